@@ -1,0 +1,16 @@
+/* Seeded random numbers that are the same on every machine (SplitMix64). */
+#ifndef SHARDPLAN_BASE_RANDOM_H
+#define SHARDPLAN_BASE_RANDOM_H
+
+#include <stdint.h>
+
+/* The state starts as the seed. */
+struct random {
+    uint64_t state;
+};
+
+uint64_t random_next(struct random *random);
+int random_below(struct random *random, int limit);
+double random_unit(struct random *random); /* in [0, 1) */
+
+#endif

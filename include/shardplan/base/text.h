@@ -1,0 +1,20 @@
+/* A growing string. Writers fill one, and only the command line puts it in a file. */
+#ifndef SHARDPLAN_BASE_TEXT_H
+#define SHARDPLAN_BASE_TEXT_H
+
+#include "shardplan/base/arena.h"
+
+/* Start one as `{.arena = arena}`. */
+struct text {
+    struct arena *arena;
+    char *bytes;
+    size_t length, capacity;
+};
+
+void text_append(struct text *text, const char *bytes, size_t length);
+void text_put(struct text *text, const char *string);
+void text_printf(struct text *text, const char *format, ...) PRINTF(2, 3);
+/* NUL-terminated, and good until the text next grows. */
+const char *text_string(const struct text *text);
+
+#endif

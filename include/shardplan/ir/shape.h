@@ -1,0 +1,37 @@
+/* The type of one array. */
+#ifndef SHARDPLAN_IR_SHAPE_H
+#define SHARDPLAN_IR_SHAPE_H
+
+#include "shardplan/base/arena.h"
+
+enum { MAX_RANK = 32 };
+
+/* Readers refuse a larger array, so that padding and sums over a graph have room in 64 bits. */
+#define MAX_ARRAY_BYTES ((int64_t)1 << 50)
+
+/* A row of the type table, so types compare as pointers. A token is a scalar of no bits. */
+struct dtype {
+    const char *name; /* HLO's: "bf16", "pred", "c64", "f8e4m3fn", "token" */
+    int bits;
+    enum dtype_kind { DTYPE_PRED, DTYPE_SIGNED, DTYPE_UNSIGNED, DTYPE_FLOAT, DTYPE_COMPLEX, DTYPE_TOKEN } kind;
+};
+
+struct shape {
+    const struct dtype *type;
+    int rank;
+    const int64_t *size;
+};
+
+/* Ignores case; NULL if there is none. */
+const struct dtype *dtype_find(const char *name, size_t length);
+/* Rounded up to whole bytes. */
+int64_t dtype_bytes(const struct dtype *type, int64_t elements);
+
+int64_t shape_elements(struct shape shape);
+int64_t shape_bytes(struct shape shape);
+bool shape_equal(struct shape a, struct shape b);
+bool shape_same_sizes(struct shape a, struct shape b);
+/* "bf16[8192,4096]" */
+const char *shape_text(struct arena *arena, struct shape shape);
+
+#endif

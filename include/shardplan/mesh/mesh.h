@@ -1,0 +1,34 @@
+/* The devices as a grid of named axes, and what a collective costs on it. */
+#ifndef SHARDPLAN_MESH_MESH_H
+#define SHARDPLAN_MESH_MESH_H
+
+#include "shardplan/mesh/profile.h"
+
+enum { MAX_AXES = 4 };
+
+struct axis {
+    const char *name;
+    int size;
+    double bandwidth, latency;
+};
+
+/* A set of axes is a bit mask, with bit i for axes[i]. */
+struct mesh {
+    int rank;
+    struct axis axes[MAX_AXES];
+    const int *device_ids; /* row-major; NULL for 0, 1, 2... */
+    const struct profile *profile;
+};
+
+int mesh_devices(const struct mesh *mesh);
+/* How many devices a group along these axes has. */
+int mesh_group_size(const struct mesh *mesh, unsigned axes);
+/* The axes of more than one device; a spec names no other. */
+unsigned mesh_split_axes(const struct mesh *mesh);
+/* -1 if there is none. */
+int mesh_find_axis(const struct mesh *mesh, const char *name);
+
+/* `payload` is the larger of one device's operand and result. */
+double collective_seconds(const struct mesh *mesh, enum collective collective, unsigned axes, int64_t payload);
+
+#endif

@@ -1,0 +1,21 @@
+/* The driver: from a setup to an evaluated plan, by the options' solver. */
+#ifndef SHARDPLAN_SEARCH_SEARCH_H
+#define SHARDPLAN_SEARCH_SEARCH_H
+
+#include "shardplan/plan/outcome.h"
+
+/* What may change how long a search takes, but (short of a time limit) not what it finds. */
+struct search_settings {
+    int threads;
+    double started;           /* by clock_seconds: when the options' time limit began */
+    const struct plan *start; /* a checked plan of the same setup to start from, or NULL */
+    /* In seconds of the step; `cost` is INFINITY until something fits. May be NULL. */
+    void (*progress)(void *context, double cost, double bound);
+    void *context;
+};
+
+/* Fails with STATUS_NO_PLAN when no plan meets the pins, or a budget that is not soft. */
+bool search_plan(struct arena *arena, const struct setup *setup, const struct search_settings *settings,
+                 struct outcome *outcome, struct diag *diag);
+
+#endif

@@ -1,0 +1,38 @@
+/* The user's pins, ties and rules, and the program's own marks, bound to a graph and a mesh. */
+#ifndef SHARDPLAN_SHARDING_PINS_H
+#define SHARDPLAN_SHARDING_PINS_H
+
+#include "shardplan/ir/graph.h"
+#include "shardplan/sharding/options.h"
+#include "shardplan/sharding/spec.h"
+
+struct pin {
+    spec spec;
+    uint32_t open;       /* the dimensions that may take further axes after those of `spec` */
+    unsigned replicated; /* axes that even an open dimension may not take */
+    const char *text;    /* as written, for messages */
+    struct place place;
+};
+
+/* NULL where there is no pin. */
+struct pins {
+    const struct pin **values;    /* by value id */
+    const struct pin **outputs;   /* by position */
+    const struct pin ***operands; /* by instruction id, then operand; only an OP_MANUAL has any */
+    bool any_order;               /* some pin lists axes against the mesh's order */
+};
+
+/* A NULL pin allows every spec. */
+bool pin_allows(const struct pin *pin, spec s);
+
+/* Also writes the options' ties into graph->outputs (pairing donated parameters that are left over), and
+ * their rules into the custom calls. Binding again with the same ties and rules changes nothing more. */
+bool pins_bind(struct arena *arena, struct graph *graph, const struct mesh *mesh, const struct options *options,
+               struct pins *pins, struct diag *diag);
+
+/* Only `*` and `?` are special. */
+bool glob_matches(const char *glob, const char *name);
+/* Whether the glob matches the value's name or its label. */
+bool value_matches(const char *glob, const struct value *value);
+
+#endif

@@ -1,0 +1,32 @@
+/* Reshards: the cheapest way from one spec to another, in single steps that XLA performs faithfully. */
+#ifndef SHARDPLAN_SHARDING_ROUTE_H
+#define SHARDPLAN_SHARDING_ROUTE_H
+
+#include "shardplan/sharding/options.h"
+#include "shardplan/sharding/spec.h"
+
+struct step {
+    enum collective collective;
+    unsigned axes;
+    spec to;
+    int64_t payload;
+    double seconds;
+};
+
+struct steps {
+    const struct step *at;
+    int count;
+};
+
+/* Caches routes by shape. */
+struct router;
+struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options);
+
+/* INFINITY where the options forbid every route, or the specs are not partial alike. */
+double route_seconds(struct router *router, struct shape shape, spec from, spec to);
+/* The steps of a route that exists; none when the specs are equal. */
+struct steps route_steps(struct router *router, struct shape shape, spec from, spec to);
+/* Whether one allowed step leads from one spec to the other, and which. */
+bool route_single_step(struct router *router, struct shape shape, spec from, spec to, struct step *step);
+
+#endif

@@ -1,0 +1,47 @@
+/* How one array is split over the mesh: an ordered list of axes for each dimension. */
+#ifndef SHARDPLAN_SHARDING_SPEC_H
+#define SHARDPLAN_SHARDING_SPEC_H
+
+#include "shardplan/ir/shape.h"
+#include "shardplan/mesh/mesh.h"
+
+/* A handle that compares with ==. Each mesh axis has a byte: unused, a dimension and a position in its
+ * list, or partial (each device along the axis holds one term of a sum). */
+typedef uint32_t spec;
+
+enum { SPEC_WHOLE = 0 };
+
+struct axis_list {
+    int count;
+    int at[MAX_AXES]; /* major first */
+};
+
+/* Splits `dimension` further by an axis that the spec does not use yet, as its minor one. */
+spec spec_append(spec s, int dimension, int axis);
+/* Makes the spec partial along axes that it does not use yet. */
+spec spec_with_partial(spec s, unsigned axes);
+/* Frees these axes; the others keep their order. */
+spec spec_without(spec s, unsigned axes);
+
+struct axis_list spec_axes(spec s, int dimension);
+/* The dimension that the axis splits, or -1. */
+int spec_dimension_of(spec s, int axis);
+/* The axes that split some dimension. */
+unsigned spec_used(spec s);
+unsigned spec_partial(spec s);
+/* Whether each dimension lists its axes in the mesh's order. */
+bool spec_in_mesh_order(spec s);
+/* Whether each list of `s` begins with that of `prefix`, and both are partial alike. */
+bool spec_extends(spec s, spec prefix);
+
+/* Into how many tiles the dimension is cut. */
+int spec_tiles(const struct mesh *mesh, spec s, int dimension);
+bool spec_is_even(const struct mesh *mesh, struct shape shape, spec s);
+/* The size of one device's shard, rounded up. */
+int64_t shard_size(const struct mesh *mesh, struct shape shape, spec s, int dimension);
+int64_t shard_bytes(const struct mesh *mesh, struct shape shape, spec s);
+
+/* "[data*model,-]" */
+const char *spec_text(struct arena *arena, const struct mesh *mesh, spec s, int rank);
+
+#endif
