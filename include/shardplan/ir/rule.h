@@ -31,4 +31,7 @@ struct rule {
 /* For any instruction but control flow and returns. */
 struct rule rule_of(struct arena *arena, const struct instr *instr);
 
+/* Whether the custom call's rule_text is well formed and suits its shapes. A text that is not is no rule. */
+bool rule_text_check(struct arena *arena, const struct instr *instr, struct place place, struct diag *diag);
+
 #endif
