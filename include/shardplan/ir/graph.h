@@ -82,9 +82,9 @@ struct instr {
 };
 
 struct region {
-    const char *name;             /* unique in a finished graph; the entry has the graph's */
-    struct instr *owner;          /* NULL for the entry and for applied code */
-    VEC(struct instr *) instrs;   /* in schedule order: the parameters by number first, an OP_RETURN last */
+    const char *name;           /* unique in a finished graph; the entry has the graph's */
+    struct instr *owner;        /* NULL for the entry and for applied code */
+    VEC(struct instr *) instrs; /* in schedule order: the parameters by number first, an OP_RETURN last */
     int parameter_count;
     int id; /* set by graph_index: its place in graph->regions */
 };
@@ -114,10 +114,10 @@ struct graph {
     struct region *entry;
     struct input *inputs;
     struct output *outputs;
-    VEC(struct graph_axis) mesh;      /* the program's own, or empty */
-    const char *mesh_symbol;          /* without the @; or NULL */
-    const char *fingerprint;          /* set by graph_finish */
-    const struct hlo_module *hlo;     /* what the writers need of the input's header and signature */
+    VEC(struct graph_axis) mesh;  /* the program's own, or empty */
+    const char *mesh_symbol;      /* without the @; or NULL */
+    const char *fingerprint;      /* set by graph_finish */
+    const struct hlo_module *hlo; /* what the writers need of the input's header and signature */
     const struct mlir_module *mlir;
 
     /* Set by graph_index. An owner comes before the instructions of its regions, and the entry is first. */
@@ -133,6 +133,7 @@ struct instr *instr_new(struct arena *arena, enum op op, int operand_count, int 
 /* A copy in no region, with its own operand and result arrays and with its regions to be filled in. */
 struct instr *instr_copy(struct arena *arena, const struct instr *instr);
 struct region *region_new(struct arena *arena, const char *name, struct instr *owner);
+/* Counts a parameter in parameter_count. */
 void region_append(struct arena *arena, struct region *region, struct instr *instr);
 
 struct instr *region_return(const struct region *region);
@@ -144,6 +145,9 @@ bool region_contains(const struct region *outer, const struct region *inner);
 
 /* The opcode, or the target where that says more. */
 const char *instr_op_name(const struct instr *instr);
+
+/* The text of an attribute that planning ignores, or NULL. */
+const char *instr_extra(const struct instr *instr, const char *name);
 
 /* Numbers instructions, values and regions, and lists each value's uses. Call it again after a change. */
 void graph_index(struct arena *arena, struct graph *graph);

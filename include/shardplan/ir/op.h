@@ -135,11 +135,14 @@ enum op_trait {
     TRAIT_ONCE = 1 << 7,
 };
 
+enum { ANY_ARITY = -1 };
+
 struct instr;
 struct rule;
 
 struct op_info {
     const char *name;
+    int arity; /* how many operands it takes, or ANY_ARITY */
     unsigned traits;
     /* Checks operands and attributes, then infers each result shape that is absent and checks the others. */
     bool (*check)(struct arena *arena, struct instr *instr, struct diag *diag);
@@ -149,5 +152,7 @@ struct op_info {
 
 const struct op_info *op_info(enum op op);
 bool op_has(enum op op, enum op_trait trait);
+/* The op with this HLO opcode, or OP_UNKNOWN. Ops that are ours alone, such as OP_RETURN, are not found. */
+enum op op_find(const char *name, size_t length);
 
 #endif

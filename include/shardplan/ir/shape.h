@@ -2,18 +2,21 @@
 #ifndef SHARDPLAN_IR_SHAPE_H
 #define SHARDPLAN_IR_SHAPE_H
 
-#include "shardplan/base/arena.h"
-
-enum { MAX_RANK = 32 };
-
-/* Readers refuse a larger array, so that padding and sums over a graph have room in 64 bits. */
-#define MAX_ARRAY_BYTES ((int64_t)1 << 50)
+#include "shardplan/base/diag.h"
+#include "shardplan/ir/limits.h"
 
 /* A row of the type table, so types compare as pointers. A token is a scalar of no bits. */
 struct dtype {
     const char *name; /* HLO's: "bf16", "pred", "c64", "f8e4m3fn", "token" */
     int bits;
-    enum dtype_kind { DTYPE_PRED, DTYPE_SIGNED, DTYPE_UNSIGNED, DTYPE_FLOAT, DTYPE_COMPLEX, DTYPE_TOKEN } kind;
+    enum dtype_kind {
+        DTYPE_PRED,
+        DTYPE_SIGNED,
+        DTYPE_UNSIGNED,
+        DTYPE_FLOAT,
+        DTYPE_COMPLEX,
+        DTYPE_TOKEN
+    } kind;
 };
 
 struct shape {
@@ -24,8 +27,13 @@ struct shape {
 
 /* Ignores case; NULL if there is none. */
 const struct dtype *dtype_find(const char *name, size_t length);
+/* For a name that is known to be in the table. */
+const struct dtype *dtype_named(const char *name);
 /* Rounded up to whole bytes. */
 int64_t dtype_bytes(const struct dtype *type, int64_t elements);
+
+/* Refuses a negative size, and a shape past the limits. The functions below take only shapes that pass. */
+bool shape_check_limits(struct shape shape, struct place place, struct diag *diag);
 
 int64_t shape_elements(struct shape shape);
 int64_t shape_bytes(struct shape shape);

@@ -1,0 +1,17 @@
+/* Past these, readers refuse a program. Each is far above what real models need. */
+#ifndef SHARDPLAN_IR_LIMITS_H
+#define SHARDPLAN_IR_LIMITS_H
+
+#include <stdint.h>
+
+enum {
+    MAX_RANK = 32,
+    MAX_NESTING = 100,          /* of brackets, tuples, regions and calls */
+    MAX_INSTRUCTIONS = 2000000, /* after inlining; also the number of arrays */
+};
+
+/* Of one array, so that padding and sums over a graph have room in 64 bits. It also bounds each dimension,
+ * and each integer attribute. */
+#define MAX_ARRAY_BYTES ((int64_t)1 << 50)
+
+#endif

@@ -1,0 +1,149 @@
+/* The op table. */
+#include "shardplan/ir/op.h"
+
+#include <string.h>
+
+#include "shardplan/ir/checks.h"
+
+enum {
+    COSTLY = TRAIT_ELEMENTWISE,
+    CHEAP = TRAIT_ELEMENTWISE | TRAIT_CHEAP,
+    MOVES = TRAIT_MOVES,
+    VIEW = TRAIT_VIEW,
+    STORES = TRAIT_STORES,
+    LOADS = TRAIT_LOADS,
+    KERNEL = TRAIT_STORES | TRAIT_LOADS,
+    LEADS = TRAIT_LEADS,
+    ONCE = TRAIT_ONCE,
+};
+
+static const struct op_info op_table[OP_COUNT] = {
+    [OP_ABS] = {"abs", 1, CHEAP, .check = check_real_part},
+    [OP_ACOS] = {"acos", 1, COSTLY, .check = check_elementwise},
+    [OP_ACOSH] = {"acosh", 1, COSTLY, .check = check_elementwise},
+    [OP_ADD] = {"add", 2, CHEAP, .check = check_elementwise},
+    [OP_AND] = {"and", 2, CHEAP, .check = check_elementwise},
+    [OP_ASIN] = {"asin", 1, COSTLY, .check = check_elementwise},
+    [OP_ASINH] = {"asinh", 1, COSTLY, .check = check_elementwise},
+    [OP_ATAN2] = {"atan2", 2, COSTLY, .check = check_elementwise},
+    [OP_ATANH] = {"atanh", 1, COSTLY, .check = check_elementwise},
+    [OP_CBRT] = {"cbrt", 1, COSTLY, .check = check_elementwise},
+    [OP_CEIL] = {"ceil", 1, CHEAP, .check = check_elementwise},
+    [OP_CLAMP] = {"clamp", 3, CHEAP, .check = check_clamp},
+    [OP_COMPARE] = {"compare", 2, CHEAP, .check = check_compare},
+    [OP_COMPLEX] = {"complex", 2, CHEAP, .check = check_complex},
+    [OP_CONVERT] = {"convert", 1, CHEAP, .check = check_convert},
+    [OP_COPY] = {"copy", 1, CHEAP, .check = check_elementwise},
+    [OP_COSH] = {"cosh", 1, COSTLY, .check = check_elementwise},
+    [OP_COSINE] = {"cosine", 1, COSTLY, .check = check_elementwise},
+    [OP_COUNT_LEADING_ZEROS] = {"count-leading-zeros", 1, CHEAP, .check = check_elementwise},
+    [OP_DIVIDE] = {"divide", 2, COSTLY, .check = check_elementwise},
+    [OP_ERF] = {"erf", 1, COSTLY, .check = check_elementwise},
+    [OP_EXPONENTIAL] = {"exponential", 1, COSTLY, .check = check_elementwise},
+    [OP_EXPONENTIAL_MINUS_ONE] = {"exponential-minus-one", 1, COSTLY, .check = check_elementwise},
+    [OP_FLOOR] = {"floor", 1, CHEAP, .check = check_elementwise},
+    [OP_IMAG] = {"imag", 1, CHEAP, .check = check_real_part},
+    [OP_IS_FINITE] = {"is-finite", 1, CHEAP, .check = check_predicate},
+    [OP_LOG] = {"log", 1, COSTLY, .check = check_elementwise},
+    [OP_LOG_PLUS_ONE] = {"log-plus-one", 1, COSTLY, .check = check_elementwise},
+    [OP_LOGISTIC] = {"logistic", 1, COSTLY, .check = check_elementwise},
+    [OP_MAXIMUM] = {"maximum", 2, CHEAP, .check = check_elementwise},
+    [OP_MINIMUM] = {"minimum", 2, CHEAP, .check = check_elementwise},
+    [OP_MULTIPLY] = {"multiply", 2, CHEAP, .check = check_elementwise},
+    [OP_NEGATE] = {"negate", 1, CHEAP, .check = check_elementwise},
+    [OP_NOT] = {"not", 1, CHEAP, .check = check_elementwise},
+    [OP_OR] = {"or", 2, CHEAP, .check = check_elementwise},
+    [OP_POPCNT] = {"popcnt", 1, CHEAP, .check = check_elementwise},
+    [OP_POWER] = {"power", 2, COSTLY, .check = check_elementwise},
+    [OP_REAL] = {"real", 1, CHEAP, .check = check_real_part},
+    [OP_REDUCE_PRECISION] = {"reduce-precision", 1, CHEAP, .check = check_elementwise},
+    [OP_REMAINDER] = {"remainder", 2, COSTLY, .check = check_elementwise},
+    [OP_ROUND_NEAREST_AFZ] = {"round-nearest-afz", 1, CHEAP, .check = check_elementwise},
+    [OP_ROUND_NEAREST_EVEN] = {"round-nearest-even", 1, CHEAP, .check = check_elementwise},
+    [OP_RSQRT] = {"rsqrt", 1, COSTLY, .check = check_elementwise},
+    [OP_SELECT] = {"select", 3, CHEAP, .check = check_select},
+    [OP_SHIFT_LEFT] = {"shift-left", 2, CHEAP, .check = check_elementwise},
+    [OP_SHIFT_RIGHT_ARITHMETIC] = {"shift-right-arithmetic", 2, CHEAP, .check = check_elementwise},
+    [OP_SHIFT_RIGHT_LOGICAL] = {"shift-right-logical", 2, CHEAP, .check = check_elementwise},
+    [OP_SIGN] = {"sign", 1, CHEAP, .check = check_elementwise},
+    [OP_SINE] = {"sine", 1, COSTLY, .check = check_elementwise},
+    [OP_SINH] = {"sinh", 1, COSTLY, .check = check_elementwise},
+    [OP_SQRT] = {"sqrt", 1, COSTLY, .check = check_elementwise},
+    [OP_STOCHASTIC_CONVERT] = {"stochastic-convert", 2, CHEAP, .check = check_convert},
+    [OP_SUBTRACT] = {"subtract", 2, CHEAP, .check = check_elementwise},
+    [OP_TAN] = {"tan", 1, COSTLY, .check = check_elementwise},
+    [OP_TANH] = {"tanh", 1, COSTLY, .check = check_elementwise},
+    [OP_XOR] = {"xor", 2, CHEAP, .check = check_elementwise},
+    [OP_MAP] = {"map", ANY_ARITY, COSTLY, .check = check_map},
+    [OP_PARAMETER] = {"parameter", 0, 0, .check = check_given},
+    [OP_CONSTANT] = {"constant", 0, 0, .check = check_given},
+    [OP_IOTA] = {"iota", 0, 0, .check = check_iota},
+    [OP_BITCAST] = {"bitcast", 1, MOVES | VIEW, .check = check_bitcast},
+    [OP_BITCAST_CONVERT] = {"bitcast-convert", 1, MOVES, .check = check_bitcast_convert},
+    [OP_BROADCAST] = {"broadcast", 1, MOVES, .check = check_broadcast},
+    [OP_RESHAPE] = {"reshape", 1, MOVES | VIEW, .check = check_reshape},
+    [OP_TRANSPOSE] = {"transpose", 1, MOVES, .check = check_transpose},
+    [OP_REVERSE] = {"reverse", 1, MOVES, .check = check_reverse},
+    [OP_SLICE] = {"slice", 1, MOVES, .check = check_slice},
+    [OP_DYNAMIC_SLICE] = {"dynamic-slice", ANY_ARITY, MOVES, .check = check_dynamic_slice},
+    [OP_DYNAMIC_UPDATE_SLICE] = {"dynamic-update-slice", ANY_ARITY, 0, .check = check_dynamic_update_slice},
+    [OP_PAD] = {"pad", 2, MOVES, .check = check_pad},
+    [OP_CONCATENATE] = {"concatenate", ANY_ARITY, 0, .check = check_concatenate},
+    [OP_DOT] = {"dot", 2, KERNEL | LEADS, .check = check_dot},
+    [OP_RAGGED_DOT] = {"ragged-dot", 3, KERNEL | LEADS, .check = check_ragged_dot},
+    [OP_CONVOLUTION] = {"convolution", 2, KERNEL | LEADS, .check = check_convolution},
+    [OP_GATHER] = {"gather", 2, STORES | LEADS, .check = check_gather},
+    [OP_SCATTER] = {"scatter", ANY_ARITY, KERNEL | LEADS, .check = check_scatter},
+    [OP_REDUCE] = {"reduce", ANY_ARITY, STORES, .check = check_reduce},
+    [OP_REDUCE_WINDOW] = {"reduce-window", ANY_ARITY, STORES, .check = check_reduce_window},
+    [OP_SELECT_AND_SCATTER] = {"select-and-scatter", 3, KERNEL, .check = check_select_and_scatter},
+    [OP_SORT] = {"sort", ANY_ARITY, KERNEL, .check = check_sort},
+    [OP_TOPK] = {"topk", 1, KERNEL, .check = check_topk},
+    [OP_FFT] = {"fft", 1, KERNEL, .check = check_fft},
+    [OP_CHOLESKY] = {"cholesky", 1, KERNEL, .check = check_cholesky},
+    [OP_TRIANGULAR_SOLVE] = {"triangular-solve", 2, KERNEL, .check = check_triangular_solve},
+    [OP_BATCH_NORM_INFERENCE] = {"batch-norm-inference", 5, STORES, .check = check_batch_norm},
+    [OP_BATCH_NORM_TRAINING] = {"batch-norm-training", 3, STORES, .check = check_batch_norm},
+    [OP_BATCH_NORM_GRAD] = {"batch-norm-grad", 5, STORES, .check = check_batch_norm},
+    [OP_RNG] = {"rng", 2, STORES | ONCE, .check = check_given},
+    [OP_RNG_BIT_GENERATOR] = {"rng-bit-generator", 1, KERNEL | ONCE, .check = check_rng_bit_generator},
+    [OP_OPT_BARRIER] = {"opt-barrier", ANY_ARITY, VIEW | LOADS, .check = check_identity},
+    [OP_AFTER_ALL] = {"after-all", ANY_ARITY, ONCE, .check = check_after_all},
+    [OP_CUSTOM_CALL] = {"custom-call", ANY_ARITY, KERNEL | ONCE, .check = check_given},
+    [OP_WHILE] = {"while", ANY_ARITY, LOADS, .check = check_while},
+    [OP_CONDITIONAL] = {"conditional", 1, KERNEL, .check = check_conditional},
+    [OP_ALL_REDUCE] = {"all-reduce", ANY_ARITY, KERNEL | ONCE, .check = check_given},
+    [OP_ALL_GATHER] = {"all-gather", ANY_ARITY, KERNEL | ONCE, .check = check_given},
+    [OP_REDUCE_SCATTER] = {"reduce-scatter", ANY_ARITY, KERNEL | ONCE, .check = check_given},
+    [OP_ALL_TO_ALL] = {"all-to-all", ANY_ARITY, KERNEL | ONCE, .check = check_given},
+    [OP_COLLECTIVE_PERMUTE] = {"collective-permute", ANY_ARITY, KERNEL | ONCE, .check = check_given},
+    [OP_PARTITION_ID] = {"partition-id", 0, STORES | ONCE, .check = check_given},
+    [OP_REPLICA_ID] = {"replica-id", 0, STORES | ONCE, .check = check_given},
+    [OP_MATH] = {"math", ANY_ARITY, COSTLY, .check = check_convert},
+    [OP_UNKNOWN] = {"unknown", ANY_ARITY, KERNEL | ONCE, .check = check_given},
+    [OP_CONSTRAINT] = {"constraint", 1, CHEAP | VIEW, .check = check_identity},
+    [OP_MANUAL] = {"manual", ANY_ARITY, KERNEL | ONCE, .check = check_manual},
+    [OP_RETURN] = {"return", ANY_ARITY, LOADS, .check = check_given},
+    [OP_RESHARD] = {"reshard", 1, 0, .check = check_identity},
+    [OP_CALL] = {"call", ANY_ARITY, 0, .check = check_call},
+};
+
+const struct op_info *op_info(enum op op)
+{
+    return &op_table[op];
+}
+
+bool op_has(enum op op, enum op_trait trait)
+{
+    return (op_table[op].traits & trait) != 0;
+}
+
+enum op op_find(const char *name, size_t length)
+{
+    for (enum op op = 0; op < OP_COUNT && length > 0; op++) {
+        const char *row = op_table[op].name;
+        if (row[0] == name[0] && strncmp(row, name, length) == 0 && row[length] == '\0')
+            return op < OP_MATH || op == OP_CALL ? op : OP_UNKNOWN;
+    }
+    return OP_UNKNOWN;
+}
