@@ -1,0 +1,97 @@
+/* A plan as its JSON file holds it: flat, by name, and with no need of the graph. */
+#ifndef SHARDPLAN_PLAN_REPORT_H
+#define SHARDPLAN_PLAN_REPORT_H
+
+#include "shardplan/plan/outcome.h"
+
+#define PLAN_FORMAT "shardplan-plan"
+enum { PLAN_VERSION = 1 };
+
+struct report_spec {
+    spec spec;
+    int rank;
+};
+
+struct report_operand {
+    const char *name; /* the value before any reshard */
+    struct report_spec spec;
+};
+
+/* An entry of `shardings`, `inputs` or `outputs`; or of `sinks`, which is an op without a result. */
+struct report_value {
+    const char *name, *op, *shape;
+    const char *label, *clone_of; /* or NULL */
+    struct report_spec spec;
+    struct ints shard_shape;
+    /* Of an op with several results, only the first lists these. */
+    struct {
+        const struct report_operand *at;
+        int count;
+    } operands;
+    struct steps steps;
+};
+
+struct report_values {
+    struct report_value *at;
+    int count, capacity;
+};
+
+struct report_user {
+    const char *name;
+    int operand;
+};
+
+/* A run of steps. It starts from the value, or else from the last earlier run of that value to end in `from`. */
+struct report_reshard {
+    const char *value, *computation;
+    VEC(struct report_user) users;
+    int64_t trips;
+    struct report_spec from, to;
+    double seconds;
+    struct steps steps;
+};
+
+struct report_computation {
+    const char *name;
+    int64_t trips;
+};
+
+struct report_solver {
+    const char *name, *status;
+    double objective_seconds;
+    bool has_bound;
+    double lower_bound_seconds, gap;
+    bool interrupted;
+};
+
+struct report_cost {
+    double total_seconds, compute_seconds, communication_seconds, flops;
+    int64_t peak_bytes;
+    bool fits;
+    struct collective_total collectives[COLLECTIVE_COUNT];
+};
+
+struct report {
+    const char *graph_name, *fingerprint;
+    const struct mesh *mesh;
+    const struct options *options;
+    struct report_solver solver;
+    struct report_cost cost;
+    VEC(struct report_computation) computations; /* by region id */
+    struct report_values inputs, outputs;
+    struct report_values values, sinks; /* in schedule order; the entry's return is `outputs`, not a sink */
+    VEC(struct report_reshard) reshards;
+    VEC(struct warning) warnings;
+};
+
+/* It lists the warnings that `diag` has so far. */
+struct report *report_new(struct arena *arena, const struct outcome *outcome, const struct diag *diag);
+
+struct report_solver report_solver(const struct outcome *outcome);
+struct report_cost report_cost(const struct evaluation *evaluation);
+
+/* How a reshard names a user: by its first result, or as RETURN_NAME, or `region/return`. */
+#define RETURN_NAME "return"
+const char *report_user_name(struct arena *arena, const struct instr *instr);
+
+#endif

@@ -1,0 +1,16 @@
+/* Writes a plan for programs and for people. A `report` is the one that report_new made of the outcome. */
+#ifndef SHARDPLAN_WRITE_PLAN_H
+#define SHARDPLAN_WRITE_PLAN_H
+
+#include "shardplan/base/text.h"
+#include "shardplan/plan/report.h"
+
+void write_plan_json(struct text *out, const struct report *report);
+/* One screen. */
+void write_plan_text(struct text *out, const struct outcome *outcome, const struct report *report, bool colour);
+/* One page that needs no network. */
+void write_plan_html(struct text *out, const struct outcome *outcome, const struct report *report);
+/* Owners, lifetimes and what is live at the peak. */
+void write_liveness(struct text *out, const struct outcome *outcome);
+
+#endif
