@@ -3,26 +3,13 @@
 #define SHARDPLAN_SHARDING_ROUTE_H
 
 #include "shardplan/sharding/options.h"
-#include "shardplan/sharding/spec.h"
-
-struct step {
-    enum collective collective;
-    unsigned axes;
-    spec to;
-    int64_t payload;
-    double seconds;
-};
-
-struct steps {
-    const struct step *at;
-    int count;
-};
+#include "shardplan/sharding/step.h"
 
 /* Caches routes by shape. */
 struct router;
 struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options);
 
-/* INFINITY where the options forbid every route, or the specs are not partial alike. */
+/* INFINITY where the options forbid every route, and for a partial sum, which cannot be moved. */
 double route_seconds(struct router *router, struct shape shape, spec from, spec to);
 /* The steps of a route that exists; none when the specs are equal. */
 struct steps route_steps(struct router *router, struct shape shape, spec from, spec to);

@@ -1,0 +1,233 @@
+#include "shardplan/sharding/route.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "shardplan/base/map.h"
+
+/* Routes of equal price differ in the last bits of their sums; the one of fewer steps is to win. */
+#define SAME_PRICE 1e-9
+
+struct arrival {
+    double seconds;
+    int step_count;
+    int previous, step; /* the last step is this one of that stop's */
+};
+
+/* One spec of a network. */
+struct stop {
+    spec spec;
+    int index;
+    bool even;
+    VEC(struct step) steps;
+    VEC(int) targets;         /* the stop that each step leads to */
+    struct arrival *arrivals; /* at every stop from this one; NULL until asked for */
+};
+
+struct network_key {
+    int32_t bits, rank;
+    uint64_t dimensions;
+    int64_t sizes[MAX_RANK]; /* only `rank` of them count */
+};
+
+/* Every spec of a shape that splits only some dimensions, and the allowed steps between them. */
+struct network {
+    struct network_key key;
+    struct map by_spec;
+    VEC(struct stop *) stops;
+};
+
+struct router {
+    struct arena *arena;
+    const struct mesh *mesh;
+    const struct options *options;
+    struct map networks;
+    struct network *last; /* a matrix asks for one shape many times running */
+};
+
+struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options)
+{
+    struct router *router = NEW(arena, struct router, 1);
+    *router = (struct router){.arena = arena, .mesh = mesh, .options = options, .networks = {.arena = arena}};
+    return router;
+}
+
+static uint32_t dimensions_of(spec s)
+{
+    uint32_t dimensions = 0;
+    for (int axis = 0; axis < MAX_AXES; axis++) {
+        int dimension = spec_dimension_of(s, axis);
+        if (dimension >= 0)
+            dimensions |= 1U << dimension;
+    }
+    return dimensions;
+}
+
+/* Specs grow as rank to the power of axes, so a route passes only through the longest few dimensions. */
+static uint32_t longest_dimensions(const struct mesh *mesh, struct shape shape)
+{
+    static const int most[MAX_AXES + 1] = {0, 12, 8, 6, 4};
+    int limit = most[__builtin_popcount(mesh_split_axes(mesh))];
+    uint32_t dimensions = 0;
+    for (int d = 0; d < shape.rank; d++) {
+        int longer = 0;
+        for (int other = 0; other < shape.rank && shape.rank > limit; other++)
+            longer += shape.size[other] > shape.size[d] || (shape.size[other] == shape.size[d] && other < d);
+        if (shape.size[d] > 1 && longer < limit)
+            dimensions |= 1U << d;
+    }
+    return dimensions;
+}
+
+static struct stop *add_stop(struct router *router, struct network *network, struct shape shape, spec s)
+{
+    void **slot = map_slot(&network->by_spec, &s, sizeof s);
+    if (!*slot) {
+        struct stop *stop = *slot = NEW(router->arena, struct stop, 1);
+        *stop = (struct stop){
+            .spec = s, .index = network->stops.count, .even = spec_is_even(router->mesh, shape, s)};
+        PUSH(router->arena, network->stops, stop);
+    }
+    return *slot;
+}
+
+/* Slices reach every spec from the whole array, so following steps finds all the stops. */
+static struct network *network_new(struct router *router, struct shape shape, const struct network_key *key)
+{
+    struct network *network = NEW(router->arena, struct network, 1);
+    *network = (struct network){.key = *key, .by_spec = {.arena = router->arena}};
+    add_stop(router, network, shape, SPEC_WHOLE);
+    for (int i = 0; i < network->stops.count; i++) {
+        struct stop *stop = network->stops.at[i];
+        struct steps steps =
+            steps_from(router->arena, router->mesh, shape, stop->spec, (uint32_t)key->dimensions);
+        EACH (step, steps) {
+            if (step->axes & router->options->forbidden[step->collective])
+                continue;
+            PUSH(router->arena, stop->steps, *step);
+            PUSH(router->arena, stop->targets, add_stop(router, network, shape, step->to)->index);
+        }
+    }
+    return network;
+}
+
+static struct network *network_for(struct router *router, struct shape shape, spec from, spec to)
+{
+    struct network_key key;
+    key.bits = shape.type->bits;
+    key.rank = shape.rank;
+    key.dimensions = longest_dimensions(router->mesh, shape) | dimensions_of(from) | dimensions_of(to);
+    for (int d = 0; d < shape.rank; d++)
+        key.sizes[d] = shape.size[d];
+    size_t size = offsetof(struct network_key, sizes) + (size_t)shape.rank * sizeof *key.sizes;
+    if (!router->last || memcmp(&router->last->key, &key, size) != 0) {
+        void **slot = map_slot(&router->networks, &key, size);
+        if (!*slot)
+            *slot = network_new(router, shape, &key);
+        router->last = *slot;
+    }
+    return router->last;
+}
+
+static struct stop *stop_of(const struct network *network, spec s)
+{
+    return map_get(&network->by_spec, &s, sizeof s);
+}
+
+static bool is_better(struct arrival a, struct arrival b)
+{
+    return a.seconds < b.seconds * (1 - SAME_PRICE) ||
+           (a.seconds <= b.seconds * (1 + SAME_PRICE) && a.step_count < b.step_count);
+}
+
+/* Returns whether any route got better. An even array is never padded just to be moved. */
+static bool relax(const struct stop *source, const struct stop *stop, bool *changed)
+{
+    struct arrival here = source->arrivals[stop->index];
+    bool any = false;
+    for (int i = 0; i < stop->steps.count; i++) {
+        const struct step *step = &stop->steps.at[i];
+        if (source->even && !stop->even && step->collective != COLLECTIVE_SLICE)
+            continue;
+        struct arrival there = {here.seconds + step->seconds, here.step_count + 1, stop->index, i};
+        int target = stop->targets.at[i];
+        if (is_better(there, source->arrivals[target])) {
+            source->arrivals[target] = there;
+            any = changed[target] = true;
+        }
+    }
+    return any;
+}
+
+/* Bellman-Ford: routes have few steps, so few rounds are needed. */
+static const struct arrival *arrivals_from(struct router *router, const struct network *network, spec from)
+{
+    struct stop *source = stop_of(network, from);
+    if (source->arrivals)
+        return source->arrivals;
+    int count = network->stops.count;
+    source->arrivals = NEW(router->arena, struct arrival, count);
+    for (int i = 0; i < count; i++)
+        source->arrivals[i].seconds = i == source->index ? 0 : INFINITY;
+    bool *changed = NEW(router->arena, bool, count);
+    changed[source->index] = true;
+    for (bool again = true; again;) {
+        again = false;
+        for (int i = 0; i < count; i++) {
+            if (changed[i]) {
+                changed[i] = false;
+                again |= relax(source, network->stops.at[i], changed);
+            }
+        }
+    }
+    return source->arrivals;
+}
+
+double route_seconds(struct router *router, struct shape shape, spec from, spec to)
+{
+    if (from == to)
+        return 0;
+    if (spec_partial(from) || spec_partial(to))
+        return INFINITY;
+    const struct network *network = network_for(router, shape, from, to);
+    return arrivals_from(router, network, from)[stop_of(network, to)->index].seconds;
+}
+
+struct steps route_steps(struct router *router, struct shape shape, spec from, spec to)
+{
+    if (from == to)
+        return (struct steps){0};
+    const struct network *network = network_for(router, shape, from, to);
+    const struct arrival *arrivals = arrivals_from(router, network, from);
+    const struct arrival *arrival = &arrivals[stop_of(network, to)->index];
+    int room = arrival->step_count, first = room;
+    struct step *steps = NEW(router->arena, struct step, room);
+    for (; arrival->step_count > 0; arrival = &arrivals[arrival->previous]) {
+        const struct stop *before = network->stops.at[arrival->previous];
+        struct step step = before->steps.at[arrival->step];
+        if (step.collective == COLLECTIVE_SLICE && first < room &&
+            steps[first].collective == COLLECTIVE_SLICE)
+            steps[first] = slice_step(before->spec, steps[first].to);
+        else
+            steps[--first] = step;
+    }
+    return (struct steps){steps + first, room - first};
+}
+
+bool route_single_step(struct router *router, struct shape shape, spec from, spec to, struct step *step)
+{
+    if (spec_partial(from) || spec_partial(to))
+        return false;
+    if (is_slice(router->mesh, shape, from, to)) {
+        *step = slice_step(from, to);
+        return true;
+    }
+    const struct stop *stop = stop_of(network_for(router, shape, from, to), from);
+    EACH (candidate, stop->steps) {
+        if (candidate->to == to) {
+            *step = *candidate;
+            return true;
+        }
+    }
+    return false;
+}
