@@ -29,6 +29,7 @@ struct report_value {
         int count;
     } operands;
     struct steps steps;
+    int64_t trips; /* of those steps */
 };
 
 struct report_values {
@@ -41,7 +42,8 @@ struct report_user {
     int operand;
 };
 
-/* A run of steps. It starts from the value, or else from the last earlier run of that value to end in `from`. */
+/* A run of steps. It starts from the value, or else from the last earlier run of that value to end in `from`.
+ */
 struct report_reshard {
     const char *value, *computation;
     VEC(struct report_user) users;
@@ -49,11 +51,6 @@ struct report_reshard {
     struct report_spec from, to;
     double seconds;
     struct steps steps;
-};
-
-struct report_computation {
-    const char *name;
-    int64_t trips;
 };
 
 struct report_solver {
@@ -68,6 +65,7 @@ struct report_cost {
     double total_seconds, compute_seconds, communication_seconds, flops;
     int64_t peak_bytes;
     bool fits;
+    bool is_estimate; /* the graph is one of several micro-batches, whose loop we have not seen */
     struct collective_total collectives[COLLECTIVE_COUNT];
 };
 
@@ -77,7 +75,7 @@ struct report {
     const struct options *options;
     struct report_solver solver;
     struct report_cost cost;
-    VEC(struct report_computation) computations; /* by region id */
+    VEC(const char *) computations; /* by region id */
     struct report_values inputs, outputs;
     struct report_values values, sinks; /* in schedule order; the entry's return is `outputs`, not a sink */
     VEC(struct report_reshard) reshards;
@@ -88,7 +86,9 @@ struct report {
 struct report *report_new(struct arena *arena, const struct outcome *outcome, const struct diag *diag);
 
 struct report_solver report_solver(const struct outcome *outcome);
-struct report_cost report_cost(const struct evaluation *evaluation);
+struct report_cost report_cost(const struct outcome *outcome);
+/* How often the cost counts an instruction of the plan: never, in a branch that is not the dearest. */
+int64_t report_trips(const struct outcome *outcome, const struct instr *instr);
 
 /* How a reshard names a user: by its first result, or as RETURN_NAME, or `region/return`. */
 #define RETURN_NAME "return"

@@ -1,0 +1,14 @@
+/* Pieces of the plan JSON that the results of other commands repeat. */
+#ifndef SHARDPLAN_WRITE_PLAN_PARTS_H
+#define SHARDPLAN_WRITE_PLAN_PARTS_H
+
+#include "shardplan/plan/report.h"
+#include "shardplan/write/json.h"
+
+/* [["x"], []] */
+void put_spec(struct text *out, const char *key, const struct mesh *mesh, struct report_spec s);
+void put_mesh(struct text *out, const struct mesh *mesh);
+void put_solver(struct text *out, const struct report_solver *solver);
+void put_cost(struct text *out, const char *key, const struct report_cost *cost);
+
+#endif

@@ -1,0 +1,216 @@
+/* Flattens an evaluated plan into what its file lists. */
+#include "shardplan/plan/report.h"
+
+#include "shardplan/base/map.h"
+
+struct reporter {
+    struct arena *arena;
+    const struct outcome *outcome;
+    const struct plan *plan;
+    struct report *report;
+    struct map shapes;        /* their texts, by type and sizes */
+    const char **first_clone; /* by value id of the input graph */
+};
+
+struct report_solver report_solver(const struct outcome *outcome)
+{
+    return (struct report_solver){
+        .name = solver_name(outcome->plan->setup->options->solver),
+        .status = outcome_status(outcome),
+        .objective_seconds = outcome->evaluation.cost.objective_seconds,
+        .has_bound = outcome->has_bound,
+        .lower_bound_seconds = outcome->lower_bound_seconds,
+        .gap = outcome->has_bound ? outcome_gap(outcome) : 0,
+        .interrupted = outcome->interrupted,
+    };
+}
+
+struct report_cost report_cost(const struct outcome *outcome)
+{
+    const struct evaluation *evaluation = &outcome->evaluation;
+    const struct cost *cost = &evaluation->cost;
+    struct report_cost result = {
+        .total_seconds = cost->compute_seconds + cost->communication_seconds,
+        .compute_seconds = cost->compute_seconds,
+        .communication_seconds = cost->communication_seconds,
+        .flops = cost->flops,
+        .peak_bytes = evaluation->peak_bytes,
+        .fits = evaluation->fits,
+        .is_estimate = outcome->plan->setup->options->micro_batches > 1,
+    };
+    for (int kind = 0; kind < COLLECTIVE_SLICE; kind++)
+        result.collectives[kind] = cost->collectives[kind];
+    return result;
+}
+
+int64_t report_trips(const struct outcome *outcome, const struct instr *instr)
+{
+    const struct plan *plan = outcome->plan;
+    if (!outcome->evaluation.instrs[instr->id].counted)
+        return 0;
+    return plan->setup->trips[plan->region_origin[instr->region->id]->id];
+}
+
+const char *report_user_name(struct arena *arena, const struct instr *instr)
+{
+    if (instr->op != OP_RETURN)
+        return instr->result_count ? instr->results[0].name : instr->name;
+    return instr->region->owner ? arena_printf(arena, "%s/" RETURN_NAME, instr->region->name) : RETURN_NAME;
+}
+
+static struct report_spec spec_of(const struct reporter *reporter, const struct value *value)
+{
+    return (struct report_spec){reporter->plan->specs[value->id], value->shape.rank};
+}
+
+static const char *shared_shape_text(struct reporter *reporter, struct shape shape)
+{
+    int64_t key[MAX_RANK + 1] = {(int64_t)(intptr_t)shape.type};
+    for (int d = 0; d < shape.rank; d++)
+        key[d + 1] = shape.size[d];
+    void **slot = map_slot(&reporter->shapes, key, (size_t)(shape.rank + 1) * sizeof *key);
+    if (!*slot)
+        *slot = (void *)shape_text(reporter->arena, shape);
+    return *slot;
+}
+
+static struct report_value describe_array(struct reporter *reporter, const struct value *value)
+{
+    const struct value *source = reshard_source(value);
+    struct report_spec held = spec_of(reporter, value);
+    int64_t *shard = NEW(reporter->arena, int64_t, held.rank);
+    for (int d = 0; d < held.rank; d++)
+        shard[d] = shard_size(reporter->report->mesh, value->shape, held.spec, d);
+    return (struct report_value){
+        .name = source->name,
+        .label = source->label,
+        .op = instr_op_name(source->instr),
+        .shape = shared_shape_text(reporter, value->shape),
+        .spec = held,
+        .shard_shape = {shard, held.rank},
+    };
+}
+
+static void describe_op(struct reporter *reporter, const struct instr *instr, struct report_value *entry)
+{
+    struct report_operand *operands = NEW(reporter->arena, struct report_operand, instr->operand_count);
+    for (int i = 0; i < instr->operand_count; i++) {
+        const struct value *operand = instr->operands[i];
+        operands[i] = (struct report_operand){reshard_source(operand)->name, spec_of(reporter, operand)};
+    }
+    entry->operands.at = operands;
+    entry->operands.count = instr->operand_count;
+    entry->steps = reporter->outcome->evaluation.instrs[instr->id].steps;
+    entry->trips = report_trips(reporter->outcome, instr);
+}
+
+static void list_results(struct reporter *reporter, const struct instr *instr)
+{
+    for (int i = 0; i < instr->result_count; i++) {
+        struct report_value entry = describe_array(reporter, &instr->results[i]);
+        const char **first = &reporter->first_clone[instr->origin->results[i].id];
+        entry.clone_of = *first;
+        if (!*first)
+            *first = entry.name;
+        if (i == 0)
+            describe_op(reporter, instr, &entry);
+        PUSH(reporter->arena, reporter->report->values, entry);
+    }
+}
+
+static void list_sink(struct reporter *reporter, const struct instr *instr)
+{
+    struct report_value entry = {.name = report_user_name(reporter->arena, instr),
+                                 .op = instr_op_name(instr)};
+    describe_op(reporter, instr, &entry);
+    PUSH(reporter->arena, reporter->report->sinks, entry);
+}
+
+static void list_signature(struct reporter *reporter)
+{
+    const struct region *entry = reporter->plan->graph->entry;
+    for (int i = 0; i < entry->parameter_count; i++)
+        PUSH(reporter->arena, reporter->report->inputs, describe_array(reporter, region_parameter(entry, i)));
+    const struct instr *end = region_return(entry);
+    for (int i = 0; i < end->operand_count; i++) {
+        struct report_value output = describe_array(reporter, end->operands[i]);
+        output.label = reporter->plan->setup->graph->outputs[i].label;
+        PUSH(reporter->arena, reporter->report->outputs, output);
+    }
+}
+
+/* The step that continues a run: the only user of this one, in the same region. */
+static const struct instr *next_in_run(const struct instr *step)
+{
+    const struct value *result = step->results;
+    const struct instr *user = result->uses.count == 1 ? result->uses.at[0].instr : NULL;
+    return user && user->op == OP_RESHARD && user->region == step->region ? user : NULL;
+}
+
+/* Returns where the run ends. */
+static const struct value *list_run(struct reporter *reporter, const struct instr *first)
+{
+    struct report_reshard run = {
+        .value = reshard_source(first->operands[0])->name,
+        .computation = first->region->name,
+        .trips = report_trips(reporter->outcome, first),
+        .from = spec_of(reporter, first->operands[0]),
+    };
+    VEC(struct step) steps = {0};
+    const struct value *end = first->results;
+    for (const struct instr *instr = first; instr; instr = next_in_run(instr)) {
+        const struct step *step = reporter->outcome->evaluation.instrs[instr->id].steps.at;
+        PUSH(reporter->arena, steps, *step);
+        run.seconds += step->seconds;
+        end = instr->results;
+    }
+    run.steps = (struct steps){steps.at, steps.count};
+    run.to = spec_of(reporter, end);
+    EACH (use, end->uses)
+        if (use->instr->op != OP_RESHARD)
+            PUSH(reporter->arena, run.users,
+                 (struct report_user){report_user_name(reporter->arena, use->instr), use->operand});
+    PUSH(reporter->arena, reporter->report->reshards, run);
+    return end;
+}
+
+/* Depth first, so that a run's parent is the last one before it to end in its `from`. */
+static void list_reshards(struct reporter *reporter, const struct value *value)
+{
+    EACH (use, value->uses)
+        if (use->instr->op == OP_RESHARD)
+            list_reshards(reporter, list_run(reporter, use->instr));
+}
+
+struct report *report_new(struct arena *arena, const struct outcome *outcome, const struct diag *diag)
+{
+    const struct plan *plan = outcome->plan;
+    const struct setup *setup = plan->setup;
+    struct report *report = NEW(arena, struct report, 1);
+    *report = (struct report){
+        .graph_name = setup->graph->name,
+        .fingerprint = setup->graph->fingerprint,
+        .mesh = setup->mesh,
+        .options = setup->options,
+        .solver = report_solver(outcome),
+        .cost = report_cost(outcome),
+    };
+    struct reporter reporter = {
+        arena, outcome, plan, report, {.arena = arena}, NEW(arena, const char *, setup->graph->values.count)};
+    EACH (region, setup->graph->regions)
+        PUSH(arena, report->computations, (*region)->name);
+    list_signature(&reporter);
+    EACH (each, plan->graph->instrs) {
+        const struct instr *instr = *each;
+        if (instr->op == OP_RESHARD || instr == region_return(plan->graph->entry))
+            continue;
+        if (!instr->result_count)
+            list_sink(&reporter, instr);
+        list_results(&reporter, instr);
+        for (int i = 0; i < instr->result_count; i++)
+            list_reshards(&reporter, &instr->results[i]);
+    }
+    EACH (warning, diag->warnings)
+        PUSH(arena, report->warnings, *warning);
+    return report;
+}
