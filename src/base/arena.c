@@ -111,6 +111,20 @@ void *arena_copy(struct arena *arena, const void *from, size_t count, size_t siz
     return count ? memcpy(to, from, count * size) : to;
 }
 
+void *arena_resize(struct arena *arena, void *bytes, size_t size)
+{
+    if (!bytes)
+        return add_block(arena, size);
+    struct block **link = &arena->blocks;
+    while ((*link)->bytes != bytes)
+        link = &(*link)->next;
+    struct block *block = realloc(*link, sizeof *block + size);
+    if (!block)
+        out_of_memory();
+    *link = block;
+    return block->bytes;
+}
+
 char *arena_strndup(struct arena *arena, const char *text, size_t length)
 {
     char *copy = arena_array(arena, length + 1, 1);

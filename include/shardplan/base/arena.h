@@ -24,7 +24,10 @@ void arena_free(struct arena *arena);
 
 /* Zeroed, aligned to 16 bytes, and never NULL, even for no elements. */
 __attribute__((returns_nonnull)) void *arena_array(struct arena *arena, size_t count, size_t size);
-__attribute__((returns_nonnull)) void *arena_copy(struct arena *arena, const void *from, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *arena_copy(struct arena *arena, const void *from, size_t count,
+                                                  size_t size);
+/* Like realloc, from NULL or its own earlier result: it leaves no old copy behind, and zeroes nothing. */
+__attribute__((returns_nonnull)) void *arena_resize(struct arena *arena, void *bytes, size_t size);
 char *arena_strndup(struct arena *arena, const char *text, size_t length);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF(2, 3);
 char *arena_vprintf(struct arena *arena, const char *format, va_list arguments) PRINTF(2, 0);

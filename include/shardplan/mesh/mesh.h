@@ -4,12 +4,13 @@
 
 #include "shardplan/mesh/profile.h"
 
-enum { MAX_AXES = 4 };
+enum { MAX_AXES = 4, MAX_DEVICES = 1 << 20 };
 
 struct axis {
     const char *name;
     int size;
     double bandwidth, latency;
+    int link; /* the outermost of the profile's links that its groups cross */
 };
 
 /* A set of axes is a bit mask, with bit i for axes[i]. */
@@ -27,8 +28,13 @@ int mesh_group_size(const struct mesh *mesh, unsigned axes);
 unsigned mesh_split_axes(const struct mesh *mesh);
 /* -1 if there is none. */
 int mesh_find_axis(const struct mesh *mesh, const char *name);
+/* The same, with an error and a hint. */
+int mesh_parse_axis(const struct mesh *mesh, const char *name, struct place place, struct diag *diag);
+/* "data=2,model=4" */
+const char *mesh_text(struct arena *arena, const struct mesh *mesh);
 
 /* `payload` is the larger of one device's operand and result. */
-double collective_seconds(const struct mesh *mesh, enum collective collective, unsigned axes, int64_t payload);
+double collective_seconds(const struct mesh *mesh, enum collective collective, unsigned axes,
+                          int64_t payload);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_MESH_PROFILE_H
 #define SHARDPLAN_MESH_PROFILE_H
 
-#include "shardplan/base/vec.h"
+#include "shardplan/base/diag.h"
 
 enum collective {
     COLLECTIVE_ALL_REDUCE,
@@ -14,15 +14,62 @@ enum collective {
     COLLECTIVE_COUNT
 };
 
+enum { NOT_GIVEN = -1 };
+
+struct rate {
+    const char *type;
+    double flops;
+};
+
+/* It joins each run of `devices` consecutive devices. */
+struct link {
+    int devices; /* 0: all of them */
+    double bandwidth, latency;
+    double peer_bandwidth; /* of a point-to-point network, where a small group has few wires; else 0 */
+};
+
+struct profile_axis {
+    const char *name; /* may be NULL */
+    int size;
+    double bandwidth, latency; /* NOT_GIVEN: the links' */
+};
+
+struct timing {
+    double bytes, seconds;
+};
+
+/* Measured times of one collective in groups of one size. */
+struct timing_table {
+    enum collective collective;
+    int devices;
+    int link;                  /* the outermost link that the groups cross, or NOT_GIVEN for any */
+    VEC(struct timing) points; /* by rising bytes */
+};
+
 struct profile {
-    const char *name;
+    const char *name, *description;
+    double flops; /* on a type without a rate; 0: the rate of the type most like it */
+    VEC(struct rate) rates;
     int64_t memory;          /* 0: no budget */
     double memory_bandwidth; /* 0: memory traffic is free */
+    VEC(struct link) links;  /* innermost first */
+    VEC(struct profile_axis) axes;
+    VEC(struct timing_table) tables;
+
+    /* A grid of cores on one chip. `memory` is then a core's L1, and unsharded values live in DRAM. */
+    int tile; /* the side of a square tile, in elements; 0 for ordinary devices */
+    double dram_bandwidth;
 };
 
 /* "all-reduce", ..., "collective-permute", "slice" */
 const char *collective_name(enum collective collective);
+/* Any but the slice, by its name here, in JAX or in NCCL. */
+bool collective_parse(const char *name, struct place place, enum collective *collective, struct diag *diag);
+
 /* FLOP/s on operands of this HLO type. */
 double profile_flops(const struct profile *profile, const char *type);
+/* From the tables, for a group that crosses this link; NOT_GIVEN where they have none. */
+double profile_measured_seconds(const struct profile *profile, enum collective collective, int devices,
+                                int link, double payload);
 
 #endif

@@ -1,0 +1,21 @@
+/* The formats of --emit. */
+#ifndef SHARDPLAN_CLI_EMIT_H
+#define SHARDPLAN_CLI_EMIT_H
+
+#include "shardplan/cli/run.h"
+#include "shardplan/plan/outcome.h"
+
+struct format {
+    const char *name;
+    bool needs_plan; /* false for a picture of the problem, whose writer gets no outcome */
+    bool (*write)(struct run *run, struct text *out, const struct setup *setup,
+                  const struct outcome *outcome);
+};
+
+/* The format of --emit, if it suits the setup; else NULL with an error. */
+const struct format *emit_format(struct run *run, const struct setup *setup);
+/* Writes the result in that format, and sets the run's summary. */
+bool emit(struct run *run, const struct format *format, const struct setup *setup,
+          const struct outcome *outcome);
+
+#endif

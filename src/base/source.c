@@ -1,0 +1,81 @@
+/* Checks that a file is text, and finds places in it. */
+#include <string.h>
+
+#include "shardplan/base/file.h"
+
+static const char EXPORT_HINT[] =
+    "export the program as text: jax.jit(f).lower(*args).as_text(), or XLA_FLAGS="
+    "\"--xla_dump_to=DIR --xla_dump_hlo_as_text\"";
+static const char SAVE_HINT[] = "save it as UTF-8, or convert it with iconv";
+
+/* Files that are known by their first bytes. */
+static const struct {
+    const char *magic, *what, *hint;
+} foreign_files[] = {
+    {"\xff\xfe", "UTF-16, not UTF-8", SAVE_HINT},
+    {"\xfe\xff", "UTF-16, not UTF-8", SAVE_HINT},
+    {"ML\xefR", "MLIR bytecode, not text", EXPORT_HINT},
+    {"\x28\xb5\x2f\xfd", "compressed with zstd", "pipe it in: zstd -dc FILE | shardplan -"},
+    {"PK\x03\x04", "a zip archive, not text", "unpack it, or export the program as StableHLO or HLO text"},
+};
+
+/* The length of the well-formed sequence here, or 0. The final NUL stops a cut one. */
+static int sequence_length(const unsigned char *at)
+{
+    if (at[0] < 0x80)
+        return at[0] != 0;
+    if (at[0] < 0xc2 || at[0] > 0xf4)
+        return 0;
+    int length = 2 + (at[0] >= 0xe0) + (at[0] >= 0xf0);
+    static const unsigned least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    unsigned code = at[0] & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3fU);
+    }
+    return code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
+}
+
+static bool refuse_bytes(const struct source *source, const char *at, struct diag *diag)
+{
+    struct place file = {.file = source->name};
+    for (int i = 0; i < COUNT(foreign_files); i++)
+        if (strncmp(source->text, foreign_files[i].magic, strlen(foreign_files[i].magic)) == 0)
+            return diag_error(diag, file, "the file is %s", foreign_files[i].what) ||
+                   diag_hint(diag, "%s", foreign_files[i].hint);
+    if (*at == '\0' && at - source->text < 2)
+        return diag_error(diag, file, "the file has NUL bytes: it is UTF-16 or binary, not UTF-8") ||
+               diag_hint(diag, "%s", SAVE_HINT);
+    if (strcspn(source->text, "\x01\x02\x03\x04\x05\x06\x07\x08\x10\x12") < source->length)
+        return diag_error(diag, file, "the file is binary (a serialized protobuf, perhaps), not text") ||
+               diag_hint(diag, "%s", EXPORT_HINT);
+    return diag_error(diag, source_place(source, at), "byte 0x%02x is not UTF-8", (unsigned char)*at) ||
+           diag_hint(diag, "%s", SAVE_HINT);
+}
+
+bool source_check(struct source *source, struct diag *diag)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (strncmp(source->text, byte_order_mark, strlen(byte_order_mark)) == 0) {
+        source->text += strlen(byte_order_mark);
+        source->length -= strlen(byte_order_mark);
+    }
+    for (const char *at = source->text; at < source->text + source->length;) {
+        int length = sequence_length((const unsigned char *)at);
+        if (!length)
+            return refuse_bytes(source, at, diag);
+        at += length;
+    }
+    return true;
+}
+
+struct place source_place(const struct source *source, const char *at)
+{
+    struct place place = {.file = source->name, .line = 1};
+    const char *line = source->text;
+    for (const char *end; (end = memchr(line, '\n', (size_t)(at - line))); line = end + 1)
+        place.line++;
+    place.column = (int)(at - line) + 1;
+    return place;
+}

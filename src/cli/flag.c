@@ -1,0 +1,81 @@
+/* The flags, and how a command reads them. */
+#include "shardplan/cli/flag.h"
+
+#include <string.h>
+
+// clang-format off
+const struct flag flag_table[] = {
+    {"mesh", "SHAPE", FLAGS_MACHINE, .help = "axis sizes, major first: 2x4 or data=2,model=4"},
+    {"profile", "NAME|FILE", FLAGS_MACHINE, .help = "the hardware (default: a100)"},
+    {"device-ids", "LIST", FLAGS_MACHINE, .help = "the devices in row-major order of the mesh: 0,2,1,3"},
+    {"memory-budget", "SIZE|none", FLAGS_MACHINE, .help = "per device (default: the profile's memory)"},
+
+    {"pin", "GLOB=SPEC", FLAGS_CONSTRAINTS, .help = "fix the spec of matching values: 'w*=[-,y]'"},
+    {"pins", "FILE", FLAGS_CONSTRAINTS, .help = "pins, and rules for custom calls, in YAML"},
+    {"tie", "OUT=IN", FLAGS_CONSTRAINTS, .help = "give this result that parameter's spec (positions)"},
+    {"ignore-shardings", NULL, FLAGS_CONSTRAINTS, .help = "drop the shardings that the program carries"},
+    {"uneven-io", NULL, FLAGS_CONSTRAINTS, .help = "let arguments and results split unevenly"},
+    {"trip-count", "[GLOB=]N", FLAGS_CONSTRAINTS, .help = "trips of matching loops, or of all unknown ones"},
+    {"batch-axis", "AXIS", FLAGS_CONSTRAINTS, .help = "keep the batch dimension on this axis"},
+    {"batch-input", "GLOB", FLAGS_CONSTRAINTS, .help = "the arguments that hold the batch"},
+    {"zero", "1|2|3", FLAGS_CONSTRAINTS, .help = "split optimizer state; gradients too; weights too"},
+    {"micro-batches", "N", FLAGS_CONSTRAINTS, .help = "the graph is one of N accumulated steps"},
+    {"merge-reductions", NULL, FLAGS_CONSTRAINTS, .help = "reduce partial sums once, after they are added"},
+    {"forbid", "KIND[:AXIS],...", FLAGS_CONSTRAINTS, .help = "ban collectives: all-gather,all-to-all:x"},
+    {"no-replicated-parameters", NULL, FLAGS_CONSTRAINTS, .help = "split every parameter that can be split"},
+    {"no-mixed-axes", NULL, FLAGS_CONSTRAINTS, .help = "put at most one axis on a dimension"},
+    {"no-recomputed-dots", NULL, FLAGS_CONSTRAINTS, .help = "split every dot over all the axes"},
+    {"split-batched-dots", NULL, FLAGS_CONSTRAINTS, .help = "make a batched dot split a batch dimension"},
+
+    {"solver", "NAME", FLAGS_SOLVER, .help = "auto (default), glpk, decompose, propagate, greedy,\n"
+                                             "random, shard-first, shard-last or shard-largest"},
+    {"gap", "FRACTION", FLAGS_SOLVER, .help = "stop this close to the bound (default: 0.1%)"},
+    {"effort", "N", FLAGS_SOLVER, .help = "stop after N times the usual work (default: 1)"},
+    {"time-limit", "SECONDS", FLAGS_SOLVER, .help = "search by the clock; results may then vary"},
+    {"seed", "N", FLAGS_SOLVER, .help = "for random choices (default: 0)"},
+    {"threads", "N", FLAGS_SOLVER, .help = "the result is the same for any (default: all cores)"},
+    {"from-plan", "FILE", FLAGS_START, .help = "check a stored plan and start from it"},
+
+    {"emit", "FORMAT", FLAGS_EMIT, .help = "json, text, html, hlo, stablehlo, strategies,\n"
+                                           "problem, lp or liveness"},
+    {"strict", NULL, FLAGS_CHECK, .help = "also fail if the graph has changed at all"},
+    {"max-regression", "FRACTION", FLAGS_DIFF, .help = "fail only if the plan got worse by more: 2%"},
+    {"devices", "N", FLAGS_SWEEP, .help = "compare the meshes of N devices"},
+
+    {"output", "FILE", FLAGS_GENERAL, "write the result here, whole or not at all", 'o'},
+    {"werror", NULL, FLAGS_GENERAL, .help = "exit 1 on any warning"},
+    {"help", NULL, FLAGS_GENERAL, "print this help", 'h'},
+    {"version", NULL, FLAGS_GENERAL, "print the version", 'V'},
+    {0},
+};
+// clang-format on
+
+const char *flag_value(const struct run *run, const char *name)
+{
+    const char *value = NULL;
+    EACH (given, run->flags)
+        if (strcmp(given->flag->name, name) == 0)
+            value = given->value;
+    return value;
+}
+
+bool flag_given(const struct run *run, const char *name)
+{
+    return flag_value(run, name) != NULL;
+}
+
+const char *flag_take(struct run *run, const char *name)
+{
+    const char *value = flag_value(run, name);
+    int kept = 0;
+    EACH (given, run->flags)
+        if (strcmp(given->flag->name, name) != 0)
+            run->flags.at[kept++] = *given;
+    run->flags.count = kept;
+    return value;
+}
+
+struct place flag_place(const struct run *run, const char *name)
+{
+    return (struct place){.file = arena_printf(run->arena, "--%s", name)};
+}

@@ -1,0 +1,181 @@
+/* Turns a run's files and flags into a graph, a mesh and options. */
+#include "shardplan/cli/load.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "shardplan/base/choice.h"
+#include "shardplan/base/clock.h"
+#include "shardplan/cli/flag.h"
+#include "shardplan/mesh/build.h"
+#include "shardplan/read/graph.h"
+#include "shardplan/read/settings.h"
+
+enum { MOST_THREADS = 1024 };
+
+static const char DEFAULT_PROFILE[] = "a100";
+/* Whoever sets a time limit wants the time used. */
+static const double GAP_UNDER_TIME_LIMIT = 1e-6;
+
+struct graph *load_graph(struct run *run, const char *path)
+{
+    struct source *source = NEW(run->arena, struct source, 1);
+    return file_read(run->arena, path, source, run->diag) ? read_graph(run->arena, source, run->diag) : NULL;
+}
+
+const struct source *builtin_profile(const char *name)
+{
+    for (const struct source *profile = builtin_profiles; profile->name; profile++)
+        if (choice_find(name, &profile->name, 1) == 0)
+            return profile;
+    return NULL;
+}
+
+bool unknown_profile(const char *name, struct place place, struct diag *diag)
+{
+    VEC(const char *) names = {0};
+    for (const struct source *profile = builtin_profiles; profile->name; profile++)
+        PUSH(diag->arena, names, profile->name);
+    return diag_error(diag, place, "unknown profile '%s'", name) ||
+           choice_hint(name, names.at, names.count, diag);
+}
+
+const struct profile *load_profile(struct run *run)
+{
+    const char *name = flag_value(run, "profile");
+    if (!name)
+        name = DEFAULT_PROFILE;
+    if (builtin_profile(name))
+        return read_profile(run->arena, builtin_profile(name), run->diag);
+    if (!strpbrk(name, "./") && strcmp(name, "-") != 0 && access(name, F_OK)) {
+        unknown_profile(name, flag_place(run, "profile"), run->diag);
+        return NULL;
+    }
+    struct source source;
+    return file_read(run->arena, name, &source, run->diag) ? read_profile(run->arena, &source, run->diag)
+                                                           : NULL;
+}
+
+static bool has_shape_of(const struct mesh *mesh, const struct graph *graph)
+{
+    bool same = mesh->rank == graph->mesh.count;
+    for (int axis = 0; same && axis < mesh->rank; axis++)
+        same = mesh->axes[axis].size == graph->mesh.at[axis].size;
+    return same;
+}
+
+static bool take_graph_names(struct run *run, const struct graph *graph, struct mesh *mesh)
+{
+    struct mesh named = {0};
+    for (int axis = 0; axis < mesh->rank; axis++) {
+        const char *name = mesh->axes[axis].name;
+        if (!name && mesh_find_axis(mesh, graph->mesh.at[axis].name) < 0)
+            name = graph->mesh.at[axis].name;
+        if (!mesh_add_axis(&named, name, mesh->axes[axis].size, flag_place(run, "mesh"), run->diag))
+            return false;
+    }
+    *mesh = named;
+    return true;
+}
+
+bool load_mesh_links(struct run *run, const struct graph *graph, const struct profile *profile,
+                     struct mesh *mesh)
+{
+    const char *ids = flag_value(run, "device-ids");
+    if (has_shape_of(mesh, graph) && !take_graph_names(run, graph, mesh))
+        return false;
+    if (ids && !mesh_parse_device_ids(run->arena, ids, flag_place(run, "device-ids"), mesh, run->diag))
+        return false;
+    return mesh_connect(mesh, profile, flag_place(run, "mesh"), run->diag);
+}
+
+static bool load_axes(struct run *run, const struct graph *graph, const struct profile *profile,
+                      struct mesh *mesh)
+{
+    struct place place = flag_place(run, "mesh");
+    if (flag_given(run, "mesh"))
+        return mesh_parse(run->arena, flag_value(run, "mesh"), place, mesh, run->diag);
+    EACH (axis, profile->axes)
+        if (!mesh_add_axis(mesh, axis->name, axis->size, place, run->diag))
+            return false;
+    if (mesh->rank)
+        return true;
+    EACH (axis, graph->mesh)
+        if (!mesh_add_axis(mesh, axis->name, axis->size, place, run->diag))
+            return false;
+    return mesh->rank ||
+           diag_error(run->diag, place, "no mesh is given, and neither the profile nor the graph has one") ||
+           diag_hint(run->diag, "add one like --mesh 2x4, or --mesh data=2,model=4");
+}
+
+const struct mesh *load_mesh(struct run *run, const struct graph *graph, const struct profile *profile)
+{
+    struct mesh *mesh = NEW(run->arena, struct mesh, 1);
+    return load_axes(run, graph, profile, mesh) && load_mesh_links(run, graph, profile, mesh) ? mesh : NULL;
+}
+
+static bool apply_flag(struct run *run, const struct given_flag *given, const struct mesh *mesh,
+                       struct options *options)
+{
+    const char *name = given->flag->name;
+    if (strcmp(name, "pins") == 0) {
+        struct source source;
+        return file_read(run->arena, given->value, &source, run->diag) &&
+               read_pins(run->arena, &source, options, run->diag);
+    }
+    const struct option_info *option = option_find(name);
+    struct option_input input = {run->arena, options, mesh, given->value, flag_place(run, name), run->diag};
+    return !option || option_set(option, &input);
+}
+
+struct options *load_options(struct run *run, const struct mesh *mesh)
+{
+    struct options *options = NEW(run->arena, struct options, 1);
+    *options = options_default();
+    if (mesh && mesh->profile->memory) {
+        options->budget = mesh->profile->memory;
+        options->budget_is_soft = !flag_given(run, "profile") && !flag_given(run, "memory-budget");
+    }
+    if (flag_given(run, "time-limit"))
+        options->gap = GAP_UNDER_TIME_LIMIT;
+    EACH (given, run->flags)
+        if (!apply_flag(run, given, mesh, options))
+            return NULL;
+    if (flag_given(run, "time-limit") && options->time_limit == 0) {
+        diag_error(run->diag, flag_place(run, "time-limit"), "the limit must be above 0");
+        diag_hint(run->diag, "leave it out for no limit, or give --effort 0 for the first plan found");
+        return NULL;
+    }
+    return options;
+}
+
+struct setup *load_setup(struct run *run)
+{
+    const struct profile *profile = load_profile(run);
+    struct graph *graph = profile ? load_graph(run, run->operands.at[0]) : NULL;
+    const struct mesh *mesh = graph ? load_mesh(run, graph, profile) : NULL;
+    const struct options *options = mesh ? load_options(run, mesh) : NULL;
+    return options ? setup_new(run->arena, graph, mesh, options, run->diag) : NULL;
+}
+
+static void show_progress(void *context, double cost, double bound)
+{
+    struct run *run = context;
+    double elapsed = clock_seconds() - run->started;
+    if (isfinite(cost))
+        run_progress(run, "%.1f s: best step %.4g ms, bound %.4g ms", elapsed, cost * 1e3, bound * 1e3);
+    else
+        run_progress(run, "%.1f s: nothing fits yet, bound %.4g ms", elapsed, bound * 1e3);
+}
+
+bool load_search_settings(struct run *run, struct search_settings *settings)
+{
+    const char *text = flag_value(run, "threads");
+    int64_t threads = sysconf(_SC_NPROCESSORS_ONLN);
+    if (text && !count_parse(text, 1, MOST_THREADS, flag_place(run, "threads"), &threads, run->diag))
+        return false;
+    *settings = (struct search_settings){
+        .threads = (int)MAX(threads, 1), .started = run->started, .progress = show_progress, .context = run};
+    return true;
+}

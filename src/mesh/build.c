@@ -1,0 +1,196 @@
+/* Parses meshes and device orders, and finds the links under each axis. */
+#include "shardplan/mesh/build.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shardplan/base/choice.h"
+
+enum { LONGEST_AXIS_NAME = 64 };
+
+static const char MESH_HINT[] = "write sizes like 2x4, or names and sizes like data=2,model=4";
+static const char DIGITS[] = "0123456789";
+
+/* A name is written bare in specs and flags, and between quotes in programs. */
+static bool is_axis_name(const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if (iscntrl((unsigned char)*at) || strchr("\"'\\[](){}<>*,=?:@", *at))
+            return false;
+    return *name && strcmp(name, "-") != 0 && strlen(name) <= LONGEST_AXIS_NAME;
+}
+
+bool mesh_add_axis(struct mesh *mesh, const char *name, int64_t size, struct place place, struct diag *diag)
+{
+    if (mesh->rank == MAX_AXES)
+        return diag_error(diag, place, "the mesh has more than %d axes", MAX_AXES) ||
+               diag_hint(diag, "merge axes that are always used together, or leave out those of size 1");
+    if (name && !is_axis_name(name))
+        return diag_error(diag, place, "'%.80s' cannot name an axis", name) ||
+               diag_hint(diag, "use up to %d letters, digits and underscores", LONGEST_AXIS_NAME);
+    if (name && mesh_find_axis(mesh, name) >= 0)
+        return diag_error(diag, place, "the mesh has two axes named '%s'", name) ||
+               diag_hint(diag, "give each axis its own name");
+    if (size < 1)
+        return diag_error(diag, place, "an axis cannot have %" PRId64 " devices", size) ||
+               diag_hint(diag, "give each axis a size of at least 1");
+    if (size > MAX_DEVICES / mesh_devices(mesh))
+        return diag_error(diag, place, "the mesh has more than %d devices", MAX_DEVICES) ||
+               diag_hint(diag, "use smaller axes");
+    mesh->axes[mesh->rank++] = (struct axis){.name = name, .size = (int)size};
+    return true;
+}
+
+/* Without what Python prints around a tuple, a list or a dict. */
+static const char *without_punctuation(struct arena *arena, const char *text)
+{
+    char *bare = NEW(arena, char, strlen(text) + 1), *end = bare;
+    for (; *text; text++)
+        if (!strchr("()[]{}'\"", *text))
+            *end++ = *text;
+    return trimmed(arena, bare, strlen(bare));
+}
+
+static const char *skip_blanks(const char *at)
+{
+    return at + strspn(at, " \t\r\n");
+}
+
+/* After a size: a comma, a sign of multiplication, or only blanks. NULL if there is none. */
+static const char *skip_separator(const char *after_size)
+{
+    const char *at = skip_blanks(after_size);
+    if (*at == ',')
+        return skip_blanks(at + 1);
+    size_t sign = strncmp(at, "\u00d7", 2) == 0 ? 2 : *at && strchr("xX*", *at);
+    if (sign && isdigit((unsigned char)*skip_blanks(at + sign)))
+        return skip_blanks(at + sign);
+    return at > after_size || !*at ? at : NULL;
+}
+
+/* mesh := axis (separator axis)*    axis := [name ('=' | ':')] digits */
+bool mesh_parse(struct arena *arena, const char *text, struct place place, struct mesh *mesh,
+                struct diag *diag)
+{
+    const char *at = without_punctuation(arena, text);
+    do {
+        const char *name = NULL;
+        size_t length = strcspn(at, "=:,");
+        if (!isdigit((unsigned char)*at) && at[length] && at[length] != ',') {
+            name = trimmed(arena, at, length);
+            at = skip_blanks(at + length + 1);
+        }
+        size_t digits = strspn(at, DIGITS);
+        const char *next = digits ? skip_separator(at + digits) : NULL;
+        if (!next)
+            return diag_error(diag, place, "'%.80s' is not a mesh", text) || diag_hint(diag, "%s", MESH_HINT);
+        if (!mesh_add_axis(mesh, name, strtoll(at, NULL, 10), place, diag))
+            return false;
+        at = next;
+    } while (*at);
+    return true;
+}
+
+bool mesh_parse_device_ids(struct arena *arena, const char *text, struct place place, struct mesh *mesh,
+                           struct diag *diag)
+{
+    int devices = mesh_devices(mesh), count = 0;
+    int *ids = NEW(arena, int, devices);
+    bool *seen = NEW(arena, bool, devices);
+    bool in_order = true;
+    const char *at = without_punctuation(arena, text);
+    while (isdigit((unsigned char)*at)) {
+        char *end;
+        long id = strtol(at, &end, 10);
+        if (id >= devices || seen[id])
+            break;
+        seen[id] = true;
+        in_order &= id == count;
+        ids[count++] = (int)id;
+        at = end + strspn(end, ", \t\r\n");
+    }
+    if (*at || count < devices)
+        return diag_error(diag, place, "'%.80s' is not an order of the mesh's %d devices", text, devices) ||
+               diag_hint(diag, "list each of 0 to %d once, with commas between them", devices - 1);
+    mesh->device_ids = in_order ? NULL : ids;
+    return true;
+}
+
+static void name_axes(struct mesh *mesh)
+{
+    static const char *const names[MAX_AXES] = {"x", "y", "z", "w"};
+    for (int axis = 0; axis < mesh->rank; axis++)
+        for (int i = axis; !mesh->axes[axis].name; i = (i + 1) % MAX_AXES)
+            if (mesh_find_axis(mesh, names[i]) < 0)
+                mesh->axes[axis].name = names[i];
+}
+
+/* The innermost link that joins the devices at two positions of the mesh, or -1. */
+static int link_between(const struct mesh *mesh, int a, int b)
+{
+    if (mesh->device_ids) {
+        a = mesh->device_ids[a];
+        b = mesh->device_ids[b];
+    }
+    EACH (link, mesh->profile->links)
+        if (!link->devices || a / link->devices == b / link->devices)
+            return (int)(link - mesh->profile->links.at);
+    return -1;
+}
+
+/* Takes the worst figures between any two neighbours along the axis; false if some have no link. */
+static bool take_link_figures(const struct mesh *mesh, int index, struct axis *axis)
+{
+    int stride = mesh_group_size(mesh, ~0U << (index + 1)), devices = mesh_devices(mesh);
+    for (int position = 0; position < devices; position++) {
+        if (position / stride % axis->size == 0)
+            continue;
+        int crossed = link_between(mesh, position - stride, position);
+        if (crossed < 0)
+            return false;
+        const struct link *link = &mesh->profile->links.at[crossed];
+        double bandwidth = link->bandwidth;
+        if (link->peer_bandwidth > 0)
+            bandwidth = MIN(bandwidth, (axis->size - 1) * link->peer_bandwidth);
+        axis->bandwidth = axis->bandwidth > 0 ? MIN(axis->bandwidth, bandwidth) : bandwidth;
+        axis->latency = MAX(axis->latency, link->latency);
+        axis->link = MAX(axis->link, crossed);
+    }
+    return true;
+}
+
+/* The entry of the profile's own mesh whose figures this axis takes, or NULL. */
+static const struct profile_axis *matching_entry(const struct mesh *mesh, int index)
+{
+    const struct profile *profile = mesh->profile;
+    if (!profile->axes.count)
+        return NULL;
+    if (profile->axes.count == mesh->rank)
+        return &profile->axes.at[index];
+    return &profile->axes.at[index == mesh->rank - 1 ? profile->axes.count - 1 : 0];
+}
+
+bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place place, struct diag *diag)
+{
+    mesh->profile = profile;
+    name_axes(mesh);
+    for (int index = 0; index < mesh->rank; index++) {
+        struct axis *axis = &mesh->axes[index];
+        *axis = (struct axis){.name = axis->name, .size = axis->size};
+        bool linked = take_link_figures(mesh, index, axis);
+        const struct profile_axis *entry = matching_entry(mesh, index);
+        if (entry && entry->latency >= 0)
+            axis->latency = entry->latency;
+        if (entry && entry->bandwidth >= 0)
+            axis->bandwidth = entry->bandwidth;
+        else if (!linked)
+            return diag_error(diag, place,
+                              "profile '%s' has no link that joins the devices along axis '%s' of %s",
+                              profile->name, axis->name, mesh_text(diag->arena, mesh)) ||
+                   diag_hint(diag,
+                             "use a smaller mesh, or end the profile's links with one that has no 'devices'");
+    }
+    return true;
+}
