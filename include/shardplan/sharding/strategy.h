@@ -15,7 +15,10 @@ struct strategy {
     unsigned scattered; /* those of them that finish by reduce-scatter, into a result dimension */
 };
 
-/* The strategy that splits nothing is first. */
+/* A larger set is trimmed of its least useful strategies. */
+enum { MAX_STRATEGIES = 1000 };
+
+/* Never empty. The strategy that splits nothing is first, unless the options forbid a dot to run whole. */
 struct strategies {
     const struct strategy *at;
     int count;
@@ -27,8 +30,9 @@ enum strategy_extras {
     WITH_SCATTER = 1 << 1,   /* reductions that finish by reduce-scatter */
     /* Sums left unfinished: a dot's or reduce's result is partial on the reduced axes. */
     WITH_PARTIAL_RESULT = 1 << 2,
-    /* An add, subtract, negate, convert, reshape or transpose whose operands are all partial on the same axes.
-     * Its result is too under WITH_PARTIAL_RESULT; otherwise it finishes the sum, and `reduced` says so. */
+    /* An add, subtract, negate, convert, reshape or transpose whose operands are all partial on the same
+     * axes. Its result is too under WITH_PARTIAL_RESULT; otherwise it finishes the sum, and `reduced` says
+     * so. */
     WITH_PARTIAL_OPERANDS = 1 << 3,
 };
 
@@ -41,9 +45,11 @@ struct catalog *catalog_new(struct arena *arena, const struct graph *graph, cons
 /* Instructions of the same op, shapes and attributes get the same pointers from these two. Parameters and
  * constants have rules like any other op; control flow and returns have none. */
 const struct rule *catalog_rule(struct catalog *catalog, const struct instr *instr);
-const struct strategies *catalog_strategies(struct catalog *catalog, const struct instr *instr, unsigned extras);
+const struct strategies *catalog_strategies(struct catalog *catalog, const struct instr *instr,
+                                            unsigned extras);
 
-/* The specs that an array of this shape may take, as the strategies of an op with one result and no operand. */
+/* The specs that an array of this shape may take, as the strategies of an op with one result and no operand.
+ */
 const struct strategies *catalog_specs(struct catalog *catalog, struct shape shape, unsigned extras);
 
 /* The strategy with exactly these specs, even one that a large set was trimmed of. Otherwise NULL, with the

@@ -1,0 +1,147 @@
+/* The rules of ops that a library runs: transforms, linear algebra and custom calls. */
+#include <string.h>
+
+#include "shardplan/ir/rules.h"
+
+static void share_leading(struct rule *rule, struct shape shape, int count)
+{
+    for (int d = 0; d < count; d++)
+        rule_share_dimension(rule, d, shape.size[d]);
+}
+
+void rule_fft(struct rule *rule, const struct instr *instr)
+{
+    struct shape shape = instr->operands[0]->shape;
+    share_leading(rule, shape, shape.rank - attr_ints(instr, ATTR_FFT_LENGTH).count);
+}
+
+/* A batch of matrices, which are the last two dimensions. */
+void rule_matrices(struct rule *rule, const struct instr *instr)
+{
+    struct shape shape = instr->operands[0]->shape;
+    share_leading(rule, shape, shape.rank - 2);
+}
+
+static struct shape array_shape(const struct instr *instr, int number)
+{
+    int result = number - instr->operand_count;
+    return result < 0 ? instr->operands[number]->shape : instr->results[result].shape;
+}
+
+static struct dimension_map *array_maps(const struct rule *rule, int number)
+{
+    int result = number - rule->instr->operand_count;
+    return result < 0 ? rule->operands[number] : rule->results[result];
+}
+
+static bool is_workspace(const struct instr *instr, int number)
+{
+    struct shape shape = array_shape(instr, number);
+    return number >= instr->operand_count && shape.rank == 1 && shape.type->bits == 8;
+}
+
+/* Shares a dimension among all arrays but workspaces, if each has it in the same size. */
+static bool share_if_alike(struct rule *rule, const struct instr *instr, int dimension)
+{
+    int arrays = instr->operand_count + instr->result_count;
+    struct shape first = array_shape(instr, 0);
+    for (int i = 0; i < arrays; i++) {
+        struct shape shape = array_shape(instr, i);
+        bool alike =
+            dimension < MIN(shape.rank, first.rank) && shape.size[dimension] == first.size[dimension];
+        if (!alike && (i == 0 || !is_workspace(instr, i)))
+            return false;
+    }
+    int factor = rule_add_factor(rule, first.size[dimension], FACTOR_PARALLEL);
+    rule->factors.at[factor].even = true;
+    for (int i = 0; i < arrays; i++)
+        if (!is_workspace(instr, i))
+            PUSH(rule->arena, array_maps(rule, i)[dimension].factors, factor);
+    return true;
+}
+
+/* XLA splits a LAPACK or cuSOLVER call by the batch dimensions that it declares, and no other. */
+static void rule_batched(struct rule *rule, const struct instr *instr)
+{
+    int64_t count = attr_int(instr, ATTR_NUM_BATCH_DIMS, 0);
+    int dimension = 0;
+    while (dimension < count && share_if_alike(rule, instr, dimension))
+        dimension++;
+}
+
+/* Where an array of a cuDNN attention has its heads. Results and statistics have them second; so have
+ * queries, keys and values, unless they are laid out with the tokens second. */
+static int heads_dimension(const struct instr *instr, int number)
+{
+    bool tokens_second = instr->operands[0]->shape.size[1] != instr->results[0].shape.size[1];
+    return tokens_second && number < instr->operand_count && array_shape(instr, number).rank == 4 ? 2 : 1;
+}
+
+/* The factor is the key heads, of which each serves a run of query heads. */
+static void share_heads(struct rule *rule, const struct instr *instr)
+{
+    int arrays = instr->operand_count + instr->result_count;
+    int64_t heads = instr->operands[1]->shape.size[heads_dimension(instr, 1)];
+    for (int i = 0; i < arrays; i++) {
+        struct shape shape = array_shape(instr, i);
+        if (heads == 0 || (shape.rank > 2 && shape.size[heads_dimension(instr, i)] % heads != 0))
+            return;
+    }
+    int factor = rule_add_factor(rule, heads, FACTOR_PARALLEL);
+    rule->factors.at[factor].even = true;
+    for (int i = 0; i < arrays; i++)
+        if (array_shape(instr, i).rank > 2)
+            PUSH(rule->arena, array_maps(rule, i)[heads_dimension(instr, i)].factors, factor);
+}
+
+/* Shapes do not tell the layout when there are as many tokens as heads, nor which operand is a bias. */
+static void rule_attention(struct rule *rule, const struct instr *instr)
+{
+    if (instr->operand_count < 3 || instr->operands[0]->shape.rank != 4 ||
+        instr->operands[1]->shape.rank != 4 || instr->results[0].shape.rank != 4)
+        return;
+    struct shape query = instr->operands[0]->shape;
+    share_if_alike(rule, instr, 0);
+    if (query.size[1] != query.size[2] && !strstr(instr->target, "Bias"))
+        share_heads(rule, instr);
+}
+
+/* XLA gathers the operands of those that are whole here, whatever their marks say. */
+static const struct {
+    const char *prefix;
+    rule_function *rule;
+} targets[] = {
+    {"__cudnn$fmha", rule_attention},
+    {"lapack_", rule_batched},
+    {"blas_", rule_batched},
+    {"cusolver_", rule_batched},
+    {"cusparse_", rule_batched},
+    {"cu_lu_pivots_to_permutation", rule_batched},
+    {"hipsolver_", rule_batched},
+    {"hip_lu_pivots_to_permutation", rule_batched},
+    {"TopK", rule_whole},
+    {"mhlo.topk", rule_whole},
+    {"ApproxTopK", rule_whole},
+    {"PartialReduce", rule_whole},
+    {"Qr", rule_whole},
+    {"ProductOfElementaryHouseholderReflectors", rule_whole},
+    {"Eigh", rule_whole},
+    {"LuDecomposition", rule_whole},
+};
+
+void rule_custom_call(struct rule *rule, const struct instr *instr)
+{
+    if (instr->rule_text) {
+        struct diag ignored = {.arena = rule->arena};
+        if (rule_parse(rule, instr->rule_text, NOWHERE, &ignored))
+            return;
+        *rule = rule_new(rule->arena, instr);
+    }
+    rule->known = false;
+    for (int i = 0; i < COUNT(targets) && !rule->known; i++) {
+        rule->known = instr->result_count > 0 &&
+                      strncmp(instr->target, targets[i].prefix, strlen(targets[i].prefix)) == 0;
+        if (rule->known)
+            targets[i].rule(rule, instr);
+    }
+}

@@ -1,0 +1,172 @@
+/* The catalog: instructions fall into a few classes, and each class's rule and strategies are made once. */
+#include <string.h>
+
+#include "shardplan/base/map.h"
+#include "shardplan/base/text.h"
+#include "shardplan/sharding/split.h"
+
+enum { EXTRA_SETS = WITH_PARTIAL_OPERANDS << 1 };
+
+struct op_class {
+    struct rule rule;
+    struct splitter splitter;
+    struct strategies sets[EXTRA_SETS]; /* by extras; empty until asked for */
+    struct map matches;                 /* from specs to a struct match */
+};
+
+struct match {
+    const struct strategy *strategy;
+    const char *why;
+};
+
+struct catalog {
+    struct arena *arena;
+    const struct mesh *mesh;
+    const struct options *options;
+    struct op_class **by_instr; /* by id; NULL until asked for */
+    struct map by_key;
+    struct text key; /* of the lookup under way */
+};
+
+struct catalog *catalog_new(struct arena *arena, const struct graph *graph, const struct mesh *mesh,
+                            const struct options *options)
+{
+    struct catalog catalog = {
+        .arena = arena,
+        .mesh = mesh,
+        .options = options,
+        .by_instr = NEW(arena, struct op_class *, graph->instrs.count),
+        .by_key = {.arena = arena},
+        .key = {.arena = arena},
+    };
+    return COPY(arena, struct catalog, &catalog, 1);
+}
+
+static void key_bytes(struct text *key, const void *bytes, size_t size)
+{
+    if (size)
+        text_append(key, bytes, size);
+}
+
+static void key_number(struct text *key, int number)
+{
+    key_bytes(key, &number, sizeof number);
+}
+
+static void key_list(struct text *key, const int64_t *values, int count)
+{
+    key_number(key, count);
+    key_bytes(key, values, (size_t)count * sizeof *values);
+}
+
+static void key_string(struct text *key, const char *string)
+{
+    key_number(key, string != NULL);
+    if (string)
+        key_bytes(key, string, strlen(string) + 1);
+}
+
+static void key_shape(struct text *key, struct shape shape)
+{
+    uintptr_t type = (uintptr_t)shape.type;
+    key_bytes(key, &type, sizeof type);
+    key_list(key, shape.size, shape.rank);
+}
+
+static void key_instr(struct text *key, const struct instr *instr)
+{
+    int head[] = {instr->op, combiner_of(instr), instr->operand_count, instr->result_count};
+    key->length = 0;
+    key_bytes(key, head, sizeof head);
+    key_string(key, instr->target);
+    key_string(key, instr->rule_text);
+    for (int i = 0; i < instr->operand_count; i++)
+        key_shape(key, instr->operands[i]->shape);
+    for (int i = 0; i < instr->result_count; i++)
+        key_shape(key, instr->results[i].shape);
+    EACH (attr, instr->attrs) {
+        key_number(key, attr->key);
+        key_list(key, attr->value.at, attr->value.count);
+    }
+}
+
+/* Where the class of such an instruction is kept. */
+static void **class_slot(struct catalog *catalog, const struct instr *instr)
+{
+    key_instr(&catalog->key, instr);
+    return map_slot(&catalog->by_key, catalog->key.bytes, catalog->key.length);
+}
+
+static struct op_class *class_new(struct catalog *catalog, const struct instr *instr)
+{
+    struct op_class *class = NEW(catalog->arena, struct op_class, 1);
+    class->rule = rule_of(catalog->arena, instr);
+    class->splitter = splitter_new(catalog->arena, catalog->mesh, catalog->options, &class->rule);
+    class->matches.arena = catalog->arena;
+    return class;
+}
+
+static struct op_class *class_of(struct catalog *catalog, const struct instr *instr)
+{
+    const struct instr *origin = instr->origin ? instr->origin : instr;
+    if (!catalog->by_instr[origin->id]) {
+        void **slot = class_slot(catalog, origin);
+        if (!*slot)
+            *slot = class_new(catalog, origin);
+        catalog->by_instr[origin->id] = *slot;
+    }
+    return catalog->by_instr[origin->id];
+}
+
+static const struct strategies *class_strategies(struct op_class *class, unsigned extras)
+{
+    if (!class->sets[extras].count)
+        class->sets[extras] = splitter_list(&class->splitter, extras);
+    return &class->sets[extras];
+}
+
+const struct rule *catalog_rule(struct catalog *catalog, const struct instr *instr)
+{
+    return &class_of(catalog, instr)->rule;
+}
+
+const struct strategies *catalog_strategies(struct catalog *catalog, const struct instr *instr,
+                                            unsigned extras)
+{
+    return class_strategies(class_of(catalog, instr), extras);
+}
+
+const struct strategies *catalog_specs(struct catalog *catalog, struct shape shape, unsigned extras)
+{
+    struct value result = {.shape = shape};
+    struct instr probe = {.op = OP_PARAMETER, .result_count = 1, .results = &result};
+    void **slot = class_slot(catalog, &probe);
+    if (!*slot) {
+        struct instr *parameter = instr_new(catalog->arena, OP_PARAMETER, 0, 1);
+        parameter->results[0].shape = shape;
+        parameter->results[0].shape.size = COPY(catalog->arena, int64_t, shape.size, shape.rank);
+        *slot = class_new(catalog, parameter);
+    }
+    return class_strategies(*slot, extras & WITH_ANY_ORDER);
+}
+
+const struct strategy *catalog_match(struct catalog *catalog, const struct instr *instr, const spec *operands,
+                                     const spec *results, const char **why)
+{
+    struct op_class *class = class_of(catalog, instr);
+    struct text *key = &catalog->key;
+    key->length = 0;
+    key_bytes(key, operands, (size_t)instr->operand_count * sizeof *operands);
+    key_bytes(key, results, (size_t)instr->result_count * sizeof *results);
+    void **slot = map_slot(&class->matches, key->bytes, key->length);
+    if (!*slot) {
+        struct match *match = NEW(catalog->arena, struct match, 1);
+        const spec *specs = arena_copy(catalog->arena, key->bytes, key->length, 1);
+        match->strategy = splitter_match(&class->splitter, specs, &match->why);
+        *slot = match;
+    }
+    const struct match *match = *slot;
+    if (why)
+        *why = match->why;
+    return match->strategy;
+}

@@ -1,0 +1,241 @@
+/* The one enumerator of strategies: every way to give mesh axes to a rule's factors, and to finish. */
+#include <stdlib.h>
+
+#include "shardplan/sharding/split.h"
+
+/* Only this many of the largest factors are split, and of the largest result dimensions scattered into. */
+enum { MAX_TARGETS = 8 };
+
+/* What makes a strategy the first to go from a set that is too large. */
+enum {
+    PENALTY_IDLE_AXIS = 1,
+    PENALTY_UNEVEN = 2,
+    PENALTY_SCATTER = 2,
+    PENALTY_TWO_FINISHES = 3,
+    PENALTY_OUT_OF_ORDER = 4,
+    PENALTY_EXTRA_SCATTER_TARGET = 6,
+};
+
+struct targets {
+    int count;
+    struct target {
+        int number;
+        int64_t size;
+    } at[MAX_TARGETS + 1];
+};
+
+struct candidate {
+    struct split split;
+    int penalty;
+    int64_t smallest; /* of the factors that it splits */
+    int number;
+};
+
+struct listing {
+    const struct splitter *splitter;
+    unsigned extras;
+    struct arena *scratch;
+    struct targets factors, dimensions;
+    spec *specs;
+    VEC(struct candidate) candidates;
+};
+
+/* Keeps the largest, in the order in which they were offered. */
+static void offer_target(struct targets *targets, int number, int64_t size)
+{
+    if (size < 2)
+        return;
+    targets->at[targets->count++] = (struct target){number, size};
+    if (targets->count <= MAX_TARGETS)
+        return;
+    int smallest = 0;
+    for (int i = 1; i < targets->count; i++)
+        if (targets->at[i].size <= targets->at[smallest].size)
+            smallest = i;
+    targets->count--;
+    for (int i = smallest; i < targets->count; i++)
+        targets->at[i] = targets->at[i + 1];
+}
+
+static int scatter_penalty(const struct rule *rule, const struct split *split)
+{
+    const struct placing *scatter = &split->scatter;
+    if (!scatter->count)
+        return 0;
+    uint64_t dimensions = 0;
+    for (int i = 0; i < scatter->count; i++)
+        dimensions |= (uint64_t)1 << scatter->at[i].target;
+    return PENALTY_SCATTER + PENALTY_EXTRA_SCATTER_TARGET * (__builtin_popcountll(dimensions) - 1) +
+           PENALTY_TWO_FINISHES * (placing_axes(scatter) != split_reduced(rule, split));
+}
+
+static struct candidate rate(const struct splitter *splitter, const struct split *split, bool in_order)
+{
+    struct candidate candidate = {.split = *split, .smallest = INT64_MAX};
+    if (!split->factors.count && !split->partial_operands)
+        return candidate;
+    unsigned idle =
+        mesh_split_axes(splitter->mesh) & ~placing_axes(&split->factors) & ~split->partial_operands;
+    candidate.penalty = PENALTY_IDLE_AXIS * __builtin_popcount(idle) + PENALTY_OUT_OF_ORDER * !in_order +
+                        scatter_penalty(splitter->rule, split);
+    for (int i = 0; i < split->factors.count; i++) {
+        int factor = split->factors.at[i].target;
+        int64_t size = splitter->rule->factors.at[factor].size;
+        if (size % mesh_group_size(splitter->mesh, placing_axes_of(&split->factors, factor)) != 0)
+            candidate.penalty += PENALTY_UNEVEN;
+        candidate.smallest = MIN(candidate.smallest, size);
+    }
+    return candidate;
+}
+
+static void consider(struct listing *listing, struct split *split)
+{
+    const struct splitter *splitter = listing->splitter;
+    const struct instr *instr = splitter->rule->instr;
+    split_specs(splitter->rule, split, listing->specs);
+    bool in_order = true;
+    for (int i = 0; i < instr->operand_count + instr->result_count; i++)
+        in_order = in_order && spec_in_mesh_order(listing->specs[i]);
+    if ((!in_order && !(listing->extras & WITH_ANY_ORDER)) || split_fault(splitter, split, listing->specs))
+        return;
+    struct candidate candidate = rate(splitter, split, in_order);
+    candidate.number = listing->candidates.count;
+    PUSH(listing->scratch, listing->candidates, candidate);
+}
+
+/* One of a split's two placings, being filled. */
+struct filling {
+    struct listing *listing;
+    struct split *split;
+    struct placing *placing;
+    const struct targets *targets;
+    void (*visit)(struct listing *listing, struct split *split);
+};
+
+/* Visits every way to leave each of the axes out or to give it to a target. */
+static void place_axes(const struct filling *filling, unsigned axes)
+{
+    if (!axes) {
+        filling->visit(filling->listing, filling->split);
+        return;
+    }
+    int axis = __builtin_ctz(axes);
+    unsigned rest = axes & (axes - 1);
+    struct placing *placing = filling->placing, before = *placing;
+    place_axes(filling, rest);
+    for (int t = 0; t < filling->targets->count; t++) {
+        int target = filling->targets->at[t].number;
+        *placing = placing_with(before, axis, target);
+        place_axes(filling, rest);
+        if (!(filling->listing->extras & WITH_ANY_ORDER))
+            continue;
+        /* Moves the new axis ahead of one more of its target's each time. */
+        for (int at = before.count, i = at - 1; i >= 0; i--) {
+            if (before.at[i].target != target)
+                continue;
+            placing->at[at].axis = placing->at[i].axis;
+            placing->at[i].axis = axis;
+            at = i;
+            place_axes(filling, rest);
+        }
+    }
+    *placing = before;
+}
+
+static void list_finishes(struct listing *listing, struct split *split)
+{
+    const struct rule *rule = listing->splitter->rule;
+    unsigned reduced = split_reduced(rule, split);
+    bool may_stay_partial = reduced && (listing->extras & WITH_PARTIAL_RESULT) && op_makes_partial(rule);
+    if (!may_stay_partial || !split->partial_operands) {
+        struct filling scatter = {listing, split, &split->scatter, &listing->dimensions, consider};
+        place_axes(&scatter, listing->extras & WITH_SCATTER ? reduced : 0);
+    }
+    if (may_stay_partial) {
+        struct split partial = *split;
+        partial.partial_result = true;
+        consider(listing, &partial);
+    }
+}
+
+static void list_candidates(struct listing *listing)
+{
+    const struct rule *rule = listing->splitter->rule;
+    const struct instr *instr = rule->instr;
+    for (int f = 0; f < rule->factors.count; f++)
+        if (rule->factors.at[f].kind != FACTOR_WHOLE)
+            offer_target(&listing->factors, f, rule->factors.at[f].size);
+    for (int d = 0; instr->result_count == 1 && d < instr->results[0].shape.rank; d++)
+        offer_target(&listing->dimensions, d, instr->results[0].shape.size[d]);
+    listing->specs = NEW(listing->scratch, spec, instr->operand_count + instr->result_count);
+
+    unsigned axes = mesh_split_axes(listing->splitter->mesh);
+    unsigned may_be_partial = (listing->extras & WITH_PARTIAL_OPERANDS) && op_takes_partial(rule) ? axes : 0;
+    for (unsigned partial = 0; partial <= may_be_partial; partial++) {
+        if (partial & ~axes)
+            continue;
+        struct split split = {.partial_operands = partial};
+        struct filling factors = {listing, &split, &split.factors, &listing->factors, list_finishes};
+        place_axes(&factors, axes & ~partial);
+    }
+}
+
+static int by_number(const void *left, const void *right)
+{
+    return ((const struct candidate *)left)->number - ((const struct candidate *)right)->number;
+}
+
+static int by_use(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    if (a->penalty != b->penalty)
+        return a->penalty - b->penalty;
+    if (a->smallest != b->smallest)
+        return a->smallest > b->smallest ? -1 : 1;
+    return by_number(a, b);
+}
+
+struct strategies splitter_list(const struct splitter *splitter, unsigned extras)
+{
+    struct listing listing = {.splitter = splitter, .extras = extras, .scratch = arena_new()};
+    list_candidates(&listing);
+    struct candidate *candidates = listing.candidates.at;
+    int count = MIN(listing.candidates.count, MAX_STRATEGIES);
+    if (count < listing.candidates.count) {
+        qsort(candidates, (size_t)listing.candidates.count, sizeof *candidates, by_use);
+        qsort(candidates, (size_t)count, sizeof *candidates, by_number);
+    }
+    struct strategy *strategies = NEW(splitter->arena, struct strategy, count);
+    for (int i = 0; i < count; i++) {
+        split_specs(splitter->rule, &candidates[i].split, listing.specs);
+        strategies[i] = split_strategy(splitter, &candidates[i].split, listing.specs);
+    }
+    arena_free(listing.scratch);
+    return (struct strategies){strategies, count};
+}
+
+/* The switches ask for as much as some plain strategy gives, batch dimensions first, so one always remains.
+ */
+struct splitter splitter_new(struct arena *arena, const struct mesh *mesh, const struct options *options,
+                             const struct rule *rule)
+{
+    enum { BATCH_FACTORS_WANTED = 2 };
+    struct splitter splitter = {.arena = arena, .mesh = mesh, .options = options, .rule = rule};
+    if (!rule->multiplies || !(options->split_batched_dots || options->no_recomputed_dots))
+        return splitter;
+    struct listing listing = {.splitter = &splitter, .scratch = arena_new()};
+    list_candidates(&listing);
+    EACH (candidate, listing.candidates) {
+        int batch = MIN(split_batch_factors(rule, &candidate->split), BATCH_FACTORS_WANTED);
+        int devices = mesh_group_size(mesh, placing_axes(&candidate->split.factors));
+        batch = options->split_batched_dots ? batch : 0;
+        devices = options->no_recomputed_dots ? devices : 0;
+        if (batch > splitter.least_batch_factors ||
+            (batch == splitter.least_batch_factors && devices > splitter.least_devices)) {
+            splitter.least_batch_factors = batch;
+            splitter.least_devices = devices;
+        }
+    }
+    arena_free(listing.scratch);
+    return splitter;
+}

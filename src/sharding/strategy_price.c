@@ -1,0 +1,104 @@
+/* What one strategy costs a device: its FLOPs, its halos and the collectives that finish its reduction. */
+#include "shardplan/sharding/split.h"
+
+struct pricing {
+    const struct splitter *splitter;
+    const struct split *split;
+    VEC(struct step) steps;
+    double seconds;
+};
+
+static void add_step(struct pricing *pricing, enum collective collective, unsigned axes, spec to,
+                     int64_t payload)
+{
+    double seconds = collective_seconds(pricing->splitter->mesh, collective, axes, payload);
+    PUSH(pricing->splitter->arena, pricing->steps, (struct step){collective, axes, to, payload, seconds});
+    pricing->seconds += seconds;
+}
+
+static double factor_work(const struct factor *factor, int tiles)
+{
+    struct window_shard shard;
+    if (factor->window)
+        return window_taps(tiles > 1 && window_split(factor->window, tiles, &shard) ? &shard.local
+                                                                                    : factor->window);
+    int64_t elements = (factor->size + tiles - 1) / tiles;
+    return (double)elements;
+}
+
+static double split_flops(const struct splitter *splitter, const struct split *split)
+{
+    const struct rule *rule = splitter->rule;
+    double flops = 2;
+    for (int f = 0; f < rule->factors.count; f++)
+        flops *= factor_work(&rule->factors.at[f],
+                             mesh_group_size(splitter->mesh, placing_axes_of(&split->factors, f)));
+    return flops;
+}
+
+/* Dimensions are exchanged in order, so a later halo includes the corners that the earlier ones brought. */
+static void add_halos(struct pricing *pricing, int operand, spec s)
+{
+    const struct rule *rule = pricing->splitter->rule;
+    const struct mesh *mesh = pricing->splitter->mesh;
+    struct shape shape = rule->instr->operands[operand]->shape;
+    int64_t elements = 1;
+    for (int d = 0; d < shape.rank; d++)
+        elements *= shard_size(mesh, shape, s, d);
+    for (int d = 0; d < shape.rank; d++) {
+        EACH (number, rule->operands[operand][d].factors) {
+            const struct factor *factor = &rule->factors.at[*number];
+            unsigned axes = placing_axes_of(&pricing->split->factors, *number);
+            struct window_shard shard;
+            if (!axes || !factor->window ||
+                !window_split(factor->window, mesh_group_size(mesh, axes), &shard))
+                continue;
+            int64_t face = elements / shard_size(mesh, shape, s, d);
+            if (shard.left)
+                add_step(pricing, COLLECTIVE_PERMUTE, axes, s, dtype_bytes(shape.type, face * shard.left));
+            if (shard.right)
+                add_step(pricing, COLLECTIVE_PERMUTE, axes, s, dtype_bytes(shape.type, face * shard.right));
+            elements = face * shard.local.input;
+        }
+    }
+}
+
+static void add_finish(struct pricing *pricing, struct shape shape, spec result)
+{
+    const struct rule *rule = pricing->splitter->rule;
+    const struct mesh *mesh = pricing->splitter->mesh;
+    unsigned scattered = placing_axes(&pricing->split->scatter);
+    unsigned rest = split_reduced(rule, pricing->split) & ~scattered;
+    int64_t bytes = shard_bytes(mesh, shape, result);
+    if (scattered)
+        add_step(pricing, COLLECTIVE_REDUCE_SCATTER, scattered, result,
+                 shard_bytes(mesh, shape, spec_without(result, scattered)));
+    if (rest && rule->combiner == COMBINER_GATHER)
+        add_step(pricing, COLLECTIVE_ALL_GATHER, rest, result, bytes * mesh_group_size(mesh, rest));
+    else if (rest)
+        add_step(pricing, COLLECTIVE_ALL_REDUCE, rest, result, bytes);
+}
+
+struct strategy split_strategy(const struct splitter *splitter, const struct split *split, const spec *specs)
+{
+    const struct rule *rule = splitter->rule;
+    const struct instr *instr = rule->instr;
+    const spec *operands = COPY(splitter->arena, spec, specs, instr->operand_count + instr->result_count);
+    const spec *results = operands + instr->operand_count;
+    struct pricing pricing = {.splitter = splitter, .split = split};
+    for (int i = 0; i < instr->operand_count; i++)
+        add_halos(&pricing, i, operands[i]);
+    for (int i = 0; i < instr->result_count && !split->partial_result; i++)
+        add_finish(&pricing, instr->results[i].shape, results[i]);
+    bool passes_sum_on = split->partial_operands && split->partial_result;
+    return (struct strategy){
+        .operands = operands,
+        .results = results,
+        .steps = {pricing.steps.at, pricing.steps.count},
+        .seconds = pricing.seconds,
+        .flops = rule->multiplies ? split_flops(splitter, split) : 0,
+        .axes = placing_axes(&split->factors),
+        .reduced = passes_sum_on ? 0 : split_reduced(rule, split),
+        .scattered = placing_axes(&split->scatter),
+    };
+}
