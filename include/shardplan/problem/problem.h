@@ -4,7 +4,7 @@
 
 #include "shardplan/base/vec.h"
 
-/* A flag, never added to anything. */
+/* A flag: only cost_add may add it to anything. */
 #define COST_FORBIDDEN INT64_C(1000000000000000000)
 enum { NO_LIMIT = -1 };
 
@@ -41,6 +41,22 @@ struct problem {
     VEC(struct usage) usages;
     int64_t limit; /* on the sum of usages at any time, or NO_LIMIT */
 };
+
+/* Costs and bytes are never negative, and a total that reaches COST_FORBIDDEN is forbidden too. */
+static inline int64_t cost_add(int64_t a, int64_t b)
+{
+    return MIN(a + b, COST_FORBIDDEN);
+}
+
+int64_t edge_cost(const struct edge *edge, int from_label, int to_label);
+
+/* A row is a largest set of usages that overlap in time. A usage is in the rows from `first` to before `end`. */
+struct row_span {
+    int first, end;
+};
+
+/* Fills in a span for each usage, and returns the number of rows. */
+int problem_rows(const struct problem *problem, struct row_span *spans);
 
 /* Exact; COST_FORBIDDEN if any term is. */
 int64_t problem_cost(const struct problem *problem, const int *labels);
