@@ -34,6 +34,27 @@ struct instr *instr_copy(struct arena *arena, const struct instr *instr)
     return copy;
 }
 
+void instr_keep_operands(struct instr *instr, const bool *keep)
+{
+    int kept = 0;
+    for (int i = 0; i < instr->operand_count; i++)
+        if (keep[i])
+            instr->operands[kept++] = instr->operands[i];
+    instr->operand_count = kept;
+}
+
+void instr_keep_results(struct instr *instr, const bool *keep)
+{
+    int kept = 0;
+    for (int i = 0; i < instr->result_count; i++)
+        if (keep[i]) {
+            instr->results[kept] = instr->results[i];
+            instr->results[kept].index = kept;
+            kept++;
+        }
+    instr->result_count = kept;
+}
+
 struct region *region_new(struct arena *arena, const char *name, struct instr *owner)
 {
     struct region *region = NEW(arena, struct region, 1);
@@ -69,6 +90,18 @@ bool region_contains(const struct region *outer, const struct region *inner)
     while (inner && inner != outer)
         inner = region_parent(inner);
     return inner != NULL;
+}
+
+bool region_has_side_effect(const struct region *region)
+{
+    EACH (instr, region->instrs) {
+        if ((*instr)->has_side_effect)
+            return true;
+        for (int i = 0; i < (*instr)->region_count; i++)
+            if (region_has_side_effect((*instr)->regions[i]))
+                return true;
+    }
+    return false;
 }
 
 const char *instr_op_name(const struct instr *instr)

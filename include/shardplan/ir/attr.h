@@ -9,6 +9,7 @@ struct ints {
     int count;
 };
 
+/* Fingerprints use these numbers, so a new key goes last. */
 enum attr_key {
     /* broadcast (as in StableHLO, an operand dimension of size 1 may grow), transpose, reverse, reduce,
      * concatenate, sort */

@@ -55,8 +55,8 @@ struct instr {
      * without parameters for each branch; under a pred selector the true branch is first. */
     int region_count;
     struct region **regions;
-    /* Code that is carried along but not planned or indexed: reducers, comparators, a shard_map's body.
-     * Instructions may share one. A select-and-scatter has {select, scatter}. */
+    /* Code that is carried along but not planned, and is numbered on its own: reducers, comparators, a
+     * shard_map's body. Instructions may share one. A select-and-scatter has {select, scatter}. */
     int applied_count;
     struct region **applied;
 
@@ -68,6 +68,7 @@ struct instr {
     bool is_uniform;       /* a constant whose elements all equal `number` (pred: 0 or 1) */
     double number;
     bool has_side_effect;
+    const struct hlo_form *hlo;   /* of a custom call or OP_UNKNOWN from HLO or JSON */
     const struct mlir_form *mlir; /* what the StableHLO writer needs to print it again */
 
     struct place place;       /* in the input file */
@@ -132,6 +133,9 @@ enum { WHILE_CONDITION, WHILE_BODY };
 struct instr *instr_new(struct arena *arena, enum op op, int operand_count, int result_count);
 /* A copy in no region, with its own operand and result arrays and with its regions to be filled in. */
 struct instr *instr_copy(struct arena *arena, const struct instr *instr);
+/* These drop the others. Results that stay move down, so pointers to them go stale. */
+void instr_keep_operands(struct instr *instr, const bool *keep);
+void instr_keep_results(struct instr *instr, const bool *keep);
 struct region *region_new(struct arena *arena, const char *name, struct instr *owner);
 /* Counts a parameter in parameter_count. */
 void region_append(struct arena *arena, struct region *region, struct instr *instr);
@@ -142,6 +146,7 @@ struct value *region_parameter(const struct region *region, int number);
 struct region *region_parent(const struct region *region);
 /* Whether `inner` is `outer` or lies within it. */
 bool region_contains(const struct region *outer, const struct region *inner);
+bool region_has_side_effect(const struct region *region);
 
 /* The opcode, or the target where that says more. */
 const char *instr_op_name(const struct instr *instr);

@@ -137,6 +137,7 @@ enum op_trait {
 
 enum { ANY_ARITY = -1 };
 
+struct check;
 struct instr;
 struct rule;
 
@@ -145,7 +146,7 @@ struct op_info {
     int arity; /* how many operands it takes, or ANY_ARITY */
     unsigned traits;
     /* Checks operands and attributes, then infers each result shape that is absent and checks the others. */
-    bool (*check)(struct arena *arena, struct instr *instr, struct diag *diag);
+    bool (*check)(struct check *c);
     /* NULL for control flow, and for an op that has no rule. */
     void (*rule)(struct rule *rule, const struct instr *instr);
 };
