@@ -1,0 +1,63 @@
+"""Runs shardplan on a graph, and the judge on the program that it writes."""
+
+from __future__ import annotations
+
+import json
+import math
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from xla_judge import Result, judge
+
+TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
+
+# The judge's options that describe the same machine as each profile of testdata/profiles.
+MACHINES = {"judge": (), "slow-device": ("--flops", "1e9", "--latency", "0")}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to plan, and how."""
+
+    graph: Path
+    mesh: str
+    profile: str
+    options: tuple[str, ...] = ()
+
+    @property
+    def is_hlo(self) -> bool:
+        return ".mlir" not in self.graph.suffixes
+
+    def __str__(self) -> str:
+        return " ".join([self.graph.name.removesuffix(".gz"), self.mesh, *self.options])
+
+
+@dataclass(frozen=True)
+class Planned:
+    request: Request
+    cost: Result  # as the plan predicts it
+    program: Path
+
+    def run(self) -> Result:
+        return judge("run", self.request.graph, self.program, "--mesh", self.request.mesh)
+
+    def measure(self, *options: object) -> Result:
+        return judge("measure", self.program, "--mesh", self.request.mesh, *MACHINES[self.request.profile], *options)
+
+
+def plan(shardplan: Path, request: Request, folder: Path) -> Planned:
+    """Raises CalledProcessError if shardplan fails."""
+    stored, program = folder / "plan.json", folder / "program"
+    profile = TESTDATA / "profiles" / f"{request.profile}.yaml"
+    form = "hlo" if request.is_hlo else "stablehlo"
+    command = [shardplan, request.graph, "--mesh", request.mesh, "--profile", profile, *request.options]
+    for output in (["-o", stored], ["--emit", form, "-o", program]):
+        subprocess.run([str(word) for word in (*command, *output)], check=True, capture_output=True, text=True)
+    return Planned(request, json.loads(stored.read_text())["cost"], program)
+
+
+def ratio(predicted: float, measured: float) -> float:
+    if measured == 0:
+        return 1.0 if predicted == 0 else math.inf
+    return predicted / measured
