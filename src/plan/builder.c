@@ -33,9 +33,6 @@ struct plan_builder *builder_new(struct arena *arena, const struct setup *setup)
     builder->setup = setup;
     builder->twins = NEW(arena, struct region *, setup->graph->regions.count);
     struct graph *graph = builder->graph = COPY(arena, struct graph, setup->graph, 1);
-    graph->instrs = (__typeof__(graph->instrs)){0};
-    graph->values = (__typeof__(graph->values)){0};
-    graph->regions = (__typeof__(graph->regions)){0};
     graph->entry = add_twin(builder, setup->graph->entry, NULL);
     return builder;
 }
@@ -104,8 +101,6 @@ struct plan *builder_finish(struct plan_builder *builder)
 {
     struct arena *arena = builder->arena;
     const struct graph *input = builder->setup->graph;
-    for (int i = 0; i < input->regions.count; i++)
-        builder->twins[i]->parameter_count = input->regions.at[i]->parameter_count;
     graph_index(arena, builder->graph);
     spec *specs = NEW(arena, spec, builder->graph->values.count);
     for (int i = 0; i < builder->values.count; i++)

@@ -99,11 +99,11 @@ static void add_moves_of_minor_axes(struct lister *lister, int dimension, uint32
 /* Tiles change devices only along the axes between the first and the last that change places. */
 static void add_permute(struct lister *lister, int dimension, spec to)
 {
-    struct axis_list old = spec_axes(lister->from, dimension), new = spec_axes(to, dimension);
+    struct axis_list old = spec_axes(lister->from, dimension), order = spec_axes(to, dimension);
     int first = 0, end = old.count;
-    while (first < end && old.at[first] == new.at[first])
+    while (first < end && old.at[first] == order.at[first])
         first++;
-    while (first < end && old.at[end - 1] == new.at[end - 1])
+    while (first < end && old.at[end - 1] == order.at[end - 1])
         end--;
     if (first < end)
         add_collective(lister, COLLECTIVE_PERMUTE, axes_between(old, first, end), to,

@@ -2,21 +2,25 @@
 #ifndef SHARDPLAN_ANALYSIS_LIVENESS_H
 #define SHARDPLAN_ANALYSIS_LIVENESS_H
 
-#include "shardplan/ir/graph.h"
+#include "shardplan/analysis/fusion.h"
 
-/* Time counts instructions in schedule order, with a loop body laid out once. */
+/* A time is an instruction's id: the schedule's order, with a loop body laid out once. */
 struct lifetime {
     int start, end; /* half-open */
 };
 
-/* By value id, but for `time` and `at`. */
+/* By value id. */
 struct liveness {
     int duration;
-    const int *time;           /* by instruction id */
-    const struct instr **at;   /* by time */
     /* The value whose buffer holds this one: itself if it is charged for one, NULL if it is fused away. */
     const struct value **owner;
     const struct lifetime *lifetime; /* of an owner's buffer */
+    const int *last_read;            /* directly, or through a fused op or a view */
 };
+
+struct liveness liveness_analyse(struct arena *arena, const struct graph *graph, const enum storage *storage);
+
+/* The last time at which `user` needs a value made in `region`: the end of any loop between the two. */
+int last_time_of_use(const struct instr *user, const struct region *region);
 
 #endif

@@ -20,8 +20,9 @@ struct cost {
 /* For one trip. */
 struct instr_cost {
     double compute_seconds, flops;
-    struct steps steps; /* an op's own communication, or the one step of an OP_RESHARD */
-    bool counted;       /* false within a branch that is not the dearest */
+    struct steps steps;    /* an op's own communication, or the one step of an OP_RESHARD */
+    int64_t scratch_bytes; /* a result before its own steps shrink it; live at this time alone */
+    bool counted;          /* false within a branch that is not the dearest */
 };
 
 struct evaluation {
@@ -35,7 +36,8 @@ struct evaluation {
 };
 
 /* Fails with STATUS_NO, naming the value and the rule that it breaks. Missing the budget is no failure. */
-bool plan_evaluate(struct arena *arena, const struct plan *plan, struct evaluation *evaluation, struct diag *diag);
+bool plan_evaluate(struct arena *arena, const struct plan *plan, struct evaluation *evaluation,
+                   struct diag *diag);
 
 /* The owners that are live at the peak, largest first. Returns how many. */
 int peak_buffers(struct arena *arena, const struct plan *plan, const struct evaluation *evaluation,

@@ -2,6 +2,8 @@
 #ifndef SHARDPLAN_PLAN_SETUP_H
 #define SHARDPLAN_PLAN_SETUP_H
 
+#include "shardplan/analysis/fusion.h"
+#include "shardplan/analysis/roles.h"
 #include "shardplan/sharding/pins.h"
 #include "shardplan/sharding/strategy.h"
 
@@ -12,11 +14,28 @@ struct setup {
     struct pins pins;
     struct router *router;
     struct catalog *catalog;
-    const int64_t *trips; /* by region: how often it runs in a step, if every branch around it is taken */
+
+    /* By region. */
+    const int64_t *trips; /* how often it runs in a step, if every branch around it is taken */
+    const double *weight; /* how often on average, if all branches are as likely */
+
+    /* By instruction. */
+    const enum making *making;
+
+    /* By value. */
+    const enum storage *storage;
+    const bool *in_memory;      /* a buffer, or a view of one */
+    const int *batch_dimension; /* -1 where there is none */
+    const enum role *roles;
+    const bool *may_be_partial;
 };
 
 /* Binds pins and runs the analyses. It adds their warnings to `diag`. */
 struct setup *setup_new(struct arena *arena, struct graph *graph, const struct mesh *mesh,
                         const struct options *options, struct diag *diag);
+
+/* Of the regions from `inner` out to `outer`, the one that runs least often; the innermost among equals. */
+const struct region *rarest_region(const struct setup *setup, const struct region *inner,
+                                   const struct region *outer);
 
 #endif

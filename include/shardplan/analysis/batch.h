@@ -1,0 +1,13 @@
+/* Finds the batch dimension of every value. */
+#ifndef SHARDPLAN_ANALYSIS_BATCH_H
+#define SHARDPLAN_ANALYSIS_BATCH_H
+
+#include "shardplan/ir/rule.h"
+
+/* `rules` is by instruction id, NULL for control flow. `named` is by parameter number, and says whose first
+ * dimension is the batch; if it is NULL they are guessed. The result is by value id, -1 where there is none.
+ */
+const int *batch_analyse(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
+                         const bool *named);
+
+#endif

@@ -1,0 +1,12 @@
+/* Finds the sums of dots and reductions whose terms can be added first and reduced once. */
+#ifndef SHARDPLAN_ANALYSIS_SUMS_H
+#define SHARDPLAN_ANALYSIS_SUMS_H
+
+#include "shardplan/analysis/making.h"
+
+/* By value id: whether the value may stay a partial sum. It then has one user, which adds it to another such
+ * value or passes it on linearly towards that. */
+const bool *sums_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
+                         const bool *pinned);
+
+#endif

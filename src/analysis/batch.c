@@ -1,0 +1,191 @@
+/* Dimensions that share a factor in some op are one class, across loops too. The batch is the class that
+ * starts the inputs and runs through the most arithmetic. */
+#include "shardplan/analysis/batch.h"
+
+#include "shardplan/analysis/flow.h"
+
+struct classes {
+    struct arena *arena;
+    const struct graph *graph;
+    int *first;  /* by value id: the number of its dimension 0 */
+    int *parent; /* by dimension number, as in union-find */
+    int count;
+};
+
+static int root_of(const struct classes *classes, int number)
+{
+    int *parent = classes->parent;
+    for (; parent[number] != number; number = parent[number])
+        parent[number] = parent[parent[number]];
+    return number;
+}
+
+static int class_of(const struct classes *classes, const struct value *value, int dimension)
+{
+    return root_of(classes, classes->first[value->id] + dimension);
+}
+
+static void join_values(const struct classes *classes, const struct value *a, const struct value *b)
+{
+    for (int d = 0; d < a->shape.rank; d++)
+        classes->parent[class_of(classes, a, d)] = class_of(classes, b, d);
+}
+
+/* Whether a loop walks along this dimension, as over micro-batches. */
+static bool is_scanned(const struct value *value, int dimension)
+{
+    EACH (use, value->uses)
+        if (use->instr->op == OP_DYNAMIC_SLICE && use->operand == 0 &&
+            use->instr->results[0].shape.size[dimension] == 1)
+            return true;
+    return false;
+}
+
+/* `scanned` and `member` are by factor. A dimension goes with its major factor that no loop walks along. */
+static void join_array(const struct classes *classes, const struct value *value,
+                       const struct dimension_map *maps, const bool *scanned, int *member)
+{
+    for (int d = 0; d < value->shape.rank; d++) {
+        int at = 0;
+        while (at < maps[d].factors.count - 1 && scanned[maps[d].factors.at[at]])
+            at++;
+        if (at == maps[d].factors.count || value->shape.size[d] <= 1)
+            continue;
+        int factor = maps[d].factors.at[at];
+        if (member[factor] >= 0)
+            classes->parent[class_of(classes, value, d)] = root_of(classes, member[factor]);
+        member[factor] = class_of(classes, value, d);
+    }
+}
+
+static void join_by_rule(const struct classes *classes, const struct instr *instr, const struct rule *rule)
+{
+    int *member = NEW(classes->arena, int, rule->factors.count);
+    bool *scanned = NEW(classes->arena, bool, rule->factors.count);
+    for (int factor = 0; factor < rule->factors.count; factor++)
+        member[factor] = -1;
+    for (int d = 0; instr->op == OP_RESHAPE && d < instr->results[0].shape.rank; d++)
+        EACH (factor, rule->results[0][d].factors)
+            scanned[*factor] = is_scanned(instr->results, d);
+    for (int i = 0; i < instr->operand_count; i++)
+        join_array(classes, instr->operands[i], rule->operands[i], scanned, member);
+    for (int i = 0; i < instr->result_count; i++)
+        join_array(classes, &instr->results[i], rule->results[i], scanned, member);
+}
+
+static struct classes find_classes(struct arena *arena, const struct graph *graph,
+                                   const struct rule *const *rules)
+{
+    struct classes classes = {arena, graph, .first = NEW(arena, int, graph->values.count)};
+    EACH (value, graph->values) {
+        classes.first[(*value)->id] = classes.count;
+        classes.count += (*value)->shape.rank;
+    }
+    classes.parent = NEW(arena, int, classes.count);
+    for (int i = 0; i < classes.count; i++)
+        classes.parent[i] = i;
+    EACH (instr, graph->instrs)
+        if (rules[(*instr)->id] && rules[(*instr)->id]->known)
+            join_by_rule(&classes, *instr, rules[(*instr)->id]);
+    EACH (value, graph->values) {
+        join_values(&classes, *value, slot_of(*value));
+        EACH (use, (*value)->uses)
+            if (receiver_of(*use))
+                join_values(&classes, *value, receiver_of(*use));
+    }
+    return classes;
+}
+
+/* By class: in how many dots and convolutions it takes part. */
+static double *count_work(const struct classes *classes)
+{
+    double *work = NEW(classes->arena, double, classes->count);
+    int *counted_at = NEW(classes->arena, int, classes->count);
+    EACH (at, classes->graph->instrs) {
+        const struct instr *instr = *at;
+        if (instr->op != OP_DOT && instr->op != OP_CONVOLUTION && instr->op != OP_RAGGED_DOT)
+            continue;
+        for (int i = 0; i < 2; i++) {
+            for (int d = 0; d < instr->operands[i]->shape.rank; d++) {
+                int root = class_of(classes, instr->operands[i], d);
+                /* Between equals, data is usually the left operand. */
+                work[root] += counted_at[root] == instr->id ? 0 : i == 0 ? 1.001 : 1;
+                counted_at[root] = instr->id;
+            }
+        }
+    }
+    return work;
+}
+
+/* The input that most looks like data, or NULL. A feature dimension is in as many dots as the batch is, but
+ * weights have it in other places than the first. */
+static const struct value *likeliest_input(const struct classes *classes, const bool *eligible,
+                                           const double *work)
+{
+    const struct region *entry = classes->graph->entry;
+    int *misplaced = NEW(classes->arena, int, classes->count);
+    for (int i = 0; i < entry->parameter_count; i++)
+        for (int d = 1; d < region_parameter(entry, i)->shape.rank; d++)
+            misplaced[class_of(classes, region_parameter(entry, i), d)]++;
+    const struct value *best = NULL;
+    double best_score = -1;
+    for (int i = 0; i < entry->parameter_count; i++) {
+        if (!eligible[i])
+            continue;
+        int root = class_of(classes, region_parameter(entry, i), 0);
+        double score = work[root] / (1 + misplaced[root]);
+        if (score > best_score) {
+            best = region_parameter(entry, i);
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static const bool *guess_inputs(const struct classes *classes)
+{
+    const struct graph *graph = classes->graph;
+    int count = graph->entry->parameter_count;
+    bool *is_batch = NEW(classes->arena, bool, count), has_state = false;
+    for (int i = 0; i < count; i++)
+        is_batch[i] = region_parameter(graph->entry, i)->shape.rank > 0;
+    for (int i = 0; i < region_return(graph->entry)->operand_count; i++) {
+        if (graph->outputs[i].tied >= 0) {
+            is_batch[graph->outputs[i].tied] = false;
+            has_state = true;
+        }
+    }
+    const double *work = count_work(classes);
+    const struct value *data = likeliest_input(classes, is_batch, work);
+    for (int i = 0; data && i < count; i++) {
+        const struct value *input = region_parameter(graph->entry, i);
+        if (!is_batch[i])
+            continue;
+        int root = class_of(classes, input, 0);
+        /* Labels and masks may never meet the batch in an op, but they are as long as it is. */
+        bool is_label = work[root] == 0 && (has_state || input->shape.type->kind != DTYPE_FLOAT);
+        is_batch[i] =
+            input->shape.size[0] == data->shape.size[0] && (root == class_of(classes, data, 0) || is_label);
+    }
+    return is_batch;
+}
+
+const int *batch_analyse(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
+                         const bool *named)
+{
+    struct classes classes = find_classes(arena, graph, rules);
+    const bool *inputs = named ? named : guess_inputs(&classes);
+    bool *is_batch = NEW(arena, bool, classes.count);
+    for (int i = 0; i < graph->entry->parameter_count; i++)
+        if (inputs[i] && region_parameter(graph->entry, i)->shape.rank > 0)
+            is_batch[class_of(&classes, region_parameter(graph->entry, i), 0)] = true;
+    int *dimensions = NEW(arena, int, graph->values.count);
+    EACH (value, graph->values) {
+        int *found = &dimensions[(*value)->id];
+        *found = -1;
+        for (int d = (*value)->shape.rank - 1; d >= 0; d--)
+            if (is_batch[class_of(&classes, *value, d)])
+                *found = d;
+    }
+    return dimensions;
+}

@@ -1,0 +1,107 @@
+#include "shardplan/analysis/roles.h"
+
+#include "shardplan/analysis/flow.h"
+
+/* A value's neighbours in one direction of the data flow. A slot stands for its regions' parameters. */
+struct neighbours {
+    VEC(int) ids;
+};
+
+struct data_flow {
+    struct arena *arena;
+    struct neighbours *sources, *sinks; /* by value id */
+};
+
+static void add_flow(struct data_flow *flow, const struct value *source, const struct value *sink)
+{
+    PUSH(flow->arena, flow->sources[sink->id].ids, slot_of(source)->id);
+    PUSH(flow->arena, flow->sinks[slot_of(source)->id].ids, sink->id);
+}
+
+static struct data_flow find_data_flow(struct arena *arena, const struct graph *graph)
+{
+    struct data_flow flow = {arena, NEW(arena, struct neighbours, graph->values.count),
+                             NEW(arena, struct neighbours, graph->values.count)};
+    EACH (value, graph->values) {
+        EACH (use, (*value)->uses) {
+            const struct instr *user = use->instr;
+            if (receiver_of(*use))
+                add_flow(&flow, *value, receiver_of(*use));
+            else if (user->op == OP_OPT_BARRIER)
+                add_flow(&flow, *value, &user->results[use->operand]);
+            else if (!is_flow(user))
+                for (int i = 0; i < user->result_count; i++)
+                    add_flow(&flow, *value, &user->results[i]);
+        }
+    }
+    return flow;
+}
+
+/* Marks everything that can be reached from a marked value. */
+static void spread(struct arena *arena, const struct neighbours *neighbours, bool *marked, int count)
+{
+    VEC(int) pending = {0};
+    for (int id = 0; id < count; id++)
+        if (marked[id])
+            PUSH(arena, pending, id);
+    while (pending.count > 0) {
+        const struct neighbours *next = &neighbours[pending.at[--pending.count]];
+        EACH (id, next->ids) {
+            if (!marked[*id]) {
+                marked[*id] = true;
+                PUSH(arena, pending, *id);
+            }
+        }
+    }
+}
+
+static bool sums_batch_away(const struct value *value, const int *batch_dimension)
+{
+    const struct instr *instr = value->instr;
+    bool reads_batch = false;
+    for (int i = 0; i < instr->operand_count; i++)
+        reads_batch |= batch_dimension[instr->operands[i]->id] >= 0;
+    bool sums = instr->op == OP_REDUCE || (op_has(instr->op, TRAIT_LEADS) && instr->op != OP_GATHER);
+    return sums && reads_batch && batch_dimension[value->id] < 0 && !is_scalar(value);
+}
+
+/* A parameter is fed back where an output is tied to it. */
+static void find_parameter_roles(const struct graph *graph, const bool *in_model, const int *batch_dimension,
+                                 enum role *roles)
+{
+    for (int i = 0; i < graph->entry->parameter_count; i++) {
+        const struct value *input = region_parameter(graph->entry, i);
+        if (in_model[input->id] && batch_dimension[input->id] < 0 && !is_scalar(input))
+            roles[input->id] = ROLE_WEIGHT;
+    }
+    for (int i = 0; i < region_return(graph->entry)->operand_count; i++) {
+        const struct value *input =
+            graph->outputs[i].tied >= 0 ? region_parameter(graph->entry, graph->outputs[i].tied) : NULL;
+        if (input && !in_model[input->id] && batch_dimension[input->id] < 0 && !is_scalar(input))
+            roles[input->id] = ROLE_OPTIMIZER_STATE;
+    }
+}
+
+const enum role *roles_analyse(struct arena *arena, const struct graph *graph, const int *batch_dimension)
+{
+    int count = graph->values.count;
+    struct data_flow flow = find_data_flow(arena, graph);
+    /* The model is whatever a value with a batch dimension is computed from. */
+    bool *in_model = NEW(arena, bool, count);
+    for (int id = 0; id < count; id++)
+        in_model[id] = batch_dimension[id] >= 0;
+    spread(arena, flow.sources, in_model, count);
+
+    bool *is_gradient = NEW(arena, bool, count);
+    for (int id = 0; id < count; id++)
+        is_gradient[id] = !in_model[id] && sums_batch_away(graph->values.at[id], batch_dimension);
+    bool *is_update = COPY(arena, bool, is_gradient, count);
+    spread(arena, flow.sinks, is_update, count);
+
+    enum role *roles = NEW(arena, enum role, count);
+    for (int id = 0; id < count; id++)
+        if (is_update[id])
+            roles[id] = is_gradient[id] ? ROLE_GRADIENT : ROLE_UPDATE;
+    find_parameter_roles(graph, in_model, batch_dimension, roles);
+    return roles;
+}

@@ -1,0 +1,245 @@
+#include "shardplan/plan/lower.h"
+
+#include <math.h>
+
+#include "shardplan/plan/delivery.h"
+#include "shardplan/plan/forced.h"
+
+/* A value of the plan that holds a value of the input graph in some spec. */
+struct copy {
+    spec spec;
+    const struct region *region; /* of the input graph */
+    struct value *value;
+};
+
+struct holdings {
+    struct requests requests;
+    VEC(const struct strategy *) clones; /* only for an op that is not made once */
+    VEC(struct copy) copies;
+};
+
+struct lowering {
+    struct arena *arena;
+    const struct setup *setup;
+    struct assignment assignment;
+    struct holdings *holdings; /* by value id */
+    struct plan_builder *builder;
+    bool stranded; /* some reshard has no route */
+};
+
+struct assignment assignment_new(struct arena *arena, const struct graph *graph)
+{
+    struct assignment assignment = {.values = NEW(arena, spec, graph->values.count),
+                                    .operands = NEW(arena, const spec *, graph->instrs.count),
+                                    .detours = NEW(arena, struct detours, graph->values.count)};
+    int most = 0;
+    EACH (instr, graph->instrs)
+        most = MAX(most, (*instr)->operand_count);
+    const spec *whole = NEW(arena, spec, most);
+    for (int id = 0; id < graph->instrs.count; id++)
+        assignment.operands[id] = whole;
+    return assignment;
+}
+
+static bool is_remade(const struct lowering *lowering, const struct instr *instr)
+{
+    return lowering->setup->making[instr->id] != MADE_ONCE;
+}
+
+/* Whether every branch has this result in one spec before resharding it. */
+static bool branches_agree(const struct lowering *lowering, const struct value *result, spec *common)
+{
+    const struct instr *conditional = result->instr;
+    for (int i = 0; i < conditional->region_count; i++) {
+        const struct value *value = region_return(conditional->regions[i])->operands[result->index];
+        if (is_remade(lowering, value->instr) || (i > 0 && lowering->assignment.values[value->id] != *common))
+            return false;
+        *common = lowering->assignment.values[value->id];
+    }
+    return true;
+}
+
+/* A reshard that ends every branch is done once, after the conditional. */
+static void sink_out_of_branches(struct lowering *lowering, const struct value *result)
+{
+    struct assignment *assignment = &lowering->assignment;
+    const struct instr *conditional = result->instr;
+    spec common = SPEC_WHOLE, chosen = assignment->values[result->id];
+    if (lowering->setup->pins.values[result->id] || !branches_agree(lowering, result, &common) ||
+        common == chosen)
+        return;
+    assignment->values[result->id] = common;
+    if (assignment->detours[result->id].list.count == 0)
+        PUSH(lowering->arena, assignment->detours[result->id].list,
+             (struct detour){conditional->region, conditional->region, chosen});
+}
+
+static const spec *operand_specs(const struct lowering *lowering, const struct instr *instr)
+{
+    const struct instr *owner = instr->region->owner;
+    if (instr->op == OP_RETURN && owner && owner->op == OP_CONDITIONAL && owner->result_count > 0)
+        return &lowering->assignment.values[owner->results[0].id];
+    return lowering->assignment.operands[instr->id];
+}
+
+static const struct region *place_of(const struct lowering *lowering, const struct instr *user,
+                                     const struct value *value)
+{
+    return lowering->assignment.saves_memory
+               ? user->region
+               : rarest_region(lowering->setup, user->region, value->instr->region);
+}
+
+static int find_clone(const struct holdings *holdings, spec result)
+{
+    for (int i = 0; i < holdings->clones.count; i++)
+        if (holdings->clones.at[i]->results[0] == result)
+            return i;
+    return -1;
+}
+
+static void ask_for_operands(struct lowering *lowering, const struct instr *user, const spec *wanted)
+{
+    for (int i = 0; i < user->operand_count; i++) {
+        const struct value *value = user->operands[i];
+        struct holdings *holdings = &lowering->holdings[value->id];
+        if (is_remade(lowering, value->instr)) {
+            const struct strategy *strategy = find_clone(holdings, wanted[i]) < 0
+                                                  ? strategy_to_make(lowering->setup, value->instr, wanted[i])
+                                                  : NULL;
+            if (strategy && find_clone(holdings, strategy->results[0]) < 0)
+                PUSH(lowering->arena, holdings->clones, strategy);
+        } else if (wanted[i] != lowering->assignment.values[value->id]) {
+            request_for(lowering->arena, &holdings->requests, wanted[i], place_of(lowering, user, value));
+        }
+    }
+}
+
+/* Users come first, since what is asked of an op decides its clones, and they what is asked of its operands.
+ */
+static void collect_requests(struct lowering *lowering)
+{
+    const struct graph *graph = lowering->setup->graph;
+    for (int id = graph->instrs.count - 1; id >= 0; id--) {
+        const struct instr *instr = graph->instrs.at[id];
+        if (!is_remade(lowering, instr)) {
+            ask_for_operands(lowering, instr, operand_specs(lowering, instr));
+            continue;
+        }
+        struct holdings *holdings = &lowering->holdings[instr->results[0].id];
+        if (holdings->clones.count == 0)
+            PUSH(lowering->arena, holdings->clones, strategy_to_make(lowering->setup, instr, SPEC_WHOLE));
+        EACH (clone, holdings->clones)
+            ask_for_operands(lowering, instr, (*clone)->operands);
+    }
+    EACH (value, graph->values) {
+        struct requests *requests = &lowering->holdings[(*value)->id].requests;
+        if (requests->list.count > 0)
+            requests_route(lowering->setup, &lowering->assignment, *value,
+                           lowering->assignment.values[(*value)->id], requests);
+    }
+}
+
+static struct value *find_copy(const struct holdings *holdings, spec s, const struct region *region)
+{
+    EACH (copy, holdings->copies)
+        if (copy->spec == s && region_contains(copy->region, region))
+            return copy->value;
+    return NULL;
+}
+
+/* Takes the route from the last copy along it that exists already. */
+static struct value *move(struct lowering *lowering, struct holdings *holdings, struct value *from, spec to,
+                          const struct region *region)
+{
+    struct router *router = lowering->setup->router;
+    spec start = builder_spec(lowering->builder, from);
+    lowering->stranded |= isinf(route_seconds(router, from->shape, start, to));
+    if (lowering->stranded)
+        return from;
+    struct steps route = route_steps(router, from->shape, start, to);
+    int done = route.count;
+    while (done > 0 && !find_copy(holdings, route.at[done - 1].to, region))
+        done--;
+    struct value *value = done > 0 ? find_copy(holdings, route.at[done - 1].to, region) : from;
+    for (; done < route.count; done++) {
+        value = builder_step(lowering->builder, value, route.at[done].to, region);
+        PUSH(lowering->arena, holdings->copies, (struct copy){route.at[done].to, region, value});
+    }
+    return value;
+}
+
+static struct value *deliver(struct lowering *lowering, const struct instr *user, const struct value *value,
+                             spec wanted)
+{
+    struct holdings *holdings = &lowering->holdings[value->id];
+    const struct region *place = place_of(lowering, user, value);
+    struct value *ready = find_copy(holdings, wanted, user->region);
+    if (ready)
+        return ready;
+    if (is_remade(lowering, value->instr)) {
+        spec made = strategy_to_make(lowering->setup, value->instr, wanted)->results[0];
+        return move(lowering, holdings, find_copy(holdings, made, place), wanted, place);
+    }
+    struct request request = *request_for(lowering->arena, &holdings->requests, wanted, place);
+    struct value *via =
+        move(lowering, holdings, holdings->copies.at[0].value, request.via, request.via_region);
+    return move(lowering, holdings, via, wanted, place);
+}
+
+static void lower_region(struct lowering *lowering, const struct region *region);
+
+static void lower_instr(struct lowering *lowering, const struct instr *origin, int clone,
+                        const spec *operands, const spec *results)
+{
+    struct instr *instr = builder_copy(lowering->builder, origin, clone, results);
+    for (int i = 0; i < origin->operand_count; i++)
+        instr->operands[i] = deliver(lowering, origin, origin->operands[i], operands[i]);
+    for (int i = 0; i < origin->region_count; i++) {
+        builder_enter(lowering->builder, instr, i);
+        lower_region(lowering, origin->regions[i]);
+        builder_leave(lowering->builder);
+    }
+    builder_place(lowering->builder, instr);
+    for (int i = 0; i < origin->result_count; i++)
+        PUSH(lowering->arena, lowering->holdings[origin->results[i].id].copies,
+             (struct copy){results[i], origin->region, &instr->results[i]});
+}
+
+static void lower_region(struct lowering *lowering, const struct region *region)
+{
+    EACH (at, region->instrs) {
+        const struct instr *instr = *at;
+        if (!is_remade(lowering, instr)) {
+            const spec *results =
+                instr->result_count ? &lowering->assignment.values[instr->results[0].id] : NULL;
+            lower_instr(lowering, instr, 0, operand_specs(lowering, instr), results);
+            continue;
+        }
+        /* They were asked for by the last user first. */
+        const struct holdings *holdings = &lowering->holdings[instr->results[0].id];
+        for (int clone = 0; clone < holdings->clones.count; clone++) {
+            const struct strategy *strategy = holdings->clones.at[holdings->clones.count - 1 - clone];
+            lower_instr(lowering, instr, clone, strategy->operands, strategy->results);
+        }
+    }
+}
+
+const struct plan *plan_lower(struct arena *arena, const struct setup *setup,
+                              const struct assignment *assignment)
+{
+    const struct graph *graph = setup->graph;
+    struct lowering lowering = {.arena = arena,
+                                .setup = setup,
+                                .assignment = *assignment,
+                                .holdings = NEW(arena, struct holdings, graph->values.count),
+                                .builder = builder_new(arena, setup)};
+    lowering.assignment.values = COPY(arena, spec, assignment->values, graph->values.count);
+    lowering.assignment.detours = COPY(arena, struct detours, assignment->detours, graph->values.count);
+    for (int id = graph->values.count - 1; id >= 0; id--)
+        if (graph->values.at[id]->instr->op == OP_CONDITIONAL)
+            sink_out_of_branches(&lowering, graph->values.at[id]);
+    collect_requests(&lowering);
+    lower_region(&lowering, graph->entry);
+    return lowering.stranded ? NULL : builder_finish(lowering.builder);
+}
