@@ -12,9 +12,9 @@
 const struct command command_table[] = {
     {"plan", "GRAPH", 1, 1, FLAGS_PLANNING | FLAGS_START | FLAGS_EMIT,
      "find a sharding plan (the default command)", command_plan},
-    {"check", "GRAPH PLAN", 2, 2, FLAGS_CHECK | FLAGS_EMIT,
+    {"check", "GRAPH PLAN", 2, 2, FLAGS_CHECK | FLAGS_OVERRIDE | FLAGS_EMIT,
      "validate a stored plan and price it again", command_check},
-    {"apply", "GRAPH PLAN", 2, 2, FLAGS_CHECK | FLAGS_EMIT,
+    {"apply", "GRAPH PLAN", 2, 2, FLAGS_CHECK | FLAGS_OVERRIDE | FLAGS_EMIT,
      "write a stored plan in another format", command_apply},
     {"diff", "OLD NEW", 2, 2, FLAGS_DIFF | FLAGS_EMIT,
      "say what changed between two plans", command_diff},

@@ -3,15 +3,17 @@
 
 #include <string.h>
 
+#include "shardplan/base/choice.h"
+
 // clang-format off
 const struct flag flag_table[] = {
     {"mesh", "SHAPE", FLAGS_MACHINE, .help = "axis sizes, major first: 2x4 or data=2,model=4"},
-    {"profile", "NAME|FILE", FLAGS_MACHINE, .help = "the hardware (default: a100)"},
+    {"profile", "NAME|FILE", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "the hardware (default: a100)"},
     {"device-ids", "LIST", FLAGS_MACHINE, .help = "the devices in row-major order of the mesh: 0,2,1,3"},
-    {"memory-budget", "SIZE|none", FLAGS_MACHINE, .help = "per device (default: the profile's memory)"},
+    {"memory-budget", "SIZE|none", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "per device (default: the profile's memory)"},
 
-    {"pin", "GLOB=SPEC", FLAGS_CONSTRAINTS, .help = "fix the spec of matching values: 'w*=[-,y]'"},
-    {"pins", "FILE", FLAGS_CONSTRAINTS, .help = "pins, and rules for custom calls, in YAML"},
+    {"pin", "GLOB=SPEC", FLAGS_CONSTRAINTS | FLAGS_OVERRIDE, .help = "fix the spec of matching values: 'w*=[-,y]'"},
+    {"pins", "FILE", FLAGS_CONSTRAINTS | FLAGS_OVERRIDE, .help = "pins, and rules for custom calls, in YAML"},
     {"tie", "OUT=IN", FLAGS_CONSTRAINTS, .help = "give this result that parameter's spec (positions)"},
     {"ignore-shardings", NULL, FLAGS_CONSTRAINTS, .help = "drop the shardings that the program carries"},
     {"uneven-io", NULL, FLAGS_CONSTRAINTS, .help = "let arguments and results split unevenly"},
@@ -37,10 +39,12 @@ const struct flag flag_table[] = {
     {"from-plan", "FILE", FLAGS_START, .help = "check a stored plan and start from it"},
 
     {"emit", "FORMAT", FLAGS_EMIT, .help = "json, text, html, hlo, stablehlo, strategies,\n"
-                                           "problem, lp or liveness"},
-    {"strict", NULL, FLAGS_CHECK, .help = "also fail if the graph has changed at all"},
+                                           "problem, lp or liveness; for diff also markdown"},
+    {"strict", NULL, FLAGS_CHECK, .help = "also fail if the stored figures are not today's"},
     {"max-regression", "FRACTION", FLAGS_DIFF, .help = "fail only if the plan got worse by more: 2%"},
     {"devices", "N", FLAGS_SWEEP, .help = "compare the meshes of N devices"},
+    {"max-axes", "N", FLAGS_SWEEP, .help = "of those meshes (default: 2)"},
+    {"points", "N", FLAGS_SWEEP, .help = "budgets to try in a range (default: 10)"},
 
     {"output", "FILE", FLAGS_GENERAL, "write the result here, whole or not at all", 'o'},
     {"werror", NULL, FLAGS_GENERAL, .help = "exit 1 on any warning"},
@@ -73,6 +77,13 @@ const char *flag_take(struct run *run, const char *name)
             run->flags.at[kept++] = *given;
     run->flags.count = kept;
     return value;
+}
+
+int flag_choice(const struct run *run, const char *name, const char *what, const char *const *names,
+                int count)
+{
+    const char *value = flag_value(run, name);
+    return value ? choice_parse(what, value, names, count, flag_place(run, name), run->diag) : 0;
 }
 
 struct place flag_place(const struct run *run, const char *name)

@@ -40,11 +40,12 @@ static void write_flag(struct text *out, const struct flag *flag)
 static void write_flags(struct text *out, unsigned groups)
 {
     for (int i = 0; i < COUNT(sections); i++) {
-        if (sections[i].groups & groups)
-            text_printf(out, "\n%s:\n", sections[i].title);
+        struct text rows = {.arena = out->arena};
         for (const struct flag *flag = flag_table; flag->name; flag++)
-            if (flag->group & sections[i].groups & groups)
-                write_flag(out, flag);
+            if (flag->group & sections[i].groups && flag->group & groups)
+                write_flag(&rows, flag);
+        if (rows.length)
+            text_printf(out, "\n%s:\n%s", sections[i].title, text_string(&rows));
     }
 }
 

@@ -129,6 +129,14 @@ static bool apply_flag(struct run *run, const struct given_flag *given, const st
     return !option || option_set(option, &input);
 }
 
+bool load_option_flags(struct run *run, const struct mesh *mesh, struct options *options)
+{
+    EACH (given, run->flags)
+        if (!apply_flag(run, given, mesh, options))
+            return false;
+    return true;
+}
+
 struct options *load_options(struct run *run, const struct mesh *mesh)
 {
     struct options *options = NEW(run->arena, struct options, 1);
@@ -139,9 +147,8 @@ struct options *load_options(struct run *run, const struct mesh *mesh)
     }
     if (flag_given(run, "time-limit"))
         options->gap = GAP_UNDER_TIME_LIMIT;
-    EACH (given, run->flags)
-        if (!apply_flag(run, given, mesh, options))
-            return NULL;
+    if (!load_option_flags(run, mesh, options))
+        return NULL;
     if (flag_given(run, "time-limit") && options->time_limit == 0) {
         diag_error(run->diag, flag_place(run, "time-limit"), "the limit must be above 0");
         diag_hint(run->diag, "leave it out for no limit, or give --effort 0 for the first plan found");

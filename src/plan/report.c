@@ -2,6 +2,7 @@
 #include "shardplan/plan/report.h"
 
 #include "shardplan/base/map.h"
+#include "shardplan/base/text.h"
 
 struct reporter {
     struct arena *arena;
@@ -213,4 +214,31 @@ struct report *report_new(struct arena *arena, const struct outcome *outcome, co
     EACH (warning, diag->warnings)
         PUSH(arena, report->warnings, *warning);
     return report;
+}
+
+bool report_fault(const struct report *report, int line, struct diag *diag, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = arena_vprintf(diag->arena, format, arguments);
+    va_end(arguments);
+    return diag_fail(diag, STATUS_NO, (struct place){.file = report->file, .line = line}, "%s", message);
+}
+
+const char *axes_text(struct arena *arena, const struct mesh *mesh, unsigned axes)
+{
+    struct text text = {.arena = arena};
+    for (int axis = 0; axis < mesh->rank; axis++)
+        if (axes >> axis & 1)
+            text_printf(&text, "%s%s", text.length ? "*" : "", mesh->axes[axis].name);
+    return text_string(&text);
+}
+
+const char *steps_text(struct arena *arena, const struct mesh *mesh, struct steps steps)
+{
+    struct text text = {.arena = arena};
+    EACH (step, steps)
+        text_printf(&text, "%s%s%s%s", text.length ? ", " : "", collective_name(step->collective),
+                    step->axes ? " on " : "", axes_text(arena, mesh, step->axes));
+    return steps.count ? text_string(&text) : "no step";
 }

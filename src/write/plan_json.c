@@ -2,6 +2,7 @@
 #include "shardplan/write/plan.h"
 
 #include "shardplan/write/plan_parts.h"
+#include "shardplan/write/settings.h"
 
 static void put_axes(struct text *out, const char *key, const struct mesh *mesh, unsigned axes)
 {
@@ -25,16 +26,23 @@ void put_spec(struct text *out, const char *key, const struct mesh *mesh, struct
     text_put(out, "]");
 }
 
+static int append_dumped(const char *bytes, size_t length, void *out)
+{
+    text_append(out, bytes, length);
+    return 0;
+}
+
+/* Takes the reference. */
+static void put_tree(struct text *out, const char *key, json_t *tree)
+{
+    put_raw(out, key, "");
+    json_dump_callback(tree, append_dumped, out, JSON_REAL_PRECISION(15));
+    json_decref(tree);
+}
+
 void put_mesh(struct text *out, const struct mesh *mesh)
 {
-    put_raw(out, "mesh", "[");
-    for (int axis = 0; axis < mesh->rank; axis++) {
-        put_raw(out, NULL, "{");
-        put_string(out, "name", mesh->axes[axis].name);
-        put_integer(out, "size", mesh->axes[axis].size);
-        text_put(out, "}");
-    }
-    text_put(out, "]");
+    put_tree(out, "mesh", mesh_to_json(mesh));
 }
 
 void put_solver(struct text *out, const struct report_solver *solver)
@@ -216,6 +224,10 @@ static void put_header(struct text *out, const struct report *report)
     text_put(out, "}");
     put_line(out, 1);
     put_mesh(out, report->mesh);
+    put_line(out, 1);
+    put_tree(out, "profile", profile_to_json(report->mesh->profile));
+    put_line(out, 1);
+    put_tree(out, "options", options_to_json(out->arena, report->options, report->mesh));
     put_line(out, 1);
     put_solver(out, &report->solver);
     put_line(out, 1);

@@ -14,13 +14,14 @@ enum flag_group {
     FLAGS_DIFF = 1 << 6,
     FLAGS_SWEEP = 1 << 7,
     FLAGS_GENERAL = 1 << 8,
+    FLAGS_OVERRIDE = 1 << 9, /* those of the others that may also replace a stored plan's settings */
     FLAGS_PLANNING = FLAGS_MACHINE | FLAGS_CONSTRAINTS | FLAGS_SOLVER,
 };
 
 struct flag {
     const char *name;
     const char *value; /* what --help calls its value; NULL for a switch */
-    enum flag_group group;
+    unsigned group;
     const char *help;
     char letter; /* its short form, or 0 */
 };
@@ -33,6 +34,9 @@ const char *flag_value(const struct run *run, const char *name);
 bool flag_given(const struct run *run, const char *name);
 /* As flag_value, but the flag then counts as not given: for a command that reads it in its own way. */
 const char *flag_take(struct run *run, const char *name);
+/* The position of its value among the names; 0 if it is not given, and -1 with an error. */
+int flag_choice(const struct run *run, const char *name, const char *what, const char *const *names,
+                int count);
 /* For an error in its value. */
 struct place flag_place(const struct run *run, const char *name);
 

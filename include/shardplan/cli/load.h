@@ -15,6 +15,8 @@ const struct profile *load_profile(struct run *run);
 const struct mesh *load_mesh(struct run *run, const struct graph *graph, const struct profile *profile);
 /* The mesh is NULL for a command that takes only the solver's flags. */
 struct options *load_options(struct run *run, const struct mesh *mesh);
+/* Only the flags, on top of options that come from elsewhere. */
+bool load_option_flags(struct run *run, const struct mesh *mesh, struct options *options);
 
 /* Finishes a mesh that has only its axes: the graph's names, --device-ids and the profile's links. */
 bool load_mesh_links(struct run *run, const struct graph *graph, const struct profile *profile,

@@ -30,6 +30,7 @@ struct report_value {
     } operands;
     struct steps steps;
     int64_t trips; /* of those steps */
+    int line;      /* in the file that it was read from */
 };
 
 struct report_values {
@@ -51,6 +52,7 @@ struct report_reshard {
     struct report_spec from, to;
     double seconds;
     struct steps steps;
+    int line;
 };
 
 struct report_solver {
@@ -70,6 +72,7 @@ struct report_cost {
 };
 
 struct report {
+    const char *file; /* that it was read from, or NULL */
     const char *graph_name, *fingerprint;
     const struct mesh *mesh;
     const struct options *options;
@@ -93,5 +96,14 @@ int64_t report_trips(const struct outcome *outcome, const struct instr *instr);
 /* How a reshard names a user: by its first result, or as RETURN_NAME, or `region/return`. */
 #define RETURN_NAME "return"
 const char *report_user_name(struct arena *arena, const struct instr *instr);
+
+/* "x*y" */
+const char *axes_text(struct arena *arena, const struct mesh *mesh, unsigned axes);
+/* "all-gather on x, slice on y", or "no step" */
+const char *steps_text(struct arena *arena, const struct mesh *mesh, struct steps steps);
+
+/* Fails with STATUS_NO, at a line of the report's file. */
+bool report_fault(const struct report *report, int line, struct diag *diag, const char *format, ...)
+    PRINTF(4, 5);
 
 #endif

@@ -7,10 +7,17 @@
 
 void write_plan_json(struct text *out, const struct report *report);
 /* One screen. */
-void write_plan_text(struct text *out, const struct outcome *outcome, const struct report *report, bool colour);
+void write_plan_text(struct text *out, const struct outcome *outcome, const struct report *report,
+                     bool colour);
 /* One page that needs no network. */
 void write_plan_html(struct text *out, const struct outcome *outcome, const struct report *report);
 /* Owners, lifetimes and what is live at the peak. */
 void write_liveness(struct text *out, const struct outcome *outcome);
+
+/* The verdict of `check` on a valid plan. `stale` is the first stored figure that is not today's, or NULL. */
+void write_check_json(struct text *out, const struct report *stored, const struct outcome *outcome,
+                      const char *stale);
+/* The same in one line, without its end. */
+const char *check_summary(struct arena *arena, const struct report *stored, const struct outcome *outcome);
 
 #endif

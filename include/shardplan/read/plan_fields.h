@@ -1,0 +1,51 @@
+/* The fields of a stored plan's objects. After the first error they all read as empty, so a caller asks for
+ * what it needs and looks at `failed` once. */
+#ifndef SHARDPLAN_READ_PLAN_FIELDS_H
+#define SHARDPLAN_READ_PLAN_FIELDS_H
+
+#include "shardplan/base/file.h"
+#include "shardplan/base/map.h"
+#include "shardplan/plan/report.h"
+#include "shardplan/read/json_walk.h"
+
+struct plan_reader {
+    struct arena *arena;
+    const struct source *source;
+    struct diag *diag;
+    bool failed;
+    const struct mesh *mesh;
+    struct map specs;    /* by their text, since a plan has few that differ */
+    const char *subject; /* the value whose entry is being read */
+    const char *counted; /* how far lines have been counted */
+    int line;
+};
+
+enum { MAX_MEMBERS = 32 };
+
+/* Keys that nobody asks for are ignored, so that later releases may add some. */
+struct members {
+    const char *object;
+    int count;
+    const char *keys[MAX_MEMBERS], *values[MAX_MEMBERS];
+};
+
+void reader_fail(struct plan_reader *reader, enum status status, const char *at, const char *format, ...)
+    PRINTF(4, 5);
+/* Quick if each place is after the last. */
+int reader_line(struct plan_reader *reader, const char *at);
+
+void read_members(struct plan_reader *reader, const char *object, struct members *members);
+/* NULL if the key is absent or null. */
+const char *member_optional(struct plan_reader *reader, const struct members *members, const char *key);
+const char *member(struct plan_reader *reader, const struct members *members, const char *key);
+
+/* These take a value of the text, or NULL for an empty one. */
+const char *field_array(struct plan_reader *reader, const char *value);
+const char *field_string(struct plan_reader *reader, const char *value);
+double field_number(struct plan_reader *reader, const char *value);
+int64_t field_integer(struct plan_reader *reader, const char *value);
+bool field_bool(struct plan_reader *reader, const char *value);
+unsigned field_axes(struct plan_reader *reader, const char *value);
+struct report_spec field_spec(struct plan_reader *reader, const char *value);
+
+#endif

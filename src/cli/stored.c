@@ -1,0 +1,66 @@
+/* Loads stored plans. */
+#include "shardplan/cli/stored.h"
+
+#include <string.h>
+
+#include "shardplan/cli/flag.h"
+#include "shardplan/cli/load.h"
+#include "shardplan/mesh/build.h"
+#include "shardplan/plan/check.h"
+#include "shardplan/plan/restore.h"
+#include "shardplan/read/plan.h"
+
+struct report *load_report(struct run *run, const char *path)
+{
+    struct source source;
+    return file_read(run->arena, path, &source, run->diag) ? read_plan(run->arena, &source, run->diag) : NULL;
+}
+
+/* The plan's own settings, but for what --profile, --memory-budget and the pin flags say. */
+static struct setup *stored_setup(struct run *run, struct graph *graph, const struct report *stored)
+{
+    struct mesh *mesh = COPY(run->arena, struct mesh, stored->mesh, 1);
+    struct options *options = COPY(run->arena, struct options, stored->options, 1);
+    if (flag_given(run, "profile")) {
+        const struct profile *profile = load_profile(run);
+        if (!profile || !mesh_connect(mesh, profile, flag_place(run, "profile"), run->diag))
+            return NULL;
+        options->budget = profile->memory ? profile->memory : NO_BUDGET;
+    }
+    if (flag_given(run, "profile") || flag_given(run, "memory-budget"))
+        options->budget_is_soft = false;
+    return load_option_flags(run, mesh, options) ? setup_new(run->arena, graph, mesh, options, run->diag)
+                                                 : NULL;
+}
+
+bool load_checked_plan(struct run *run, const struct report **stored, struct outcome *outcome,
+                       const char **stale)
+{
+    struct graph *graph = load_graph(run, run->operands.at[0]);
+    *stored = graph ? load_report(run, run->operands.at[1]) : NULL;
+    if (!*stored || !report_matches_graph(run->arena, *stored, graph, run->diag))
+        return false;
+    const struct setup *setup = stored_setup(run, graph, *stored);
+    if (!setup || !plan_check(run->arena, setup, *stored, outcome, stale, run->diag) ||
+        !plan_check_budget(run->arena, *stored, outcome, run->diag))
+        return false;
+    return !*stale || !flag_given(run, "strict") || report_fault(*stored, 0, run->diag, "%s", *stale) ||
+           diag_hint(run->diag,
+                     "the plan is still valid; 'shardplan apply GRAPH PLAN' writes it with today's figures");
+}
+
+const struct plan *load_start_plan(struct run *run, const struct setup *setup, const char *path)
+{
+    const struct report *stored = load_report(run, path);
+    if (!stored || !report_matches_graph(run->arena, stored, setup->graph, run->diag))
+        return NULL;
+    const char *had = mesh_text(run->arena, stored->mesh), *wanted = mesh_text(run->arena, setup->mesh);
+    if (strcmp(had, wanted) != 0) {
+        report_fault(stored, 0, run->diag, "the plan is for the mesh %s, not %s", had, wanted);
+        diag_hint(run->diag, "give --mesh %s, or leave out --from-plan", had);
+        return NULL;
+    }
+    struct outcome outcome;
+    const char *stale;
+    return plan_check(run->arena, setup, stored, &outcome, &stale, run->diag) ? outcome.plan : NULL;
+}

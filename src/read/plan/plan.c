@@ -1,0 +1,314 @@
+/* Reads a stored plan into a report. */
+#include "shardplan/read/plan.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "shardplan/base/choice.h"
+#include "shardplan/read/plan_fields.h"
+#include "shardplan/read/settings.h"
+
+/* These read a member of `members`, which must be there. */
+#define STRING(key) field_string(reader, member(reader, &members, key))
+#define NUMBER(key) field_number(reader, member(reader, &members, key))
+#define INTEGER(key) field_integer(reader, member(reader, &members, key))
+#define SPEC(key) field_spec(reader, member(reader, &members, key))
+#define ARRAY(key) field_array(reader, member(reader, &members, key))
+
+static const char *optional_string(struct plan_reader *reader, const struct members *members, const char *key)
+{
+    const char *value = member_optional(reader, members, key);
+    return value ? field_string(reader, value) : NULL;
+}
+
+static enum collective read_collective(struct plan_reader *reader, const char *value)
+{
+    const char *names[COLLECTIVE_COUNT];
+    for (int kind = 0; kind < COLLECTIVE_COUNT; kind++)
+        names[kind] = collective_name(kind);
+    const char *name = field_string(reader, value);
+    int kind = choice_find(name, names, COLLECTIVE_COUNT);
+    if (kind < 0 && !reader->failed) {
+        reader_fail(reader, STATUS_BAD_INPUT, value, "a step of '%s' is the unknown collective '%s'",
+                    reader->subject, name);
+        choice_hint(name, names, COLLECTIVE_COUNT, reader->diag);
+    }
+    return (enum collective)MAX(kind, 0);
+}
+
+static struct steps read_steps(struct plan_reader *reader, const char *array, int rank)
+{
+    VEC(struct step) steps = {0};
+    EACH_ELEMENT (element, field_array(reader, array)) {
+        struct members members;
+        read_members(reader, element, &members);
+        struct step step = {.collective = read_collective(reader, member(reader, &members, "collective"))};
+        step.axes = field_axes(reader, member(reader, &members, "axes"));
+        struct report_spec to = SPEC("to");
+        if (to.rank != rank)
+            reader_fail(reader, STATUS_NO, element, "'%s' has a spec of %d dimensions, and a step of %d",
+                        reader->subject, rank, to.rank);
+        step.to = to.spec;
+        step.payload = INTEGER("payload_bytes");
+        step.seconds = NUMBER("seconds");
+        PUSH(reader->arena, steps, step);
+    }
+    return (struct steps){steps.at, steps.count};
+}
+
+static void read_array(struct plan_reader *reader, const struct members *members, struct report_value *value)
+{
+    value->shape = field_string(reader, member(reader, members, "shape"));
+    value->spec = field_spec(reader, member(reader, members, "spec"));
+    unsigned partial = field_axes(reader, member_optional(reader, members, "partial"));
+    if (partial & spec_used(value->spec.spec))
+        reader_fail(reader, STATUS_NO, members->object,
+                    "'%s' uses an axis twice: it is split and partial on it", value->name);
+    else if (partial)
+        value->spec.spec = spec_with_partial(value->spec.spec, partial);
+}
+
+static int count_elements(const char *array)
+{
+    int count = 0;
+    EACH_ELEMENT (element, array)
+        count++;
+    return count;
+}
+
+static void read_op(struct plan_reader *reader, const struct members *members, struct report_value *value)
+{
+    value->op = field_string(reader, member(reader, members, "op"));
+    const char *names = field_array(reader, member(reader, members, "operands"));
+    const char *next_spec = json_walk_first(field_array(reader, member(reader, members, "operand_specs")));
+    struct report_operand *operands = NEW(reader->arena, struct report_operand, count_elements(names));
+    bool too_few = false;
+    EACH_ELEMENT (name, names) {
+        struct report_operand *operand = &operands[value->operands.count++];
+        operand->name = field_string(reader, name);
+        operand->spec = field_spec(reader, next_spec);
+        too_few |= !next_spec;
+        next_spec = next_spec ? json_walk_next(next_spec) : NULL;
+    }
+    value->operands.at = operands;
+    if (too_few || next_spec)
+        reader_fail(reader, STATUS_NO, members->object,
+                    "'%s' does not have one of operand_specs for each of its operands", value->name);
+    value->steps = read_steps(reader, member_optional(reader, members, "steps"), value->spec.rank);
+    value->trips = field_integer(reader, member_optional(reader, members, "trips"));
+}
+
+static void read_sharding(struct plan_reader *reader, const struct members *members,
+                          struct report_value *value)
+{
+    value->clone_of = optional_string(reader, members, "clone_of");
+    read_array(reader, members, value);
+    const char *array = field_array(reader, member(reader, members, "shard_shape"));
+    int64_t *sizes = NEW(reader->arena, int64_t, count_elements(array));
+    EACH_ELEMENT (size, array)
+        sizes[value->shard_shape.count++] = field_integer(reader, size);
+    value->shard_shape.at = sizes;
+    read_op(reader, members, value);
+}
+
+static struct report_values read_values(struct plan_reader *reader, const char *array,
+                                        void (*read_rest)(struct plan_reader *, const struct members *,
+                                                          struct report_value *))
+{
+    struct report_values values = {0};
+    for (const char *element = json_walk_first(array); element && !reader->failed;
+         element = json_walk_next(element)) {
+        struct members members;
+        read_members(reader, element, &members);
+        struct report_value value = {.name = STRING("name"), .line = reader_line(reader, element)};
+        reader->subject = value.name;
+        value.label = optional_string(reader, &members, "label");
+        read_rest(reader, &members, &value);
+        PUSH(reader->arena, values, value);
+    }
+    return values;
+}
+
+static struct report_user read_user(struct plan_reader *reader, const char *object)
+{
+    struct members members;
+    read_members(reader, object, &members);
+    const char *name = STRING("name");
+    int64_t operand = INTEGER("operand");
+    return (struct report_user){name, (int)MIN(operand, INT_MAX)};
+}
+
+static struct report_reshard read_reshard(struct plan_reader *reader, const char *object)
+{
+    struct members members;
+    read_members(reader, object, &members);
+    struct report_reshard reshard = {.value = STRING("value"), .line = reader_line(reader, object)};
+    reader->subject = reshard.value;
+    EACH_ELEMENT (user, ARRAY("users"))
+        if (!reader->failed)
+            PUSH(reader->arena, reshard.users, read_user(reader, user));
+    reshard.computation = STRING("computation");
+    reshard.trips = INTEGER("trips");
+    reshard.from = SPEC("from");
+    reshard.to = SPEC("to");
+    reshard.seconds = NUMBER("seconds");
+    reshard.steps = read_steps(reader, member(reader, &members, "steps"), reshard.to.rank);
+    return reshard;
+}
+
+static struct warning read_warning(struct plan_reader *reader, const char *object)
+{
+    struct members members;
+    read_members(reader, object, &members);
+    struct warning warning = {.code = STRING("code")};
+    warning.message = STRING("message");
+    warning.value = optional_string(reader, &members, "value");
+    return warning;
+}
+
+static void read_solver(struct plan_reader *reader, const char *object, struct report_solver *solver)
+{
+    struct members members;
+    read_members(reader, object, &members);
+    solver->name = STRING("name");
+    solver->status = STRING("status");
+    solver->objective_seconds = NUMBER("objective_seconds");
+    const char *bound = member_optional(reader, &members, "lower_bound_seconds");
+    solver->has_bound = bound != NULL;
+    solver->lower_bound_seconds = field_number(reader, bound);
+    solver->gap = field_number(reader, member_optional(reader, &members, "gap"));
+    solver->interrupted = field_bool(reader, member_optional(reader, &members, "interrupted"));
+}
+
+static struct collective_total read_total(struct plan_reader *reader, const char *object)
+{
+    struct members members;
+    read_members(reader, object, &members);
+    struct collective_total total = {.count = INTEGER("count")};
+    total.payload_bytes = NUMBER("payload_bytes");
+    total.seconds = NUMBER("seconds");
+    return total;
+}
+
+static void read_cost(struct plan_reader *reader, const char *object, struct report_cost *cost)
+{
+    struct members members, collectives;
+    read_members(reader, object, &members);
+    cost->total_seconds = NUMBER("total_seconds");
+    cost->compute_seconds = NUMBER("compute_seconds");
+    cost->communication_seconds = NUMBER("communication_seconds");
+    cost->flops = NUMBER("flops_per_device");
+    cost->peak_bytes = INTEGER("peak_memory_bytes");
+    cost->fits = field_bool(reader, member(reader, &members, "fits"));
+    cost->is_estimate = field_bool(reader, member_optional(reader, &members, "estimate"));
+    read_members(reader, member(reader, &members, "collectives"), &collectives);
+    for (int kind = 0; kind < COLLECTIVE_SLICE; kind++) {
+        const char *total = member_optional(reader, &collectives, collective_name(kind));
+        if (total)
+            cost->collectives[kind] = read_total(reader, total);
+    }
+}
+
+/* The mesh, the profile and the options have readers of their own, which take a tree. */
+static bool read_stored_settings(struct plan_reader *reader, const struct members *members,
+                                 struct report *report)
+{
+    static const char *const keys[] = {"mesh", "profile", "options"};
+    json_t *settings = json_object();
+    for (int i = 0; i < COUNT(keys) && !reader->failed; i++) {
+        const char *value = member(reader, members, keys[i]);
+        json_error_t error;
+        if (value && json_object_set_new(settings, keys[i],
+                                         json_loadb(value, (size_t)(json_walk_end(value) - value),
+                                                    JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error)))
+            reader_fail(reader, STATUS_BAD_INPUT, value + error.position, "%s", error.text);
+    }
+    struct mesh *mesh = NEW(reader->arena, struct mesh, 1);
+    struct options *options = NEW(reader->arena, struct options, 1);
+    bool read = !reader->failed &&
+                read_settings(reader->arena, settings, reader->source->name, mesh, options, reader->diag);
+    json_decref(settings);
+    reader->mesh = report->mesh = mesh;
+    report->options = options;
+    return read;
+}
+
+static void read_body(struct plan_reader *reader, struct members members, struct report *report)
+{
+    struct members graph;
+    read_members(reader, member(reader, &members, "graph"), &graph);
+    report->graph_name = field_string(reader, member(reader, &graph, "name"));
+    report->fingerprint = field_string(reader, member(reader, &graph, "fingerprint"));
+    read_solver(reader, member(reader, &members, "solver"), &report->solver);
+    read_cost(reader, member(reader, &members, "cost"), &report->cost);
+    report->inputs = read_values(reader, ARRAY("inputs"), read_array);
+    report->outputs = read_values(reader, ARRAY("outputs"), read_array);
+    EACH_ELEMENT (name, ARRAY("computations"))
+        PUSH(reader->arena, report->computations, field_string(reader, name));
+    report->values = read_values(reader, ARRAY("shardings"), read_sharding);
+    report->sinks = read_values(reader, ARRAY("sinks"), read_op);
+    EACH_ELEMENT (reshard, ARRAY("reshards"))
+        if (!reader->failed)
+            PUSH(reader->arena, report->reshards, read_reshard(reader, reshard));
+    EACH_ELEMENT (warning, field_array(reader, member_optional(reader, &members, "warnings")))
+        if (!reader->failed)
+            PUSH(reader->arena, report->warnings, read_warning(reader, warning));
+}
+
+static bool not_a_plan(const struct source *source, struct diag *diag)
+{
+    return diag_error(diag, (struct place){.file = source->name, .line = 1, .column = 1},
+                      "this is not a plan, which is a JSON object with \"format\": \"" PLAN_FORMAT "\"") ||
+           diag_hint(diag, "make one with 'shardplan GRAPH --mesh 2x4 -o plan.json'; check and apply take "
+                           "the graph first");
+}
+
+/* jansson has the better words for it. */
+static bool syntax_error(const struct source *source, struct diag *diag)
+{
+    if (source->text[strspn(source->text, " \t\r\n")] != '{')
+        return not_a_plan(source, diag);
+    json_error_t error;
+    json_t *parsed = json_loadb(source->text, source->length, 0, &error);
+    if (parsed)
+        diag_error(diag, (struct place){.file = source->name}, "the JSON is nested too deeply for a plan");
+    else
+        diag_error(diag, (struct place){source->name, error.line, MAX(error.column, 1), NULL}, "%s",
+                   error.text);
+    json_decref(parsed);
+    return diag_hint(diag, "a plan is strict JSON; is this one cut short, or merged by hand?");
+}
+
+static bool check_version(struct plan_reader *reader, const struct members *members)
+{
+    const char *format = member_optional(reader, members, "format");
+    if (!format || !json_walk_is(format, PLAN_FORMAT))
+        return not_a_plan(reader->source, reader->diag);
+    const char *value = member(reader, members, "version");
+    int64_t version = field_integer(reader, value);
+    if (version != PLAN_VERSION && !reader->failed) {
+        reader_fail(reader, STATUS_BAD_INPUT, value,
+                    "this plan is of version %lld, and this shardplan reads version %d", (long long)version,
+                    PLAN_VERSION);
+        diag_hint(reader->diag, "use a later shardplan, or make the plan again with this one");
+    }
+    return !reader->failed;
+}
+
+struct report *read_plan(struct arena *arena, const struct source *source, struct diag *diag)
+{
+    const char *root = json_walk_start(source->text);
+    if (!root || *root != '{') {
+        syntax_error(source, diag);
+        return NULL;
+    }
+    struct plan_reader reader = {.arena = arena, .source = source, .diag = diag, .specs = {.arena = arena}};
+    struct report *report = NEW(arena, struct report, 1);
+    report->file = source->name;
+    struct members members;
+    read_members(&reader, root, &members);
+    if (!check_version(&reader, &members) || !read_stored_settings(&reader, &members, report))
+        return NULL;
+    read_body(&reader, members, report);
+    return reader.failed ? NULL : report;
+}
