@@ -27,8 +27,12 @@ bool pin_allows(const struct pin *pin, spec s);
 
 /* Also writes the options' ties into graph->outputs (pairing donated parameters that are left over), and
  * their rules into the custom calls. Binding again with the same ties and rules changes nothing more. */
-bool pins_bind(struct arena *arena, struct graph *graph, const struct mesh *mesh, const struct options *options,
-               struct pins *pins, struct diag *diag);
+bool pins_bind(struct arena *arena, struct graph *graph, const struct mesh *mesh,
+               const struct options *options, struct pins *pins, struct diag *diag);
+
+/* The parts of pins_bind that change the graph. */
+bool ties_bind(struct arena *arena, struct graph *graph, const struct options *options, struct diag *diag);
+bool rules_bind(struct arena *arena, struct graph *graph, const struct options *options, struct diag *diag);
 
 /* Only `*` and `?` are special. */
 bool glob_matches(const char *glob, const char *name);

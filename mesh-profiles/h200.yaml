@@ -1,0 +1,13 @@
+# Published peaks. Bandwidths are for one device, in one direction.
+# Sources: stas00/ml-engineering (accelerator and network tables); the network is 16 x 200 Gbit/s a node.
+# Latencies are for one ring step, from the middle of NCCL's tuning constants (src/graph/tuning.cc).
+# f32 is the TF32 rate, at which XLA runs an f32 dot by default.
+name: h200
+description: NVIDIA H200 SXM 141 GB, 8 a node (AWS P5en)
+device:
+  flops: {bf16: 989 TFLOP/s, f32: 494.5 TFLOP/s}
+  memory: 141 GB
+  memory_bandwidth: 4.8 TB/s
+links:
+  - {devices: 8, bandwidth: 450 GB/s, latency: 2 us}
+  - {bandwidth: 50 GB/s, latency: 8 us}

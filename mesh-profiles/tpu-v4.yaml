@@ -1,0 +1,14 @@
+# Published peaks. Bandwidths are for one device, in one direction.
+# Sources: jax-ml/scaling-book (tpus.md, sharding.md).
+# The rate is for bf16, in which XLA also runs an f32 dot by default. The latency between pods is assumed.
+# The link is that of a slice without wraparound. With it (whole 4x4x4 cubes) an axis carries
+# twice as much: give that axis its bandwidth under `mesh`.
+name: tpu-v4
+description: Google TPU v4 32 GB, 3D torus, 4096 a pod
+device:
+  flops: 275 TFLOP/s
+  memory: 32 GiB
+  memory_bandwidth: 1200 GB/s
+links:
+  - {devices: 4096, bandwidth: 45 GB/s, latency: 1 us}
+  - {bandwidth: 6 GB/s, latency: 8 us}

@@ -1,0 +1,232 @@
+/* Parses specs that name their axes: ours, with JAX's PartitionSpec as a variant, and Shardy's. */
+#include "shardplan/sharding/notation.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "shardplan/base/choice.h"
+#include "shardplan/base/text.h"
+
+/* What axis_of gives for an axis of one device that only the program has. */
+enum { NO_AXIS = -1, DROPPED_AXIS = -2 };
+/* What an axis is read for, where not for a dimension. */
+enum { FOR_REPLICATED = -1 };
+
+struct parser {
+    const struct notation *notation;
+    struct pin *pin;
+    const char *at;
+    unsigned seen;
+};
+
+static bool accept(struct parser *parser, const char *token)
+{
+    parser->at += strspn(parser->at, " \t\r\n");
+    if (strncmp(parser->at, token, strlen(token)) != 0)
+        return false;
+    parser->at += strlen(token);
+    return true;
+}
+
+/* The bracket that will close the one that is here, or NULL. */
+static const char *accept_bracket(struct parser *parser)
+{
+    return accept(parser, "[") ? "]" : accept(parser, "(") ? ")" : accept(parser, "{") ? "}" : NULL;
+}
+
+static bool malformed(const struct parser *parser)
+{
+    struct diag *diag = parser->notation->diag;
+    return diag_error(diag, parser->pin->place, "'%.200s' is not a spec", parser->pin->text) ||
+           diag_hint(
+               diag,
+               "write one like [x,-] or [data*model,?]: - keeps a dimension whole, and ? leaves it open");
+}
+
+bool hint_other_mesh(const struct notation *notation)
+{
+    struct text mesh = {.arena = notation->arena};
+    for (int i = 0; notation->graph && i < notation->graph->mesh.count; i++)
+        text_printf(&mesh, "%s%s=%d", i ? "," : ": --mesh ", notation->graph->mesh.at[i].name,
+                    notation->graph->mesh.at[i].size);
+    return diag_hint(notation->diag, "%s the mesh that it was written for%s",
+                     notation->exact_sizes ? "a shard_map needs"
+                                           : "drop the program's shardings with --ignore-shardings, or use",
+                     text_string(&mesh));
+}
+
+static const struct graph_axis *program_axis(const struct graph *graph, const char *name)
+{
+    for (int i = 0; graph && i < graph->mesh.count; i++)
+        if (strcmp(graph->mesh.at[i].name, name) == 0)
+            return &graph->mesh.at[i];
+    return NULL;
+}
+
+/* Both meshes must have one shape, axes of one device aside, and the twin must not be another axis by name.
+ */
+static int axis_by_position(const struct notation *notation, const struct graph_axis *wanted)
+{
+    const struct mesh *mesh = notation->mesh;
+    unsigned left = mesh_split_axes(mesh);
+    int twin = NO_AXIS;
+    EACH (axis, notation->graph->mesh) {
+        if (axis->size == 1)
+            continue;
+        if (!left || mesh->axes[__builtin_ctz(left)].size != axis->size)
+            return NO_AXIS;
+        if (axis == wanted)
+            twin = __builtin_ctz(left);
+        left &= left - 1;
+    }
+    return left || twin == NO_AXIS || program_axis(notation->graph, mesh->axes[twin].name) ? NO_AXIS : twin;
+}
+
+static int axis_of(const struct parser *parser, const char *name)
+{
+    const struct notation *notation = parser->notation;
+    const struct graph_axis *own = program_axis(notation->graph, name);
+    if (!own)
+        return mesh_parse_axis(notation->mesh, name, parser->pin->place, notation->diag);
+    int axis = mesh_find_axis(notation->mesh, name);
+    if (axis == NO_AXIS)
+        axis = own->size == 1 ? DROPPED_AXIS : axis_by_position(notation, own);
+    if (axis >= 0 && notation->exact_sizes && notation->mesh->axes[axis].size != own->size)
+        axis = NO_AXIS;
+    if (axis == NO_AXIS) {
+        diag_error(notation->diag, parser->pin->place,
+                   "the program's shardings need another mesh: %s has no axis for their %s=%d",
+                   mesh_text(notation->arena, notation->mesh), name, own->size);
+        hint_other_mesh(notation);
+    }
+    return axis;
+}
+
+/* name := word | 'word' | "word" */
+static const char *parse_name(struct parser *parser)
+{
+    const char *quote = accept(parser, "\"") ? "\"" : accept(parser, "'") ? "'" : NULL;
+    size_t length = strcspn(parser->at, quote ? quote : "[](){}*,?");
+    const char *name = trimmed(parser->notation->arena, parser->at, length);
+    parser->at += length;
+    return *name && (!quote || accept(parser, quote)) ? name : NULL;
+}
+
+static bool add_axis(struct parser *parser, const char *name, int dimension)
+{
+    struct diag *diag = parser->notation->diag;
+    struct pin *pin = parser->pin;
+    if (accept(parser, ":"))
+        return diag_error(diag, pin->place, "'%.200s' uses a part of axis '%s'", pin->text, name) ||
+               diag_hint(diag, "split that axis in two in the program's mesh, or give --ignore-shardings");
+    int axis = axis_of(parser, name);
+    if (axis < 0)
+        return axis == DROPPED_AXIS;
+    if (parser->seen >> axis & 1)
+        return diag_error(diag, pin->place, "'%.200s' uses axis '%s' twice", pin->text, name) ||
+               diag_hint(diag, "an axis splits at most one dimension of an array");
+    parser->seen |= 1U << axis;
+    if (parser->notation->mesh->axes[axis].size == 1)
+        return true;
+    if (dimension == FOR_REPLICATED)
+        pin->replicated |= 1U << axis;
+    else
+        pin->spec = spec_append(pin->spec, dimension, axis);
+    return true;
+}
+
+static bool means_whole(const struct parser *parser, const char *name)
+{
+    return strcmp(name, "-") == 0 ||
+           (strcmp(name, "None") == 0 && mesh_find_axis(parser->notation->mesh, name) < 0);
+}
+
+/* dimension := "-" | axes("*") | bracket [axes(",")] bracket      axes(s) := (name s)* (name | "?") */
+static bool parse_dimension(struct parser *parser, int dimension)
+{
+    const char *close = accept_bracket(parser);
+    for (bool first = true; first || accept(parser, close ? "," : "*"); first = false) {
+        if (close && accept(parser, close))
+            return true;
+        if (dimension != FOR_REPLICATED && accept(parser, "?")) {
+            parser->pin->open |= 1U << dimension;
+            break;
+        }
+        const char *name = parse_name(parser);
+        if (!name)
+            return malformed(parser);
+        if (first && means_whole(parser, name))
+            break;
+        if (!add_axis(parser, name, dimension))
+            return false;
+    }
+    return !close || accept(parser, close) || malformed(parser);
+}
+
+/* dimensions := bracket [dimension [priority] ("," dimension [priority])*] bracket */
+static bool parse_dimensions(struct parser *parser, int *rank)
+{
+    const char *close = accept_bracket(parser);
+    *rank = 0;
+    while (close && !accept(parser, close)) {
+        if (*rank == MAX_RANK)
+            return malformed(parser);
+        if (!parse_dimension(parser, (*rank)++))
+            return false;
+        if (accept(parser, "p"))
+            parser->at += strspn(parser->at, "0123456789");
+        if (!accept(parser, ","))
+            return accept(parser, close) || malformed(parser);
+    }
+    return close || malformed(parser);
+}
+
+/* shardy := "<" mesh "," dimensions ["," "replicated=" dimension] ["," "unreduced=" ...] ">"
+ * A value that is marked unreduced is planned as the finished sum. */
+static bool parse_shardy(struct parser *parser, int *rank)
+{
+    parser->at += strcspn(parser->at, accept(parser, "@") ? "," : ">");
+    accept(parser, ">");
+    if (!accept(parser, ","))
+        return malformed(parser);
+    if (!parse_dimensions(parser, rank))
+        return false;
+    if (*rank == 0) /* as on a mesh of one chosen device, for any array */
+        *rank = ANY_RANK;
+    if (accept(parser, ",") && accept(parser, "replicated") && accept(parser, "="))
+        return parse_dimension(parser, FOR_REPLICATED);
+    return true;
+}
+
+/* ours := "replicated" | ["P" | "PartitionSpec"] dimensions */
+static bool parse_ours(struct parser *parser, int *rank)
+{
+    *rank = ANY_RANK;
+    if (strcasecmp(parser->at, "replicated") == 0)
+        return true;
+    if (accept(parser, "P"))
+        accept(parser, "artitionSpec");
+    return parse_dimensions(parser, rank) && ((accept(parser, "") && !*parser->at) || malformed(parser));
+}
+
+bool pin_parse(const struct notation *notation, struct pin *pin, int *rank)
+{
+    struct parser parser = {notation, pin, pin->text, 0};
+    if (accept(&parser, "<"))
+        return parse_shardy(&parser, rank);
+    return *parser.at == '{' ? pin_parse_tiles(notation, pin, rank) : parse_ours(&parser, rank);
+}
+
+bool spec_parse(struct arena *arena, const struct mesh *mesh, const char *text, int rank, struct place place,
+                spec *s, struct diag *diag)
+{
+    struct notation notation = {.arena = arena, .mesh = mesh, .diag = diag};
+    struct pin pin = {.text = text, .place = place};
+    int found;
+    if (!pin_parse(&notation, &pin, &found))
+        return false;
+    *s = pin.spec;
+    return (!pin.open && (found == rank || found == ANY_RANK)) ||
+           diag_error(diag, place, "'%.200s' is not a full spec of %d dimensions", text, rank) ||
+           diag_hint(diag, "give each dimension its axes, or -");
+}
