@@ -1,31 +1,145 @@
+# make                 build/shardplan
+# make test            the Check suites; CK_RUN_SUITE=name runs one
+# make install         under PREFIX, within DESTDIR; `make uninstall` undoes it
+# make dist, deb       a source tarball and a Debian package, in build/
+# make lint, format    check the sources, and lay them out
+# make test-sanitized, test-threads, test-allocations, coverage, fuzz: see each below
+
 BUILD ?= build
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
 CFLAGS ?= -O2 -g
+
+VERSION := $(shell sed -n 's/.*SHARDPLAN_VERSION "\(.*\)"/\1/p' include/shardplan/base/version.h)
 # Fused multiply-adds would make a plan depend on the processor.
 PROJECT_CFLAGS = -std=c11 -D_XOPEN_SOURCE=700 -Iinclude -Wall -Wextra -ffp-contract=off -pthread
 LIBS = -lglpk -ljansson -lyaml -lz -lm -pthread
+COMPILE = $(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) $(LDFLAGS)
 
-SOURCES := $(sort $(filter-out src/test/% src/cli/main.c,$(wildcard src/*/*.c src/*/*/*.c)))
-TEST_SOURCES := $(sort $(wildcard src/test/*.c src/test/*/*.c))
-OBJECTS := $(SOURCES:src/%.c=$(BUILD)/obj/%.o)
+ALL_SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
+HEADERS := $(sort $(wildcard include/shardplan/*/*.h include/shardplan/*/*/*.h))
+SOURCES := $(filter-out src/test/% src/cli/main.c,$(ALL_SOURCES))
+TEST_SOURCES := $(filter-out src/test/tools/%,$(filter src/test/%,$(ALL_SOURCES)))
+OBJECTS := $(SOURCES:src/%.c=$(BUILD)/obj/%.o) $(BUILD)/builtin_profiles.o
 TEST_OBJECTS := $(TEST_SOURCES:src/%.c=$(BUILD)/obj/%.o)
+PROFILES := $(sort $(wildcard mesh-profiles/*.yaml))
+PAGES := $(sort $(wildcard man/*.[157]))
 
-.PHONY: all test clean
+.PHONY: all test test-sanitized test-threads test-allocations coverage fuzz lint tidy format
+.PHONY: install uninstall dist deb clean
+.DELETE_ON_ERROR:
+
 all: $(BUILD)/shardplan
 
 $(BUILD)/shardplan: $(BUILD)/obj/cli/main.o $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
-
-$(BUILD)/tests: $(TEST_OBJECTS) $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $$(pkg-config --libs check)
+	$(LINK) -o $@ $^ $(LIBS) $(LDLIBS)
 
 $(BUILD)/obj/%.o: src/%.c
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(COMPILE) -MMD -MP -c -o $@ $<
 
-test: $(BUILD)/tests
-	$(BUILD)/tests
+$(BUILD)/builtin_profiles.o: scripts/embed_profiles.sh mesh-profiles $(PROFILES) include/shardplan/base/file.h
+	@mkdir -p $(@D)
+	sh scripts/embed_profiles.sh $(PROFILES) >$(@:.o=.c)
+	$(COMPILE) -c -o $@ $(@:.o=.c)
 
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d) $(TEST_OBJECTS:.o=.d) $(BUILD)/obj/cli/main.d
+-include $(ALL_SOURCES:src/%.c=$(BUILD)/obj/%.d)
+
+# Tests
+
+$(BUILD)/tests: $(TEST_OBJECTS) $(OBJECTS)
+	$(LINK) -o $@ $^ $(LIBS) $(LDLIBS) $$(pkg-config --libs check)
+
+test: $(BUILD)/tests $(BUILD)/shardplan
+	SHARDPLAN=$(BUILD)/shardplan $(BUILD)/tests
+
+# A sanitizer sees only whole blocks of an arena, so there each array gets its own.
+SANITIZED = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DARENA_SEPARATE_BLOCKS
+
+test-sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZED)' test
+
+# Each stage that runs on several threads, under ThreadSanitizer.
+test-threads:
+	$(MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
+	for budget in none 1MiB; do \
+		setarch -R $(BUILD)/threads/shardplan testdata/models/mlp_train.hlo --mesh 2x4 --solver decompose \
+			--memory-budget $$budget --threads 4 -o /dev/null || exit; \
+	done
+
+# Small runs, with each allocation failing in turn.
+test-allocations: $(BUILD)/shardplan $(BUILD)/fail_allocation.so
+	sh scripts/fail_allocations.sh $^
+
+$(BUILD)/fail_allocation.so: src/test/tools/fail_allocation.c
+	$(COMPILE) -shared -fPIC -o $@ $<
+
+# Lines of src/ that the suites run; build/coverage/index.html has the details.
+coverage:
+	rm -f $(ALL_SOURCES:src/%.c=$(BUILD)/coverage/obj/%.gcda)
+	$(MAKE) BUILD=$(BUILD)/coverage CFLAGS='-O0 -g --coverage -fprofile-update=atomic' test
+	gcovr --filter src/ --exclude src/test/ --fail-under-line 90 --txt --html-details $(BUILD)/coverage/index.html \
+		$(BUILD)/coverage
+
+# libFuzzer on each target in turn; needs clang. Findings land in build/fuzz/findings/.
+FUZZ_TARGETS ?= json hlo stablehlo profile pins plan problem planner
+FUZZ_SECONDS ?= 60
+
+fuzz: $(BUILD)/shardplan
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZED) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/fuzzer
+	sh scripts/fuzz.sh $(BUILD) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+$(BUILD)/fuzzer: $(BUILD)/obj/test/tools/fuzzer.o $(OBJECTS)
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS) $(LDLIBS)
+
+# Lint
+
+lint: tidy
+	clang-format --dry-run --Werror $(ALL_SOURCES) $(HEADERS)
+	sh scripts/check_layers.sh
+	mandoc -Tlint -Wwarning $(PAGES)
+	shellcheck .ci/run $$(find scripts -name '*.sh' -o -name '*.bash')
+	ruff check scripts
+	ruff format --check scripts
+
+tidy: $(ALL_SOURCES:src/%.c=$(BUILD)/tidy/%.clean)
+
+$(BUILD)/tidy/%.clean: src/%.c $(HEADERS) .clang-tidy
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(PROJECT_CFLAGS) -fno-caret-diagnostics
+	@touch $@
+
+format:
+	clang-format -i $(ALL_SOURCES) $(HEADERS)
+
+# Packages
+
+install: $(BUILD)/shardplan
+	install -d "$(DESTDIR)$(BINDIR)"
+	install -m 755 $(BUILD)/shardplan "$(DESTDIR)$(BINDIR)/shardplan"
+	for page in $(notdir $(PAGES)); do \
+		folder="$(DESTDIR)$(MANDIR)/man$${page##*.}"; \
+		install -d "$$folder" && install -m 644 man/$$page "$$folder" || exit; \
+	done
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/shardplan"
+	for page in $(notdir $(PAGES)); do rm -f "$(DESTDIR)$(MANDIR)/man$${page##*.}/$$page"; done
+
+DISTRIBUTED = Makefile README.md include man mesh-profiles scripts src testdata .ci .clang-format .clang-tidy .gitignore
+
+dist:
+	@mkdir -p $(BUILD)
+	tar --create --gzip --file $(BUILD)/shardplan-$(VERSION).tar.gz --sort=name --owner=0 --group=0 \
+		--exclude=__pycache__ --transform 's,^,shardplan-$(VERSION)/,' $(DISTRIBUTED)
+
+deb: $(BUILD)/shardplan
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(abspath $(BUILD))/deb/root PREFIX=/usr
+	sh scripts/make_deb.sh $(BUILD) $(VERSION)

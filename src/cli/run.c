@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,6 +40,13 @@ bool run_output(struct run *run, const struct text *text)
 {
     clear_progress(run);
     return file_write(flag_value(run, "output"), text_string(text), text->length, run->diag);
+}
+
+bool run_colour(const struct run *run)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return !flag_given(run, "output") && isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 /* Messages quote the input, whose control characters must not reach a terminal. */

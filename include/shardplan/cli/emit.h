@@ -5,11 +5,17 @@
 #include "shardplan/cli/run.h"
 #include "shardplan/plan/outcome.h"
 
+struct emission {
+    struct run *run;
+    struct text *out;
+    const struct setup *setup;
+    const struct outcome *outcome; /* may be NULL for a format of the problem, which needs no search */
+};
+
 struct format {
     const char *name;
-    bool needs_plan; /* false for a picture of the problem, whose writer gets no outcome */
-    bool (*write)(struct run *run, struct text *out, const struct setup *setup,
-                  const struct outcome *outcome);
+    enum { FORMAT_OF_PLAN, FORMAT_OF_PROGRAM, FORMAT_OF_PROBLEM } subject;
+    bool (*write)(const struct emission *job);
 };
 
 /* The format of --emit, if it suits the setup; else NULL with an error. */

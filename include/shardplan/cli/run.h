@@ -27,6 +27,8 @@ int cli_main(int argc, char **argv);
 
 /* Writes the result to the file of -o, or to standard output. */
 bool run_output(struct run *run, const struct text *text);
+/* Whether the result goes to a terminal that wants colour. */
+bool run_colour(const struct run *run);
 /* Replaces the line of progress, if standard error is a terminal. */
 void run_progress(struct run *run, const char *format, ...) PRINTF(2, 3);
 /* Prints the warnings, the error and the summary. Returns the exit status. */

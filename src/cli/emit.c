@@ -1,0 +1,111 @@
+/* The table of formats, and the writer that each calls. */
+#include "shardplan/cli/emit.h"
+
+#include "shardplan/base/choice.h"
+#include "shardplan/base/clock.h"
+#include "shardplan/base/units.h"
+#include "shardplan/cli/flag.h"
+#include "shardplan/write/plan.h"
+#include "shardplan/write/program.h"
+
+static bool emit_json(const struct emission *job)
+{
+    write_plan_json(job->out, report_new(job->run->arena, job->outcome, job->run->diag));
+    return true;
+}
+
+static bool emit_text(const struct emission *job)
+{
+    write_plan_text(job->out, job->outcome, report_new(job->run->arena, job->outcome, job->run->diag),
+                    run_colour(job->run));
+    return true;
+}
+
+static bool emit_html(const struct emission *job)
+{
+    write_plan_html(job->out, job->outcome, report_new(job->run->arena, job->outcome, job->run->diag));
+    return true;
+}
+
+static bool emit_liveness(const struct emission *job)
+{
+    write_liveness(job->out, job->outcome);
+    return true;
+}
+
+static bool emit_hlo(const struct emission *job)
+{
+    if (job->setup->options->merge_reductions)
+        diag_warn(
+            job->run->diag, "merge-reductions", NULL,
+            "HLO cannot spell a partial sum, so merging reductions is left to XLA's reassociation pass; "
+            "StableHLO output spells it");
+    return write_hlo(job->out, job->outcome->plan, job->run->diag);
+}
+
+static bool emit_stablehlo(const struct emission *job)
+{
+    return write_stablehlo(job->out, job->outcome->plan, job->run->diag);
+}
+
+static const struct format formats[] = {
+    {"json", FORMAT_OF_PLAN, emit_json},  {"text", FORMAT_OF_PLAN, emit_text},
+    {"html", FORMAT_OF_PLAN, emit_html},  {"liveness", FORMAT_OF_PLAN, emit_liveness},
+    {"hlo", FORMAT_OF_PROGRAM, emit_hlo}, {"stablehlo", FORMAT_OF_PROGRAM, emit_stablehlo},
+};
+
+/* Checked before the search, which may be long. */
+static bool program_suits(struct run *run, const struct format *format, const struct setup *setup)
+{
+    struct place place = flag_place(run, "emit");
+    bool is_stablehlo = setup->graph->format == FORMAT_STABLEHLO;
+    if (setup->mesh->profile->tile)
+        return diag_error(run->diag, place,
+                          "profile '%s' is a grid of cores, which XLA cannot run, so it has no %s output",
+                          setup->mesh->profile->name, format->name) ||
+               diag_hint(run->diag, "use --emit json, text or html");
+    if (is_stablehlo != (format->write == emit_stablehlo))
+        return diag_error(run->diag, place, "%s output needs %s input", format->name,
+                          is_stablehlo ? "HLO or JSON" : "StableHLO") ||
+               diag_hint(run->diag, "use --emit %s for this program", is_stablehlo ? "stablehlo" : "hlo");
+    return true;
+}
+
+const struct format *emit_format(struct run *run, const struct setup *setup)
+{
+    const char *names[COUNT(formats)], *typed = flag_value(run, "emit");
+    for (int i = 0; i < COUNT(formats); i++)
+        names[i] = formats[i].name;
+    int found =
+        typed ? choice_parse("format", typed, names, COUNT(formats), flag_place(run, "emit"), run->diag) : 0;
+    if (found < 0 ||
+        (formats[found].subject == FORMAT_OF_PROGRAM && !program_suits(run, &formats[found], setup)))
+        return NULL;
+    return &formats[found];
+}
+
+static const char *summary(struct run *run, const struct setup *setup, const struct outcome *outcome)
+{
+    struct arena *arena = run->arena;
+    struct report_cost cost = report_cost(outcome);
+    struct text line = {.arena = arena};
+    text_printf(&line, "%s on %s: %s a step (%s of communication), peak %s a device; %s", setup->graph->name,
+                mesh_text(arena, setup->mesh), quantity_text(arena, QUANTITY_SECONDS, cost.total_seconds),
+                quantity_text(arena, QUANTITY_SECONDS, cost.communication_seconds),
+                quantity_text(arena, QUANTITY_BYTES, (double)cost.peak_bytes), outcome_status(outcome));
+    if (outcome->has_bound)
+        text_printf(&line, ", gap %.2f%%", 100 * outcome_gap(outcome));
+    text_printf(&line, "; took %s", quantity_text(arena, QUANTITY_SECONDS, clock_seconds() - run->started));
+    return text_string(&line);
+}
+
+bool emit(struct run *run, const struct format *format, const struct setup *setup,
+          const struct outcome *outcome)
+{
+    struct text out = {.arena = run->arena};
+    if (!format->write(&(struct emission){run, &out, setup, outcome}) || !run_output(run, &out))
+        return false;
+    if (outcome)
+        run->summary = summary(run, setup, outcome);
+    return true;
+}
