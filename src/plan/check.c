@@ -9,9 +9,6 @@
 #include "shardplan/base/units.h"
 #include "shardplan/plan/restore.h"
 
-/* Tools that rewrite JSON may round the last digits. */
-static const double FIGURE_TOLERANCE = 1e-9;
-
 struct checker {
     struct arena *arena;
     const struct report *stored;
@@ -27,7 +24,7 @@ struct checker {
 static void compare_figure(struct checker *checker, const char *key, const char *owner, double stored,
                            double now)
 {
-    if (!checker->stale && fabs(stored - now) > FIGURE_TOLERANCE * fabs(now))
+    if (!checker->stale && !same_figure(stored, now))
         checker->stale = arena_printf(checker->arena, "%s of '%s' is stored as %.12g, but is now %.12g", key,
                                       owner, stored, now);
 }

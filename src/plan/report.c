@@ -1,6 +1,8 @@
 /* Flattens an evaluated plan into what its file lists. */
 #include "shardplan/plan/report.h"
 
+#include <math.h>
+
 #include "shardplan/base/map.h"
 #include "shardplan/base/text.h"
 
@@ -223,6 +225,17 @@ bool report_fault(const struct report *report, int line, struct diag *diag, cons
     const char *message = arena_vprintf(diag->arena, format, arguments);
     va_end(arguments);
     return diag_fail(diag, STATUS_NO, (struct place){.file = report->file, .line = line}, "%s", message);
+}
+
+bool same_figure(double a, double b)
+{
+    return fabs(a - b) <= 1e-9 * fabs(b);
+}
+
+bool same_collective_total(const struct collective_total *a, const struct collective_total *b)
+{
+    return a->count == b->count && same_figure(a->payload_bytes, b->payload_bytes) &&
+           same_figure(a->seconds, b->seconds);
 }
 
 const char *axes_text(struct arena *arena, const struct mesh *mesh, unsigned axes)

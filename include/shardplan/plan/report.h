@@ -97,6 +97,10 @@ int64_t report_trips(const struct outcome *outcome, const struct instr *instr);
 #define RETURN_NAME "return"
 const char *report_user_name(struct arena *arena, const struct instr *instr);
 
+/* Up to the last digits, which a tool that rewrites JSON may round. */
+bool same_figure(double a, double b);
+bool same_collective_total(const struct collective_total *a, const struct collective_total *b);
+
 /* "x*y" */
 const char *axes_text(struct arena *arena, const struct mesh *mesh, unsigned axes);
 /* "all-gather on x, slice on y", or "no step" */

@@ -1,0 +1,77 @@
+/* A plan in the terms that people use: what each axis does, where time and memory go. */
+#ifndef SHARDPLAN_PLAN_SUMMARY_H
+#define SHARDPLAN_PLAN_SUMMARY_H
+
+#include "shardplan/plan/report.h"
+
+enum parallelism {
+    PARALLEL_DATA,
+    PARALLEL_TENSOR,
+    PARALLEL_EXPERT,
+    PARALLEL_SEQUENCE,
+    PARALLEL_SPATIAL,
+    PARALLEL_NONE, /* each device along the axis repeats the work */
+    PARALLEL_COUNT
+};
+
+/* Shares, from 0 to 1. */
+struct axis_use {
+    double work[PARALLEL_COUNT]; /* of the FLOPs of dots and convolutions with a weight; all 0 without any */
+    double weights, optimizer_state; /* of their bytes, those that the axis splits */
+};
+
+/* By axis. */
+const struct axis_use *axis_uses(struct arena *arena, const struct outcome *outcome);
+
+enum memory_kind {
+    MEMORY_WEIGHTS,
+    MEMORY_OPTIMIZER_STATE,
+    MEMORY_ARGUMENTS,
+    MEMORY_GRADIENTS,
+    MEMORY_COPIES,
+    MEMORY_ACTIVATIONS,
+    MEMORY_COUNT
+};
+
+const char *memory_kind_name(enum memory_kind kind);
+enum memory_kind memory_kind_of(const struct plan *plan, const struct value *buffer);
+int64_t value_bytes(const struct plan *plan, const struct value *value);
+/* By kind; they add up to the peak. */
+const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome);
+
+/* Entry parameters with one shape and spec. */
+struct parameter_group {
+    const char *pattern; /* it names exactly the members */
+    const struct report_value *first;
+    int count;
+    int64_t bytes; /* of them all, on one device */
+};
+
+struct parameter_groups {
+    struct parameter_group *at;
+    int count, capacity;
+};
+
+struct parameter_groups parameter_groups(struct arena *arena, const struct outcome *outcome,
+                                         const struct report *report);
+
+/* The same collective, for like values in many layers. */
+struct collective_group {
+    const char *pattern, *shape;
+    const char *source; /* file:line in the user's code, else in the input; or "" */
+    struct step step;
+    int64_t count; /* trips included */
+    double seconds;
+};
+
+struct collective_groups {
+    struct collective_group *at;
+    int count, capacity;
+};
+
+/* The dearest first. */
+struct collective_groups collective_groups(struct arena *arena, const struct outcome *outcome);
+
+const char *source_text(struct arena *arena, const struct instr *instr);
+
+#endif

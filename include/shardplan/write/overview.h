@@ -1,0 +1,21 @@
+/* The sentences and tables that the text report and the HTML page share. A table's first row is its titles.
+ */
+#ifndef SHARDPLAN_WRITE_OVERVIEW_H
+#define SHARDPLAN_WRITE_OVERVIEW_H
+
+#include "shardplan/plan/report.h"
+#include "shardplan/write/table.h"
+
+/* "8 a100 devices, mesh x=2,y=4" */
+const char *machine_text(struct arena *arena, const struct mesh *mesh);
+/* "optimal", "within 0.08% of optimal"... */
+const char *quality_text(struct arena *arena, const struct report_solver *solver);
+/* "78.1 GiB of 80 GiB" */
+const char *peak_text(struct arena *arena, const struct report *report);
+
+struct table axis_table(struct arena *arena, const struct outcome *outcome);
+struct table parameter_table(struct arena *arena, const struct outcome *outcome, const struct report *report);
+struct table collective_table(struct arena *arena, const struct outcome *outcome, int most_rows,
+                              size_t longest_name);
+
+#endif

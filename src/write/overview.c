@@ -1,0 +1,109 @@
+/* The sentences and tables that the text report and the HTML page share. */
+#include "shardplan/write/overview.h"
+
+#include <string.h>
+
+#include "shardplan/plan/summary.h"
+
+/* Less than this is not worth a word. */
+static const double NOTABLE_SHARE = 0.02;
+
+const char *machine_text(struct arena *arena, const struct mesh *mesh)
+{
+    int devices = mesh_devices(mesh);
+    return arena_printf(arena, "%d %s %s%s, mesh %s", devices, mesh->profile->name,
+                        mesh->profile->tile ? "core" : "device", devices == 1 ? "" : "s",
+                        mesh_text(arena, mesh));
+}
+
+const char *quality_text(struct arena *arena, const struct report_solver *solver)
+{
+    const char *stopped = solver->interrupted ? ", interrupted" : "";
+    if (!solver->has_bound)
+        return arena_printf(arena, "by solver %s, with no bound%s", solver->name, stopped);
+    if (strcmp(solver->status, "optimal") == 0)
+        return "optimal";
+    return arena_printf(arena, "within %.2g%% of optimal%s", 100 * solver->gap, stopped);
+}
+
+const char *peak_text(struct arena *arena, const struct report *report)
+{
+    const char *peak = bytes_text(arena, (double)report->cost.peak_bytes);
+    if (report->options->budget == NO_BUDGET)
+        return arena_printf(arena, "%s a device, with no budget", peak);
+    return arena_printf(arena,
+                        report->cost.fits ? "%s a device, within the budget of %s"
+                                          : "%s a device, OVER the budget of %s",
+                        peak, bytes_text(arena, (double)report->options->budget));
+}
+
+static void put_share(struct text *out, const char *words, double share, const char *of_what)
+{
+    if (share < NOTABLE_SHARE)
+        return;
+    text_printf(out, "%s%s", out->length ? ", " : "", words);
+    if (share < 1 - NOTABLE_SHARE)
+        text_printf(out, " (%s of %s)", share_text(out->arena, share, 1), of_what);
+}
+
+static const char *axis_words(struct arena *arena, struct axis_use use)
+{
+    static const char *const names[] = {
+        [PARALLEL_DATA] = "data parallel",         [PARALLEL_TENSOR] = "tensor parallel",
+        [PARALLEL_EXPERT] = "expert parallel",     [PARALLEL_SEQUENCE] = "sequence parallel",
+        [PARALLEL_SPATIAL] = "spatially parallel", [PARALLEL_NONE] = "repeats the work",
+    };
+    struct text words = {.arena = arena};
+    for (int place = 0; place < PARALLEL_COUNT; place++) {
+        int largest = 0;
+        for (int kind = 1; kind < PARALLEL_COUNT; kind++)
+            largest = use.work[kind] > use.work[largest] ? kind : largest;
+        put_share(&words, names[largest], use.work[largest], "FLOPs");
+        use.work[largest] = 0;
+    }
+    put_share(&words, "split weights", use.weights, "bytes");
+    put_share(&words, "split optimizer state", use.optimizer_state, "bytes");
+    return words.length ? text_string(&words) : "no dot or weight to split";
+}
+
+struct table axis_table(struct arena *arena, const struct outcome *outcome)
+{
+    const struct mesh *mesh = outcome->plan->setup->mesh;
+    const struct axis_use *uses = axis_uses(arena, outcome);
+    struct table table = {.arena = arena, .alignment = "lrl"};
+    TABLE_ROW(&table, TONE_FAINT, "axis", "size", "parallelism");
+    for (int axis = 0; axis < mesh->rank; axis++)
+        TABLE_ROW(&table, TONE_PLAIN, mesh->axes[axis].name, arena_printf(arena, "%d", mesh->axes[axis].size),
+                  mesh->axes[axis].size > 1 ? axis_words(arena, uses[axis]) : "unused");
+    return table;
+}
+
+struct table parameter_table(struct arena *arena, const struct outcome *outcome, const struct report *report)
+{
+    struct table table = {.arena = arena, .alignment = "llrrl"};
+    TABLE_ROW(&table, TONE_FAINT, "spec", "shape", "count", "a device", "name");
+    struct parameter_groups groups = parameter_groups(arena, outcome, report);
+    EACH (group, groups)
+        TABLE_ROW(&table, TONE_PLAIN,
+                  spec_text(arena, report->mesh, group->first->spec.spec, group->first->spec.rank),
+                  group->first->shape, arena_printf(arena, "%d", group->count),
+                  bytes_text(arena, (double)group->bytes), group->pattern);
+    return table;
+}
+
+struct table collective_table(struct arena *arena, const struct outcome *outcome, int most_rows,
+                              size_t longest_name)
+{
+    const struct mesh *mesh = outcome->plan->setup->mesh;
+    struct table table = {.arena = arena, .alignment = "rlrrlll"};
+    TABLE_ROW(&table, TONE_FAINT, "time", "collective", "count", "each", "shape", "value", "source");
+    struct collective_groups groups = collective_groups(arena, outcome);
+    groups.count = MIN(groups.count, most_rows);
+    EACH (group, groups)
+        TABLE_ROW(&table, TONE_PLAIN, seconds_text(arena, group->seconds),
+                  steps_text(arena, mesh, (struct steps){&group->step, 1}),
+                  arena_printf(arena, "%lld", (long long)group->count),
+                  bytes_text(arena, (double)group->step.payload), group->shape,
+                  tail_text(arena, group->pattern, longest_name), group->source);
+    return table;
+}

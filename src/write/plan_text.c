@@ -1,0 +1,85 @@
+/* Writes a plan as one screen of text. */
+#include "shardplan/write/plan.h"
+
+#include "shardplan/plan/summary.h"
+#include "shardplan/write/overview.h"
+
+enum { DEAREST_SHOWN = 5, LONGEST_NAME = 44 };
+
+static void add_share(struct table *table, const char *name, enum quantity kind, double part, double whole,
+                      const char *note)
+{
+    TABLE_ROW(table, TONE_PLAIN, name, quantity_text(table->arena, kind, part),
+              share_text(table->arena, part, whole), note);
+}
+
+static void write_time(struct text *out, const struct report *report, bool colour)
+{
+    struct arena *arena = out->arena;
+    const struct report_cost *cost = &report->cost;
+    write_line(out, TONE_HEADING, colour, "Step time %s, %s", seconds_text(arena, cost->total_seconds),
+               quality_text(arena, &report->solver));
+    if (cost->is_estimate)
+        write_line(out, TONE_FAINT, colour,
+                   "  an estimate for one of %d micro-batches, which share the reduction of gradients",
+                   report->options->micro_batches);
+    struct table table = {.arena = arena, .alignment = "lrrl"};
+    add_share(&table, "compute", QUANTITY_SECONDS, cost->compute_seconds, cost->total_seconds, "");
+    for (int kind = 0; kind < COLLECTIVE_SLICE; kind++) {
+        const struct collective_total *total = &cost->collectives[kind];
+        if (total->count)
+            add_share(&table, collective_name(kind), QUANTITY_SECONDS, total->seconds, cost->total_seconds,
+                      arena_printf(arena, "%s in %lld call%s", bytes_text(arena, total->payload_bytes),
+                                   (long long)total->count, total->count == 1 ? "" : "s"));
+    }
+    write_table(out, &table, colour);
+}
+
+static void write_memory(struct text *out, const struct outcome *outcome, const struct report *report,
+                         bool colour)
+{
+    write_line(out, report->cost.fits ? TONE_HEADING : TONE_BAD, colour, "Peak memory %s",
+               peak_text(out->arena, report));
+    const int64_t *bytes = peak_breakdown(out->arena, outcome);
+    struct table table = {.arena = out->arena, .alignment = "lrrl"};
+    for (int kind = 0; kind < MEMORY_COUNT; kind++)
+        if (bytes[kind])
+            add_share(&table, memory_kind_name(kind), QUANTITY_BYTES, (double)bytes[kind],
+                      (double)report->cost.peak_bytes, "");
+    write_table(out, &table, colour);
+}
+
+/* Shows with this mesh's own axes how a spec is written in JAX. */
+static const char *spec_legend(struct arena *arena, const struct mesh *mesh)
+{
+    const char *first = mesh->axes[0].name, *last = mesh->axes[mesh->rank - 1].name;
+    if (mesh->rank == 1)
+        return arena_printf(arena, "[-,%s] is PartitionSpec(None, '%s')", first, first);
+    return arena_printf(arena, "[-,%s*%s] is PartitionSpec(None, ('%s', '%s'))", first, last, first, last);
+}
+
+static void write_section(struct text *out, const char *heading, struct table table, bool colour)
+{
+    if (table.rows.count < 2)
+        return;
+    text_put(out, "\n");
+    write_line(out, TONE_HEADING, colour, "%s", heading);
+    write_table(out, &table, colour);
+}
+
+void write_plan_text(struct text *out, const struct outcome *outcome, const struct report *report,
+                     bool colour)
+{
+    struct arena *arena = out->arena;
+    write_line(out, TONE_HEADING, colour, "%s on %s", report->graph_name, machine_text(arena, report->mesh));
+    struct table axes = axis_table(arena, outcome);
+    write_table(out, &axes, colour);
+    text_put(out, "\n");
+    write_time(out, report, colour);
+    text_put(out, "\n");
+    write_memory(out, outcome, report, colour);
+    write_section(out, arena_printf(arena, "Parameters: %s", spec_legend(arena, report->mesh)),
+                  parameter_table(arena, outcome, report), colour);
+    write_section(out, "Dearest collectives", collective_table(arena, outcome, DEAREST_SHOWN, LONGEST_NAME),
+                  colour);
+}
