@@ -2,6 +2,7 @@
 #include "shardplan/ir/hlo.h"
 
 #include <string.h>
+#include <strings.h>
 
 struct hlo_type hlo_array(struct shape shape)
 {
@@ -142,6 +143,14 @@ const struct attr_spelling *spelling_find(enum op op, const char *name)
         if (row->name[0] == name[0] && strcmp(row->name, name) == 0 && spelling_suits(row, op))
             return row;
     return NULL;
+}
+
+int spelling_word(const struct attr_spelling *spelling, const char *word)
+{
+    for (int i = 0; spelling->words[i]; i++)
+        if (strcasecmp(spelling->words[i], word) == 0)
+            return i;
+    return -1;
 }
 
 const char *attr_name(enum op op, enum attr_key key)

@@ -60,9 +60,7 @@ static bool survey_instr(struct surveyor *s, struct instr *instr, struct extent 
     }
     extent->size += 1 + (instr->operand_count + instr->result_count) / ARRAYS_PER_INSTRUCTION;
     if (extent->size > MAX_INSTRUCTIONS)
-        return diag_error(s->diag, instr->place,
-                          "with its calls inlined, the program has over %d instructions", MAX_INSTRUCTIONS) ||
-               diag_hint(s->diag, "write repeated layers as a loop, as jax.lax.scan does");
+        return refuse_size(s->diag, instr->place);
     if (!instr_check(s->arena, instr, s->diag))
         return false;
     for (int i = 0; i < instr->result_count; i++) {
@@ -78,13 +76,11 @@ static const struct extent *survey_region(struct surveyor *s, struct region *reg
 {
     struct extent *extent = map_get(&s->extents, &region, sizeof(struct region *));
     if (extent && !extent->is_done) {
-        diag_error(s->diag, caller, "'%s' calls itself", region->name);
-        diag_hint(s->diag, "write the recursion as a while loop");
+        refuse_recursion(s->diag, caller, region->name);
         return NULL;
     }
     if (depth + (extent ? extent->depth : 0) > MAX_NESTING) {
-        diag_error(s->diag, caller, "calls and loops are nested too deeply");
-        diag_hint(s->diag, "the limit is %d levels", MAX_NESTING);
+        refuse_nesting(s->diag, caller, "calls and loops");
         return NULL;
     }
     if (extent)

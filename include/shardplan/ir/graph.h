@@ -115,10 +115,10 @@ struct graph {
     struct region *entry;
     struct input *inputs;
     struct output *outputs;
-    VEC(struct graph_axis) mesh;  /* the program's own, or empty */
-    const char *mesh_symbol;      /* without the @; or NULL */
-    const char *fingerprint;      /* set by graph_finish */
-    const struct hlo_module *hlo; /* what the writers need of the input's header and signature */
+    VEC(struct graph_axis) mesh; /* the program's own, or empty */
+    const char *mesh_symbol;     /* without the @; or NULL */
+    const char *fingerprint;     /* set by graph_finish */
+    struct hlo_module *hlo;      /* what the writers need of the input's header and signature */
     const struct mlir_module *mlir;
 
     /* Set by graph_index. An owner comes before the instructions of its regions, and the entry is first. */

@@ -76,6 +76,8 @@ extern const struct window_field window_fields[];
 bool spelling_suits(const struct attr_spelling *spelling, enum op op);
 /* NULL if the op takes no attribute of this name. */
 const struct attr_spelling *spelling_find(enum op op, const char *name);
+/* The position of one of its words, whatever the letter case; or -1. */
+int spelling_word(const struct attr_spelling *spelling, const char *word);
 /* For messages. */
 const char *attr_name(enum op op, enum attr_key key);
 

@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_IR_LIMITS_H
 #define SHARDPLAN_IR_LIMITS_H
 
-#include <stdint.h>
+#include "shardplan/base/diag.h"
 
 enum {
     MAX_RANK = 32,
@@ -13,5 +13,10 @@ enum {
 /* Of one array, so that padding and sums over a graph have room in 64 bits. It also bounds each dimension,
  * and each integer attribute. */
 #define MAX_ARRAY_BYTES ((int64_t)1 << 50)
+
+/* These report the error and return false. `what` is a plural, such as "tuples". */
+bool refuse_nesting(struct diag *diag, struct place place, const char *what);
+bool refuse_size(struct diag *diag, struct place place);
+bool refuse_recursion(struct diag *diag, struct place place, const char *name);
 
 #endif

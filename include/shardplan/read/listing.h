@@ -1,0 +1,75 @@
+/* A program as HLO text and the JSON graph both list it: named statements, in any order, with tuples. */
+#ifndef SHARDPLAN_READ_LISTING_H
+#define SHARDPLAN_READ_LISTING_H
+
+#include "shardplan/base/map.h"
+#include "shardplan/read/hlo_scan.h"
+
+/* `name=text`, in HLO's spelling. For a callee, the text is the name of one computation. */
+struct attribute {
+    const char *name, *text;
+    struct place place;
+};
+
+/* One for each leaf, or one for them all. NULL stands for none. */
+struct leaf_texts {
+    const char **at;
+    int count, capacity;
+};
+
+/* A leaf's entry, or NULL. */
+const char *leaf_text(struct leaf_texts texts, int leaf);
+
+struct statement {
+    const char *name;
+    enum op op;
+    const char *opcode;          /* as written; it tells tuple and the like apart, which are OP_UNKNOWN */
+    const struct hlo_type *type; /* NULL: to be inferred */
+    VEC(const char *) operands;
+    VEC(struct attribute) attributes, callees;
+    int64_t parameter_number; /* negative: the next that is free */
+    const char *literal, *target, *rule_text;
+    bool has_side_effect;
+    struct leaf_texts labels, marks, operand_marks;
+    struct place place, user_source;
+};
+
+struct computation {
+    const char *name;
+    struct place place;
+    VEC(struct statement *) statements;
+    const struct statement *root;
+
+    /* Set as it is assembled. */
+    struct region *region;
+    bool is_done;
+    struct hlo_type parameters, result;
+};
+
+struct listing {
+    struct arena *arena;   /* for the graph, and so for the statements' names, types, labels and marks */
+    struct arena *scratch; /* for the rest of the listing */
+    struct diag *diag;
+    struct graph *graph;
+    struct map computations; /* by name */
+    VEC(const char *) computation_names;
+    struct computation *entry;
+
+    /* Set as it is assembled. */
+    struct map result_marks; /* the constraints by which JAX marks a function's results */
+    int64_t leaves_gathered;
+};
+
+struct listing listing_new(struct arena *arena, enum graph_format format, struct diag *diag);
+bool listing_add(struct listing *listing, struct computation *computation);
+/* Makes the graph's regions and its signature, with no donation and no marks on outputs. */
+bool listing_assemble(struct listing *listing);
+/* Frees the listing and, if all went well so far, finishes the graph. */
+struct graph *listing_finish(struct listing *listing, bool ok);
+
+/* Whether an attribute of this name gives computations to such an op. */
+bool names_callees(enum op op, const char *name);
+/* Those names, for a hint; NULL past the last. */
+const char *callee_role(enum op op, int index);
+
+#endif
