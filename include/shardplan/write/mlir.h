@@ -1,0 +1,57 @@
+/* What the parts of the StableHLO writer share. */
+#ifndef SHARDPLAN_WRITE_MLIR_H
+#define SHARDPLAN_WRITE_MLIR_H
+
+#include "shardplan/base/text.h"
+#include "shardplan/ir/mlir.h"
+#include "shardplan/plan/plan.h"
+
+/* A value of the text that is written. */
+struct mlir_value {
+    const char *name, *type;
+};
+
+struct mlir_writer {
+    struct arena *arena;
+    struct text *out;
+    const struct plan *plan;
+    const struct mlir_module *module;
+    const char *mesh_symbol;          /* with its @ */
+    const char *axis_names[MAX_AXES]; /* in quotes */
+    struct mlir_value *values;        /* by value id: what its users read */
+    int next_name;
+    int indent;
+    struct map wanted;                         /* the symbols that copied text names */
+    VEC(const struct mlir_span *) definitions; /* of those symbols */
+};
+
+/* text.c */
+
+void mlir_begin_line(struct mlir_writer *writer);
+/* Begins a line that defines `count` values, and names them. */
+void mlir_begin_op(struct mlir_writer *writer, struct mlir_value *results, int count);
+void mlir_put_location(struct mlir_writer *writer, struct mlir_span location);
+/* ` {a, b, ours}`, after a keyword if that is not empty; nothing if there is no entry. */
+void mlir_put_dictionary(struct mlir_writer *writer, const char *keyword, struct mlir_entries kept,
+                         const char *ours);
+/* Copies text of the input, noting the symbols that it names. Values that it defines get a prefix. */
+void mlir_copy(struct mlir_writer *writer, struct mlir_span text);
+/* `<@mesh, [{"x"}, {}]>` */
+const char *mlir_sharding(struct mlir_writer *writer, const struct value *value);
+/* Builds a value of this type from the next of `*leaves`. */
+struct mlir_value mlir_pack(struct mlir_writer *writer, const struct mlir_type *type,
+                            struct value *const **leaves);
+/* Takes a value apart, and returns the place after the last leaf. */
+struct mlir_value *mlir_unpack(struct mlir_writer *writer, const struct mlir_type *type, const char *name,
+                               struct mlir_value *leaves);
+
+/* body.c */
+
+/* Has the value's users read `written`, behind a constraint to the value's spec. */
+void mlir_constrain(struct mlir_writer *writer, const struct value *value, struct mlir_value written);
+/* All but the parameters and the return. */
+void mlir_write_body(struct mlir_writer *writer, const struct region *region);
+void mlir_write_return(struct mlir_writer *writer, const char *op, const struct mlir_value *values,
+                       int count);
+
+#endif

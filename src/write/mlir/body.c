@@ -1,0 +1,175 @@
+/* Writes a region's ops. Shardy ignores a sharding on an ordinary op, so a constraint follows each result. */
+#include <string.h>
+
+#include "shardplan/write/mlir.h"
+
+void mlir_constrain(struct mlir_writer *writer, const struct value *value, struct mlir_value written)
+{
+    struct mlir_value *constrained = &writer->values[value->id];
+    *constrained = written;
+    /* A scalar has one way to be split, unless it is or was a partial sum. */
+    if (value->shape.rank == 0 && !writer->plan->setup->options->merge_reductions)
+        return;
+    if (value->shape.type->kind == DTYPE_TOKEN)
+        return;
+    mlir_begin_op(writer, constrained, 1);
+    text_printf(writer->out, "sdy.sharding_constraint %s %s : %s", written.name, mlir_sharding(writer, value),
+                written.type);
+}
+
+static void constrain_results(struct mlir_writer *writer, const struct instr *instr,
+                              const struct mlir_value *results)
+{
+    for (int i = 0; i < instr->result_count; i++)
+        mlir_constrain(writer, &instr->results[i], results[i]);
+}
+
+/* Leaves out an entry of a dictionary along with one of its commas, and returns where the text goes on. */
+static const char *drop_entry(struct mlir_writer *writer, const char *after)
+{
+    static const char spaces[] = " \t\r\n";
+    after += strspn(after, spaces);
+    if (*after == ',')
+        return after + 1 + strspn(after + 1, spaces);
+    struct text *out = writer->out;
+    while (strchr(spaces, out->bytes[out->length - 1]) || out->bytes[out->length - 1] == ',')
+        out->length--;
+    return after;
+}
+
+/* Writes an op as it was read, and gives a value for each of the results that it has there. */
+static struct mlir_value *write_form(struct mlir_writer *writer, const struct mlir_form *form,
+                                     struct value *const *operands)
+{
+    const char **names = NEW(writer->arena, const char *, form->splices.count);
+    for (int i = 0; i < form->splices.count; i++) {
+        const struct mlir_splice *splice = &form->splices.at[i];
+        if (splice->type)
+            names[i] =
+                mlir_pack(writer, splice->type, &(struct value *const *){operands + splice->operand}).name;
+        else if (splice->constant)
+            names[i] = write_form(writer, splice->constant, operands)->name;
+    }
+    struct mlir_value *results = NEW(writer->arena, struct mlir_value, form->results.count);
+    mlir_begin_op(writer, results, form->results.count);
+    const char *at = form->text.at;
+    for (int i = 0; i < form->splices.count; i++) {
+        struct mlir_span replaced = form->splices.at[i].text;
+        mlir_copy(writer, (struct mlir_span){at, replaced.at});
+        text_put(writer->out, names[i] ? names[i] : "");
+        at = names[i] ? replaced.end : drop_entry(writer, replaced.end);
+    }
+    mlir_copy(writer, (struct mlir_span){at, form->text.end});
+    mlir_put_location(writer, form->location);
+    return results;
+}
+
+static void write_as_read(struct mlir_writer *writer, const struct instr *instr)
+{
+    const struct mlir_value *results = write_form(writer, instr->mlir, instr->operands);
+    struct mlir_value *leaves = NEW(writer->arena, struct mlir_value, instr->result_count), *next = leaves;
+    for (int i = 0; i < instr->mlir->results.count; i++)
+        next = mlir_unpack(writer, instr->mlir->results.at[i], results[i].name, next);
+    constrain_results(writer, instr, leaves);
+}
+
+static struct mlir_value *operands_of(struct mlir_writer *writer, const struct instr *instr)
+{
+    struct mlir_value *operands = NEW(writer->arena, struct mlir_value, instr->operand_count);
+    for (int i = 0; i < instr->operand_count; i++)
+        operands[i] = writer->values[instr->operands[i]->id];
+    return operands;
+}
+
+static void put_names(struct mlir_writer *writer, const struct mlir_value *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        text_printf(writer->out, "%s%s", i ? ", " : "", values[i].name);
+}
+
+static void put_types(struct mlir_writer *writer, const struct mlir_value *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        text_printf(writer->out, "%s%s", i ? ", " : "", values[i].type);
+}
+
+void mlir_write_return(struct mlir_writer *writer, const char *op, const struct mlir_value *values, int count)
+{
+    mlir_begin_line(writer);
+    text_printf(writer->out, "%s%s", op, count ? " " : "");
+    put_names(writer, values, count);
+    text_put(writer->out, count ? " : " : "");
+    put_types(writer, values, count);
+}
+
+/* A loop's parameters have the types of its operands. Gives what the region returns. */
+static const struct mlir_value *write_region(struct mlir_writer *writer, const struct region *region,
+                                             const struct mlir_value *operands)
+{
+    int count = region->parameter_count;
+    struct mlir_value *parameters = COPY(writer->arena, struct mlir_value, operands, count);
+    text_put(writer->out, "{");
+    for (int i = 0; i < count; i++) {
+        if (i == 0)
+            mlir_begin_line(writer);
+        parameters[i].name = arena_printf(writer->arena, "%%slot%d", writer->next_name++);
+        text_printf(writer->out, "%s%s: %s%s", i ? ", " : "^bb0(", parameters[i].name, parameters[i].type,
+                    i + 1 == count ? "):" : "");
+    }
+    writer->indent++;
+    for (int i = 0; i < count; i++)
+        mlir_constrain(writer, region_parameter(region, i), parameters[i]);
+    mlir_write_body(writer, region);
+    const struct instr *end = region_return(region);
+    const struct mlir_value *returned = operands_of(writer, end);
+    mlir_write_return(writer, "stablehlo.return", returned, end->operand_count);
+    writer->indent--;
+    mlir_begin_line(writer);
+    text_put(writer->out, "}");
+    return returned;
+}
+
+static const char *rebuilt_name(const struct instr *instr)
+{
+    if (instr->op != OP_CONDITIONAL)
+        return instr->op == OP_WHILE ? "while" : "optimization_barrier";
+    return instr->operands[0]->shape.type->kind == DTYPE_PRED ? "if" : "case";
+}
+
+/* In the generic form. The results have the types that the last region returns, or else the operands'. */
+static void write_rebuilt(struct mlir_writer *writer, const struct instr *instr)
+{
+    const struct mlir_value *operands = operands_of(writer, instr), *returned = operands;
+    struct mlir_value *results = NEW(writer->arena, struct mlir_value, instr->result_count);
+    mlir_begin_op(writer, results, instr->result_count);
+    text_printf(writer->out, "\"stablehlo.%s\"(", rebuilt_name(instr));
+    put_names(writer, operands, instr->operand_count);
+    for (int i = 0; i < instr->region_count; i++) {
+        text_put(writer->out, i ? ", " : ") (");
+        returned = write_region(writer, instr->regions[i], operands);
+    }
+    for (int i = 0; i < instr->result_count; i++)
+        results[i].type = returned[i].type;
+    text_put(writer->out, ")");
+    mlir_put_dictionary(writer, "", instr->mlir->attributes, "");
+    text_put(writer->out, " : (");
+    put_types(writer, operands, instr->operand_count);
+    text_put(writer->out, ") -> (");
+    put_types(writer, results, instr->result_count);
+    text_put(writer->out, ")");
+    mlir_put_location(writer, instr->mlir->location);
+    constrain_results(writer, instr, results);
+}
+
+void mlir_write_body(struct mlir_writer *writer, const struct region *region)
+{
+    for (int i = region->parameter_count; i < region->instrs.count - 1; i++) {
+        const struct instr *instr = region->instrs.at[i];
+        if (instr->op == OP_RESHARD || instr->op == OP_CONSTRAINT)
+            constrain_results(writer, instr, operands_of(writer, instr));
+        else if (mlir_is_rebuilt(instr->op))
+            write_rebuilt(writer, instr);
+        else
+            write_as_read(writer, instr);
+    }
+}

@@ -1,0 +1,240 @@
+/* Writes a plan as a StableHLO module for Shardy: the mesh, the entry function and what that still names. */
+#include <string.h>
+
+#include "shardplan/plan/spell.h"
+#include "shardplan/write/mlir.h"
+#include "shardplan/write/program.h"
+
+static const char *quoted(struct arena *arena, const char *name)
+{
+    struct text text = {.arena = arena};
+    text_put(&text, "\"");
+    for (const unsigned char *c = (const unsigned char *)name; *c; c++)
+        text_printf(&text, *c < ' ' || *c == '"' || *c == '\\' ? "\\%02X" : "%c", *c);
+    text_put(&text, "\"");
+    return text_string(&text);
+}
+
+/* `name` is as it was written, but for its quotes. */
+static const char *symbol(struct arena *arena, const char *name)
+{
+    bool is_bare = *name && !strchr("0123456789$.", *name);
+    for (const char *c = name; *c; c++)
+        is_bare &= mlir_is_name_character(*c);
+    return arena_printf(arena, is_bare ? "@%s" : "@\"%s\"", name);
+}
+
+/* Whether the plan's mesh is the program's own, but perhaps for new names. */
+static bool is_own_mesh(const struct graph *graph, const struct mesh *mesh)
+{
+    if (graph->mesh.count != mesh->rank)
+        return false;
+    for (int i = 0; i < mesh->rank; i++) {
+        int namesake = mesh_find_axis(mesh, graph->mesh.at[i].name);
+        if (graph->mesh.at[i].size != mesh->axes[i].size || (namesake >= 0 && namesake != i))
+            return false;
+    }
+    return true;
+}
+
+static const struct instr *find_manual(const struct graph *graph)
+{
+    EACH (instr, graph->instrs)
+        if ((*instr)->op == OP_MANUAL)
+            return *instr;
+    return NULL;
+}
+
+/* A shard_map is copied as it is, so it goes on naming the program's axes and numbering its devices. */
+static bool name_mesh(struct mlir_writer *writer, struct diag *diag)
+{
+    const struct graph *graph = writer->plan->setup->graph;
+    const struct mesh *mesh = writer->plan->setup->mesh;
+    const struct instr *manual = find_manual(graph);
+    if (manual && !is_own_mesh(graph, mesh))
+        return diag_error(diag, manual->place, "this shard_map was written for another mesh") ||
+               diag_hint(diag, "leave out --mesh, or give the program's axes in the program's order");
+    for (int i = 0; i < mesh->rank; i++)
+        writer->axis_names[i] = quoted(writer->arena, manual ? graph->mesh.at[i].name : mesh->axes[i].name);
+
+    const char *name = graph->mesh_symbol ? graph->mesh_symbol : "mesh";
+    for (int i = 0; !graph->mesh_symbol && map_find(&writer->module->symbols, name); i++)
+        name = arena_printf(writer->arena, "mesh_%d", i);
+    writer->mesh_symbol = symbol(writer->arena, name);
+    map_put(&writer->wanted, name, writer);
+    map_put(&writer->wanted, "main", writer);
+    return true;
+}
+
+static void write_mesh(struct mlir_writer *writer)
+{
+    const struct mesh *mesh = writer->plan->setup->mesh;
+    mlir_begin_line(writer);
+    text_printf(writer->out, "sdy.mesh %s = <[", writer->mesh_symbol);
+    for (int i = 0; i < mesh->rank; i++)
+        text_printf(writer->out, "%s%s=%d", i ? ", " : "", writer->axis_names[i], mesh->axes[i].size);
+    text_put(writer->out, "]");
+    /* Shardy refuses a list of devices that are in their usual order. */
+    bool is_permuted = false;
+    for (int i = 0; mesh->device_ids && i < mesh_devices(mesh); i++)
+        is_permuted |= mesh->device_ids[i] != i;
+    for (int i = 0; is_permuted && i < mesh_devices(mesh); i++)
+        text_printf(writer->out, "%s%d", i ? ", " : ", device_ids=[", mesh->device_ids[i]);
+    text_put(writer->out, is_permuted ? "]>" : ">");
+}
+
+static bool is_array(const struct mlir_type *type)
+{
+    return type->shape.type && type->shape.type->kind != DTYPE_TOKEN;
+}
+
+/* By parameter: the result that is tied to it, or -1. Only results that are arrays can be named. */
+static int *tied_results(struct mlir_writer *writer)
+{
+    const struct graph *graph = writer->plan->setup->graph;
+    const struct mlir_ports *results = &writer->module->results;
+    int *tied = NEW(writer->arena, int, graph->entry->parameter_count);
+    for (int i = 0; i < graph->entry->parameter_count; i++)
+        tied[i] = -1;
+    for (int i = 0, leaf = 0; i < results->count; leaf += results->at[i++].type->leaf_count) {
+        int parameter = is_array(results->at[i].type) ? graph->outputs[leaf].tied : -1;
+        if (parameter >= 0 && tied[parameter] < 0 &&
+            shape_equal(results->at[i].type->shape, region_parameter(graph->entry, parameter)->shape))
+            tied[parameter] = i;
+    }
+    return tied;
+}
+
+/* Shardy has no sharding for a tuple, so its leaves have only their constraints. */
+static void write_port(struct mlir_writer *writer, const struct mlir_port *port, const struct value *value,
+                       const char *donation)
+{
+    struct text ours = {.arena = writer->arena};
+    if (value)
+        text_printf(&ours, "sdy.sharding = #sdy.sharding%s%s", mlir_sharding(writer, value),
+                    *donation ? ", " : "");
+    text_put(&ours, donation);
+    text_put(writer->out, port->type->text);
+    mlir_put_dictionary(writer, "", port->attributes, text_string(&ours));
+    mlir_put_location(writer, port->location);
+}
+
+static const char *donation_of(struct mlir_writer *writer, const struct mlir_type *type, int parameter,
+                               const int *tied)
+{
+    if (!type->leaf_count || !writer->plan->setup->graph->inputs[parameter].donated)
+        return "";
+    if (is_array(type) && tied[parameter] >= 0)
+        return arena_printf(writer->arena, "tf.aliasing_output = %d : i32", tied[parameter]);
+    return "jax.buffer_donor = true";
+}
+
+static void write_signature(struct mlir_writer *writer)
+{
+    const struct region *entry = writer->plan->graph->entry;
+    const struct mlir_module *module = writer->module;
+    const int *tied = tied_results(writer);
+    mlir_begin_line(writer);
+    text_put(writer->out, "func.func public @main(");
+    for (int i = 0, leaf = 0; i < module->arguments.count;
+         leaf += module->arguments.at[i++].type->leaf_count) {
+        const struct mlir_port *port = &module->arguments.at[i];
+        text_printf(writer->out, "%s%%arg%d: ", i ? ", " : "", i);
+        write_port(writer, port, is_array(port->type) ? region_parameter(entry, leaf) : NULL,
+                   donation_of(writer, port->type, leaf, tied));
+    }
+    text_put(writer->out, ") -> (");
+    for (int i = 0, leaf = 0; i < module->results.count; leaf += module->results.at[i++].type->leaf_count) {
+        const struct mlir_port *port = &module->results.at[i];
+        text_put(writer->out, i ? ", " : "");
+        write_port(writer, port, is_array(port->type) ? region_return(entry)->operands[leaf] : NULL, "");
+    }
+    text_put(writer->out, ")");
+    mlir_put_dictionary(writer, "attributes", module->entry_attributes, "");
+    text_put(writer->out, " {");
+}
+
+static void unpack_arguments(struct mlir_writer *writer)
+{
+    const struct region *entry = writer->plan->graph->entry;
+    struct mlir_value *leaves = NEW(writer->arena, struct mlir_value, entry->parameter_count);
+    for (int i = 0, leaf = 0; i < writer->module->arguments.count; i++) {
+        const struct mlir_type *type = writer->module->arguments.at[i].type;
+        mlir_unpack(writer, type, arena_printf(writer->arena, "%%arg%d", i), &leaves[leaf]);
+        for (int end = leaf + type->leaf_count; leaf < end; leaf++) {
+            const struct value *parameter = region_parameter(entry, leaf);
+            if (type->shape.type)
+                writer->values[parameter->id] = leaves[leaf];
+            else
+                mlir_constrain(writer, parameter, leaves[leaf]);
+        }
+    }
+}
+
+static void write_entry(struct mlir_writer *writer)
+{
+    const struct region *entry = writer->plan->graph->entry;
+    const struct mlir_ports *ports = &writer->module->results;
+    write_signature(writer);
+    writer->indent++;
+    unpack_arguments(writer);
+    mlir_write_body(writer, entry);
+    struct value *const *leaves = region_return(entry)->operands;
+    struct mlir_value *results = NEW(writer->arena, struct mlir_value, ports->count);
+    for (int i = 0; i < ports->count; i++)
+        results[i] = mlir_pack(writer, ports->at[i].type, &leaves);
+    mlir_write_return(writer, "return", results, ports->count);
+    writer->indent--;
+    mlir_begin_line(writer);
+    text_put(writer->out, "}");
+}
+
+static void write_definitions(struct mlir_writer *writer, struct mlir_span text)
+{
+    if (text.end > text.at)
+        text_printf(writer->out, "%.*s\n", SPAN(text));
+}
+
+static void write_module(struct mlir_writer *writer)
+{
+    const struct mlir_module *module = writer->module;
+    write_definitions(writer, module->before);
+    text_put(writer->out, "module");
+    if (module->symbol.at)
+        text_printf(writer->out, " %s",
+                    symbol(writer->arena, arena_printf(writer->arena, "%.*s", SPAN(module->symbol))));
+    int devices = mesh_devices(writer->plan->setup->mesh);
+    mlir_put_dictionary(writer, "attributes", module->attributes,
+                        arena_printf(writer->arena, "mhlo.num_partitions = %d : i32", devices));
+    text_put(writer->out, " {");
+    writer->indent++;
+    write_mesh(writer);
+    write_entry(writer);
+    /* The list grows as a copied function names others. */
+    for (int i = 0; i < writer->definitions.count; i++) {
+        mlir_begin_line(writer);
+        mlir_copy(writer, *writer->definitions.at[i]);
+    }
+    text_put(writer->out, "\n}\n");
+    write_definitions(writer, module->after);
+}
+
+bool write_stablehlo(struct text *out, const struct plan *plan, struct diag *diag)
+{
+    if (!plan->setup->graph->mlir)
+        return diag_error(diag, (struct place){.file = "--emit"},
+                          "stablehlo can be written only from StableHLO") ||
+               diag_hint(diag, "use --emit hlo, or export the program with lowered.as_text()");
+    struct arena *scratch = arena_new();
+    struct mlir_writer writer = {.arena = scratch,
+                                 .out = out,
+                                 .plan = plan_spell(scratch, plan),
+                                 .module = plan->setup->graph->mlir,
+                                 .wanted = {.arena = scratch}};
+    writer.values = NEW(scratch, struct mlir_value, writer.plan->graph->values.count);
+    bool is_named = name_mesh(&writer, diag);
+    if (is_named)
+        write_module(&writer);
+    arena_free(scratch);
+    return is_named;
+}
