@@ -68,6 +68,16 @@ void arena_free(struct arena *arena)
     free(arena);
 }
 
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+    struct block **end = &other->blocks;
+    while (*end)
+        end = &(*end)->next;
+    *end = arena->blocks;
+    arena->blocks = other->blocks;
+    free(other);
+}
+
 static char *add_block(struct arena *arena, size_t size)
 {
     struct block *block = allocate(sizeof *block + size);

@@ -46,7 +46,7 @@ static bool price_instr(struct arena *arena, const struct plan *plan, struct ins
     return strategy != NULL;
 }
 
-static double seconds_of(const struct instr_cost *cost)
+double instr_seconds(const struct instr_cost *cost)
 {
     double seconds = cost->compute_seconds;
     EACH (step, cost->steps)
@@ -62,7 +62,7 @@ static double find_dearest_branches(const struct plan *plan, const struct region
     EACH (at, region->instrs) {
         const struct instr *instr = *at;
         costs[instr->id].counted = true;
-        seconds += trips * seconds_of(&costs[instr->id]);
+        seconds += trips * instr_seconds(&costs[instr->id]);
         double within = 0;
         const struct region *dearest = NULL;
         for (int i = 0; i < instr->region_count; i++) {
@@ -96,7 +96,7 @@ static struct cost add_up(const struct plan *plan, const struct instr_cost *cost
         const struct instr_cost *cost = &costs[(*instr)->id];
         int region = plan->region_origin[(*instr)->region->id]->id;
         int64_t trips = cost->counted ? plan->setup->trips[region] : 0;
-        total.objective_seconds += plan->setup->weight[region] * seconds_of(cost);
+        total.objective_seconds += plan->setup->weight[region] * instr_seconds(cost);
         total.compute_seconds += (double)trips * cost->compute_seconds;
         total.flops += (double)trips * cost->flops;
         add_steps(&total, cost->steps, trips);

@@ -209,6 +209,35 @@ static void find_storage(struct arena *arena, struct setup *setup)
     setup->in_memory = in_memory;
 }
 
+static bool pin_is_uneven(const struct setup *setup, const struct value *value, const struct pin *pin)
+{
+    return pin && !spec_is_even(setup->mesh, value->shape, pin->spec);
+}
+
+/* An uneven pin on either end of a tie frees both ends. */
+static void find_uneven_io(struct arena *arena, struct setup *setup)
+{
+    const struct graph *graph = setup->graph;
+    const struct instr *end = region_return(graph->entry);
+    bool *inputs = NEW(arena, bool, graph->entry->parameter_count),
+         *outputs = NEW(arena, bool, end->operand_count);
+    for (int i = 0; i < graph->entry->parameter_count; i++) {
+        const struct value *input = region_parameter(graph->entry, i);
+        inputs[i] = setup->options->uneven_io || pin_is_uneven(setup, input, setup->pins.values[input->id]);
+    }
+    for (int i = 0; i < end->operand_count; i++) {
+        const struct value *output = end->operands[i];
+        outputs[i] = setup->options->uneven_io || pin_is_uneven(setup, output, setup->pins.outputs[i]) ||
+                     pin_is_uneven(setup, output, setup->pins.values[output->id]);
+        if (graph->outputs[i].tied >= 0)
+            inputs[graph->outputs[i].tied] |= outputs[i];
+    }
+    for (int i = 0; i < end->operand_count; i++)
+        outputs[i] |= graph->outputs[i].tied >= 0 && inputs[graph->outputs[i].tied];
+    setup->uneven_inputs = inputs;
+    setup->uneven_outputs = outputs;
+}
+
 struct setup *setup_new(struct arena *arena, struct graph *graph, const struct mesh *mesh,
                         const struct options *options, struct diag *diag)
 {
@@ -219,5 +248,6 @@ struct setup *setup_new(struct arena *arena, struct graph *graph, const struct m
     setup->router = router_new(arena, mesh, options);
     setup->catalog = catalog_new(arena, graph, mesh, options);
     find_storage(arena, setup);
+    find_uneven_io(arena, setup);
     return find_roles(arena, setup, diag) ? setup : NULL;
 }

@@ -9,30 +9,6 @@ const struct value *value_origin(const struct value *value)
     return &value->instr->origin->results[value->index];
 }
 
-static bool output_is_pinned(const struct setup *setup, int output)
-{
-    return setup->pins.outputs[output] ||
-           setup->pins.values[region_return(setup->graph->entry)->operands[output]->id];
-}
-
-bool input_may_be_uneven(const struct setup *setup, int parameter)
-{
-    const struct graph *graph = setup->graph;
-    if (setup->options->uneven_io || setup->pins.values[region_parameter(graph->entry, parameter)->id])
-        return true;
-    for (int i = 0; i < region_return(graph->entry)->operand_count; i++)
-        if (graph->outputs[i].tied == parameter && output_is_pinned(setup, i))
-            return true;
-    return false;
-}
-
-bool output_may_be_uneven(const struct setup *setup, int output)
-{
-    int tied = setup->graph->outputs[output].tied;
-    return tied >= 0 ? input_may_be_uneven(setup, tied)
-                     : setup->options->uneven_io || output_is_pinned(setup, output);
-}
-
 static const char *text_of(struct arena *arena, const struct plan *plan, const struct value *value)
 {
     return spec_text(arena, plan->setup->mesh, plan->specs[value->id], value->shape.rank);
@@ -73,7 +49,7 @@ static bool validate_output(struct arena *arena, const struct plan *plan, int ou
 {
     const struct value *value = region_return(plan->graph->entry)->operands[output];
     int tied = plan->graph->outputs[output].tied;
-    if (!is_even(plan, value) && !output_may_be_uneven(plan->setup, output))
+    if (!is_even(plan, value) && !plan->setup->uneven_outputs[output])
         return refuse_uneven(arena, plan, value, diag);
     if (spec_partial(plan->specs[value->id]))
         return diag_fail(diag, STATUS_NO, NOWHERE, "output '%s' is a partial sum: a reduction is missing",
@@ -96,7 +72,7 @@ static bool validate_result(struct arena *arena, const struct plan *plan, const 
         return diag_fail(diag, STATUS_NO, NOWHERE, "'%s' is a clone of an op that runs only once",
                          value->name);
     if (instr->op == OP_PARAMETER && !instr->region->owner && !is_even(plan, value) &&
-        !input_may_be_uneven(setup, instr->id))
+        !setup->uneven_inputs[instr->id])
         return refuse_uneven(arena, plan, value, diag);
     return keeps_pin(arena, plan, value, setup->pins.values[origin], diag) &&
            agree(arena, plan, value, "it is the loop state", slot_of(value), diag);

@@ -21,6 +21,8 @@ struct arena;
 
 struct arena *arena_new(void);
 void arena_free(struct arena *arena);
+/* Ends `other`, but what it gave out lives on until `arena` is freed. */
+void arena_adopt(struct arena *arena, struct arena *other);
 
 /* Zeroed, aligned to 16 bytes, and never NULL, even for no elements. */
 __attribute__((returns_nonnull)) void *arena_array(struct arena *arena, size_t count, size_t size);

@@ -25,6 +25,9 @@ struct instr_cost {
     bool counted;          /* false within a branch that is not the dearest */
 };
 
+/* Its compute and its steps together. */
+double instr_seconds(const struct instr_cost *cost);
+
 struct evaluation {
     struct cost cost;
     const struct instr_cost *instrs; /* by instruction id of the plan */

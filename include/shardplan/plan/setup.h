@@ -28,6 +28,9 @@ struct setup {
     const int *batch_dimension; /* -1 where there is none */
     const enum role *roles;
     const bool *may_be_partial;
+
+    /* By position: whether the user allows a split that does not divide, which JAX would refuse. */
+    const bool *uneven_inputs, *uneven_outputs;
 };
 
 /* Binds pins and runs the analyses. It adds their warnings to `diag`. */

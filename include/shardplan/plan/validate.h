@@ -16,8 +16,5 @@ bool validate_step(struct arena *arena, const struct plan *plan, const struct in
 
 /* The value of the input graph that a plan's value is, or is a resharded copy of. */
 const struct value *value_origin(const struct value *value);
-/* Whether the user allows a parameter, and the outputs tied to it, a split that does not divide. */
-bool input_may_be_uneven(const struct setup *setup, int parameter);
-bool output_may_be_uneven(const struct setup *setup, int output);
 
 #endif

@@ -1,0 +1,26 @@
+/* What the users of each value want of it. */
+#ifndef SHARDPLAN_SPACE_DEMANDS_H
+#define SHARDPLAN_SPACE_DEMANDS_H
+
+#include "shardplan/analysis/liveness.h"
+#include "shardplan/space/groups.h"
+
+/* All the uses of a value that want the same specs of it, in the same place. */
+struct demand {
+    struct stance stance;
+    const struct region *place; /* where their reshards run */
+    const struct instr *first;  /* the earliest of the users */
+    int until;                  /* the last time at which they need what they are given */
+    bool has_destination;       /* each copy goes straight into a slot, a result or a donated parameter */
+};
+
+struct demands {
+    VEC(struct demand) list;
+};
+
+/* By value id. An op that is not made once passes what is wanted of it on to its operands. `liveness` is NULL
+ * when memory does not count, and reshards then leave every loop that they can. */
+const struct demands *demands_collect(struct arena *arena, struct menus *menus, const struct groups *groups,
+                                      const struct liveness *liveness);
+
+#endif

@@ -1,0 +1,39 @@
+/* Following: cheap ops take their strategy from a neighbour, so that a graph becomes a few choices. */
+#ifndef SHARDPLAN_SPACE_GROUPS_H
+#define SHARDPLAN_SPACE_GROUPS_H
+
+#include "shardplan/space/menu.h"
+
+/* Everything that has no choice is in this group, which has one label. */
+enum { FIXED_GROUP = 0 };
+
+struct group {
+    const char *name;
+    const struct instr *leader;    /* the op whose strategies are the labels, or */
+    const struct spec_list *specs; /* those of a value that is only handed on; the fixed group has neither */
+    int label_count;
+};
+
+/* The spec that a value has, or that a user wants of it, under each label of a group. */
+struct stance {
+    int group;
+    const struct spec_list *list;
+};
+
+struct member {
+    int group;
+    const struct strategy_list *strategies; /* NULL for an op that only hands values on */
+    struct stance *operands;
+};
+
+/* Ops that are not made once belong to no group, and their entries are empty. */
+struct groups {
+    VEC(struct group) list;
+    struct member *members; /* by instruction id */
+    struct stance *values;  /* by value id */
+};
+
+/* Fails with STATUS_NO_PLAN where pins contradict one another or a forbidden collective. */
+bool groups_form(struct menus *menus, struct groups *groups, struct diag *diag);
+
+#endif

@@ -1,0 +1,122 @@
+#include "shardplan/search/best.h"
+
+#include <inttypes.h>
+
+#include "shardplan/base/text.h"
+#include "shardplan/base/units.h"
+
+enum { BUFFERS_SHOWN = 5 };
+/* Sums in another order differ by less, and are no reason to change plans. */
+#define SAME_COST 1e-12
+
+bool best_fits(const struct best *best)
+{
+    return best->outcome.plan && best->outcome.evaluation.fits;
+}
+
+static bool is_better(const struct evaluation *a, const struct evaluation *b)
+{
+    if (a->fits != b->fits)
+        return a->fits;
+    if (!a->fits && a->peak_bytes != b->peak_bytes)
+        return a->peak_bytes < b->peak_bytes;
+    return a->cost.objective_seconds < b->cost.objective_seconds * (1 - SAME_COST);
+}
+
+/* Takes over the arena that holds the plan. */
+static bool consider(struct best *best, struct arena *arena, const struct plan *plan, struct diag *diag)
+{
+    struct evaluation evaluation;
+    struct diag fault = {.arena = diag->arena};
+    bool valid = plan && plan_evaluate(arena, plan, &evaluation, &fault);
+    if (valid)
+        best->last_peak = evaluation.peak_bytes;
+    if (valid && (!best->outcome.plan || is_better(&evaluation, &best->outcome.evaluation))) {
+        arena_free(best->arena);
+        best->arena = arena;
+        best->outcome.plan = plan;
+        best->outcome.evaluation = evaluation;
+    } else {
+        arena_free(arena);
+    }
+    return valid || !plan ||
+           diag_fail(diag, STATUS_FAULT, NOWHERE, "a bug in shardplan: it made an invalid plan: %s",
+                     fault.message);
+}
+
+bool best_offer(struct best *best, const struct assignment *assignment, struct diag *diag)
+{
+    struct arena *arena = arena_new();
+    return consider(best, arena, plan_lower(arena, best->setup, assignment), diag);
+}
+
+bool best_offer_plan(struct best *best, const struct plan *plan, struct diag *diag)
+{
+    return consider(best, arena_new(), plan, diag);
+}
+
+static const char *bytes_text(struct arena *arena, int64_t bytes)
+{
+    return quantity_text(arena, QUANTITY_BYTES, (double)bytes);
+}
+
+static const char *largest_buffers(struct arena *arena, const struct outcome *outcome)
+{
+    const struct plan *plan = outcome->plan;
+    const struct mesh *mesh = plan->setup->mesh;
+    const struct value **buffers = NULL;
+    int count = peak_buffers(arena, plan, &outcome->evaluation, &buffers);
+    struct text text = {.arena = arena};
+    for (int i = 0; i < MIN(count, BUFFERS_SHOWN); i++) {
+        const struct value *value = buffers[i];
+        spec s = plan->specs[value->id];
+        text_printf(&text, "\n    %10s  %s %s %s%s", bytes_text(arena, shard_bytes(mesh, value->shape, s)),
+                    value->name, shape_text(arena, value->shape),
+                    spec_text(arena, mesh, s, value->shape.rank),
+                    value->instr->op == OP_RESHARD ? " (a resharded copy)" : "");
+    }
+    return text_string(&text);
+}
+
+static bool report_no_fit(struct arena *arena, const struct best *best, struct diag *diag)
+{
+    const struct options *options = best->setup->options;
+    int64_t peak = best->outcome.evaluation.peak_bytes;
+    const char *budget = bytes_text(arena, options->budget);
+    if (options->budget_is_soft || best->outcome.interrupted) {
+        diag_warn(diag, "does-not-fit", NULL,
+                  "no plan was found that fits the device's %s; this is the one of least peak, %s "
+                  "(--memory-budget none gives the fastest)",
+                  budget, bytes_text(arena, peak));
+        return true;
+    }
+    return diag_fail(diag, STATUS_NO_PLAN, NOWHERE,
+                     "no plan fits the memory budget of %s (%s)\n  the least peak found is %s (%" PRId64
+                     " bytes); the largest buffers at that peak:%s",
+                     budget, best->proved_none ? "proved" : "not proved", bytes_text(arena, peak), peak,
+                     largest_buffers(arena, &best->outcome)) ||
+           diag_hint(diag,
+                     "raise --memory-budget, use more devices or a smaller batch, rematerialise "
+                     "(jax.checkpoint), or loosen pins%s",
+                     best->proved_none ? "" : "; another --solver or more --effort may also find one");
+}
+
+bool best_close(struct arena *arena, struct best *best, struct outcome *outcome, struct diag *diag)
+{
+    if (best->arena)
+        arena_adopt(arena, best->arena);
+    if (diag->status != STATUS_DONE)
+        return false;
+    if (!best->outcome.plan)
+        return diag_fail(diag, best->outcome.interrupted ? STATUS_INTERRUPTED : STATUS_NO_PLAN, NOWHERE,
+                         "no plan meets the pins without a forbidden collective (%s)",
+                         best->proved_none ? "proved" : "not proved") ||
+               diag_hint(
+                   diag,
+                   "allow more collectives in --forbid, or loosen the pins and options that force a reshard");
+    *outcome = best->outcome;
+    /* Lowering shares some steps that the problem charges twice. */
+    outcome->lower_bound_seconds =
+        MIN(outcome->lower_bound_seconds, outcome->evaluation.cost.objective_seconds);
+    return best_fits(best) || report_no_fit(arena, best, diag);
+}

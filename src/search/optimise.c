@@ -1,0 +1,166 @@
+/* The problem without memory is far smaller, and its optimum often fits, so it comes first. The problem with
+ * memory estimates what the evaluator measures, so its limit is tightened until the evaluator agrees. */
+#include "shardplan/search/optimise.h"
+
+#include <math.h>
+
+#include "shardplan/base/clock.h"
+#include "shardplan/search/scramble.h"
+#include "shardplan/solve/solve.h"
+#include "shardplan/space/space.h"
+
+enum {
+    MOST_ROUNDS = 12,
+    /* A problem this small is solved in a moment, so its limit can fall one solution at a time. */
+    TINY_PROBLEM = 64,
+    MOST_FINE_ROUNDS = 32,
+};
+#define FIRST_MARGIN 0.001 /* of the budget; it doubles each round */
+#define TIE_MARGIN 5e-7    /* what tie-breaks add to a reported gap */
+#define ROUGH_GAP 1e-3     /* enough to see whether the fastest plan fits */
+#define RANDOM_GAP 0.05    /* any solution of a scrambled problem will do */
+
+struct optimiser {
+    struct best *best;
+    const struct search_settings *settings;
+    const struct options *options;
+    struct diag *diag;
+
+    struct arena *arena; /* of the space and its solutions */
+    const struct space *space;
+    struct problem problem;
+    struct solution solution;
+    double deadline; /* for solving, leaving time to write the plan; 0 for none */
+};
+
+static double seconds_of_bound(const struct space *space, double bound)
+{
+    return fmax(0, bound - space->ledger.tie_slack) / space->ledger.scale;
+}
+
+static void pass_on_progress(void *context, double cost, double bound)
+{
+    const struct optimiser *optimiser = context;
+    const struct space *space = optimiser->space;
+    optimiser->settings->progress(optimiser->settings->context,
+                                  cost < (double)COST_FORBIDDEN ? cost / space->ledger.scale : INFINITY,
+                                  seconds_of_bound(space, bound));
+}
+
+static bool open_space(struct optimiser *optimiser, bool with_memory)
+{
+    const struct search_settings *settings = optimiser->settings;
+    arena_free(optimiser->arena);
+    optimiser->arena = arena_new();
+    optimiser->space = space_build(optimiser->arena, optimiser->best->setup, with_memory, optimiser->diag);
+    if (!optimiser->space)
+        return false;
+    optimiser->problem = optimiser->space->problem;
+    if (optimiser->options->solver == SOLVER_RANDOM)
+        optimiser->problem =
+            problem_scrambled(optimiser->arena, &optimiser->problem, optimiser->options->seed);
+    optimiser->solution = (struct solution){
+        .labels =
+            settings->start ? space_labels_near(optimiser->arena, optimiser->space, settings->start) : NULL};
+    /* Lowering and writing take about as long as reading and building did. */
+    if (optimiser->options->time_limit > 0 && optimiser->deadline == 0)
+        optimiser->deadline = 2 * settings->started + optimiser->options->time_limit - clock_seconds();
+    return true;
+}
+
+static struct solve_settings settings_for(struct optimiser *optimiser, double gap, double share_of_time)
+{
+    enum solver solver = optimiser->options->solver;
+    double now = clock_seconds();
+    return (struct solve_settings){
+        .method = solver == SOLVER_GLPK        ? METHOD_GLPK
+                  : solver == SOLVER_DECOMPOSE ? METHOD_DECOMPOSE
+                                               : METHOD_AUTO,
+        .gap = solver == SOLVER_RANDOM ? RANDOM_GAP : fmax(0, gap - TIE_MARGIN),
+        .effort = optimiser->options->effort,
+        .deadline = optimiser->deadline != 0 ? now + fmax(0, optimiser->deadline - now) * share_of_time : 0,
+        .threads = optimiser->settings->threads,
+        .start = optimiser->solution.labels,
+        .progress = optimiser->settings->progress && solver != SOLVER_RANDOM ? pass_on_progress : NULL,
+        .context = optimiser,
+    };
+}
+
+/* A bound, or a proof that nothing fits, comes only from the user's own budget. */
+static void keep_proofs(struct optimiser *optimiser)
+{
+    struct best *best = optimiser->best;
+    const struct solution *solution = &optimiser->solution;
+    if (optimiser->problem.limit != optimiser->space->problem.limit)
+        return;
+    best->proved_none = solution->status == SOLVE_INFEASIBLE;
+    if (solution->status == SOLVE_FOUND && best->outcome.has_bound)
+        best->outcome.lower_bound_seconds =
+            fmax(best->outcome.lower_bound_seconds,
+                 seconds_of_bound(optimiser->space, (double)solution->lower_bound));
+}
+
+static bool solve_and_offer(struct optimiser *optimiser, double gap, double share_of_time)
+{
+    struct solve_settings settings = settings_for(optimiser, gap, share_of_time);
+    if (!solve(optimiser->arena, &optimiser->problem, &settings, &optimiser->solution, optimiser->diag))
+        return false;
+    optimiser->best->outcome.interrupted |= optimiser->solution.interrupted;
+    keep_proofs(optimiser);
+    if (!optimiser->solution.labels)
+        return true;
+    struct assignment assignment =
+        space_assignment(optimiser->arena, optimiser->space, optimiser->solution.labels);
+    return best_offer(optimiser->best, &assignment, optimiser->diag);
+}
+
+static bool latest_is_over_budget(const struct optimiser *optimiser)
+{
+    const struct best *best = optimiser->best;
+    return optimiser->options->budget != NO_BUDGET && optimiser->solution.labels &&
+           !best->outcome.interrupted && best->last_peak > optimiser->options->budget;
+}
+
+static bool solve_without_memory(struct optimiser *optimiser)
+{
+    double gap = optimiser->options->gap;
+    if (!open_space(optimiser, false))
+        return false;
+    if (optimiser->options->budget == NO_BUDGET || (gap >= ROUGH_GAP && optimiser->deadline == 0))
+        return solve_and_offer(optimiser, gap, 1);
+    if (!solve_and_offer(optimiser, fmax(gap, ROUGH_GAP), 0.25))
+        return false;
+    const struct outcome *outcome = &optimiser->best->outcome;
+    if (!optimiser->solution.labels || outcome->interrupted || latest_is_over_budget(optimiser))
+        return true;
+    return solve_and_offer(optimiser, gap, 1);
+}
+
+static bool solve_with_memory(struct optimiser *optimiser)
+{
+    int64_t budget = optimiser->options->budget;
+    if (!open_space(optimiser, true) || !solve_and_offer(optimiser, optimiser->options->gap, 0.7))
+        return false;
+    int fine_rounds = optimiser->problem.nodes.count <= TINY_PROBLEM ? MOST_FINE_ROUNDS : 0;
+    for (int round = -fine_rounds; round < MOST_ROUNDS; round++) {
+        if (optimiser->solution.status != SOLVE_FOUND || !latest_is_over_budget(optimiser))
+            break;
+        int64_t excess = optimiser->best->last_peak - budget,
+                margin = (int64_t)ldexp(FIRST_MARGIN * (double)budget, round);
+        optimiser->problem.limit = MAX(0, optimiser->solution.peak - (round < 0 ? 1 : excess + margin));
+        if (!solve_and_offer(optimiser, optimiser->options->gap, 0.5))
+            return false;
+    }
+    return true;
+}
+
+bool search_optimise(struct best *best, const struct search_settings *settings, struct diag *diag)
+{
+    struct optimiser optimiser = {
+        .best = best, .settings = settings, .options = best->setup->options, .diag = diag};
+    best->outcome.has_bound = optimiser.options->solver != SOLVER_RANDOM;
+    bool done = solve_without_memory(&optimiser) &&
+                (!latest_is_over_budget(&optimiser) || solve_with_memory(&optimiser));
+    arena_free(optimiser.arena);
+    return done;
+}

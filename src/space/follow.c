@@ -1,0 +1,94 @@
+#include "shardplan/space/follow.h"
+
+#include "shardplan/plan/forced.h"
+
+/* Compared in this order; less is better. */
+struct distance {
+    double seconds;
+    int new_axes; /* an axis that the operand leaves idle is better left so, or users must gather it again */
+    int idle_axes;
+    int out_of_order;
+};
+
+static bool is_nearer(struct distance a, struct distance b)
+{
+    if (a.seconds != b.seconds)
+        return a.seconds < b.seconds;
+    if (a.new_axes != b.new_axes)
+        return a.new_axes < b.new_axes;
+    return a.idle_axes != b.idle_axes ? a.idle_axes < b.idle_axes : a.out_of_order < b.out_of_order;
+}
+
+static const struct strategy *nearest(const struct setup *setup, const struct strategy_list *menu,
+                                      int operand, spec from)
+{
+    struct shape shape = menu->operands[operand]->set->shape;
+    const struct strategy *best = NULL;
+    struct distance least = {0};
+    for (int i = 0; i < menu->count; i++) {
+        const struct strategy *strategy = menu->at[i];
+        spec to = strategy->operands[operand];
+        /* Finishing a reduction where the operand lies is nearly always cheaper than moving the operand, and
+         * keeps the result where the users expect it. */
+        double own = to == from && strategy->reduced ? 0 : strategy->seconds;
+        struct distance distance = {route_seconds(setup->router, shape, from, to) + own,
+                                    __builtin_popcount(strategy->axes & ~spec_used(from)),
+                                    __builtin_popcount(spec_used(from) & ~strategy->axes),
+                                    to != from && !spec_in_mesh_order(to)};
+        if (!best || is_nearer(distance, least)) {
+            best = strategy;
+            least = distance;
+        }
+    }
+    return best;
+}
+
+static const struct strategy_list *by_label(struct menus *menus, const struct instr *instr,
+                                            const struct strategy **by_spec, const struct spec_list *specs)
+{
+    const struct strategy **at = NEW(menus->arena, const struct strategy *, specs->count);
+    for (int label = 0; label < specs->count; label++)
+        at[label] = by_spec[specs->index[label]];
+    return strategy_list_new(menus->lists, instr, at, specs->count);
+}
+
+/* By the specs of the set. Many lists have the same set. */
+static const struct strategy **nearest_to_each(struct menus *menus, const struct strategy_list *menu,
+                                               int operand, const struct spec_set *set)
+{
+    const void *key[] = {&menu->operands[operand], set};
+    void **slot = map_slot(&menus->followers, key, sizeof key);
+    if (!*slot) {
+        const struct strategy **by_spec = *slot = NEW(menus->arena, const struct strategy *, set->count);
+        for (int i = 0; i < set->count; i++)
+            by_spec[i] = nearest(menus->setup, menu, operand, set->specs[i]);
+    }
+    return *slot;
+}
+
+const struct strategy_list *follow_operand(struct menus *menus, const struct instr *instr,
+                                           const struct strategy_list *menu, int operand,
+                                           const struct spec_list *specs)
+{
+    const void *key[] = {&menu->operands[operand], specs};
+    const struct strategy_list *list = map_get(&menus->followers, key, sizeof key);
+    if (!list) {
+        list = by_label(menus, instr, nearest_to_each(menus, menu, operand, specs->set), specs);
+        *map_slot(&menus->followers, key, sizeof key) = (void *)list;
+    }
+    return list;
+}
+
+const struct strategy_list *follow_user(struct menus *menus, const struct instr *instr,
+                                        const struct spec_list *wanted)
+{
+    const void *key[] = {catalog_strategies(menus->setup->catalog, instr, 0), wanted};
+    void **slot = map_slot(&menus->followers, key, sizeof key);
+    if (!*slot) {
+        const struct strategy **by_spec = NEW(menus->arena, const struct strategy *, wanted->set->count);
+        for (int i = 0; i < wanted->set->count; i++)
+            by_spec[i] = strategy_to_make(menus->setup, instr, wanted->set->specs[i]);
+        *slot = (void *)by_label(menus, instr, by_spec, wanted);
+    }
+    return *slot;
+}

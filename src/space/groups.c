@@ -1,0 +1,254 @@
+#include "shardplan/space/groups.h"
+
+#include "shardplan/analysis/flow.h"
+#include "shardplan/space/follow.h"
+
+/* An op follows the operand that lies deepest in the graph, counted mostly in dots. So a slice or a cast
+ * stays with the stored weight, and an optimizer's update follows the gradient. */
+enum { DEPTH_OF_DOT = 1000 };
+
+struct forming {
+    struct menus *menus;
+    const struct setup *setup;
+    struct groups *groups;
+    int64_t *depth; /* by value id */
+    struct diag *diag;
+};
+
+static int add_group(struct forming *forming, struct group group)
+{
+    if (group.label_count == 1)
+        return FIXED_GROUP;
+    PUSH(forming->menus->arena, forming->groups->list, group);
+    return forming->groups->list.count - 1;
+}
+
+static struct stance choice_among(struct forming *forming, const struct value *value,
+                                  const struct spec_list *menu)
+{
+    return (struct stance){add_group(forming, (struct group){value->name, NULL, menu, menu->count}), menu};
+}
+
+static bool no_strategy(const struct forming *forming, const struct value *value, const struct pin *pin)
+{
+    return diag_fail(forming->diag, STATUS_NO_PLAN, pin ? pin->place : NOWHERE,
+                     "no plan meets the pins (proved): '%s' cannot take a spec that all of its pins, ties "
+                     "and options allow",
+                     value->name) ||
+           diag_hint(forming->diag, "loosen its pin with '?', allow the collectives that reach it, or "
+                                    "re-pair a tied output with --tie");
+}
+
+/* Gives a value that is only handed on a group of its own. */
+static bool choose_spec(struct forming *forming, const struct value *value)
+{
+    const struct spec_list *menu = menu_of_value(forming->menus, value);
+    if (!menu)
+        return no_strategy(forming, value, forming->setup->pins.values[value->id]);
+    forming->groups->values[value->id] = choice_among(forming, value, menu);
+    return true;
+}
+
+static bool is_made_once(const struct forming *forming, const struct value *value)
+{
+    return forming->setup->making[value->instr->id] == MADE_ONCE;
+}
+
+/* A value without a choice has nothing to pass on: its users would be stuck with its one spec. */
+static bool can_be_followed(const struct forming *forming, const struct value *value)
+{
+    return is_made_once(forming, value) && !is_scalar(value) &&
+           forming->groups->values[value->id].group != FIXED_GROUP;
+}
+
+static bool has_own_choice(const struct setup *setup, const struct instr *instr)
+{
+    for (int i = 0; i < instr->result_count; i++)
+        if (setup->pins.values[instr->results[i].id])
+            return true;
+    if (op_has(instr->op, TRAIT_LEADS) || instr->op == OP_CUSTOM_CALL || instr->result_count == 0 ||
+        instr->operand_count == 0)
+        return true;
+    int result = instr->results[0].id;
+    bool starts_or_ends_sum = setup->may_be_partial[result] != setup->may_be_partial[instr->operands[0]->id];
+    return starts_or_ends_sum || (setup->options->zero >= 2 && setup->roles[result] == ROLE_GRADIENT);
+}
+
+/* -1 if the op leads a group. */
+static int operand_to_follow(const struct forming *forming, const struct instr *instr)
+{
+    if (has_own_choice(forming->setup, instr))
+        return -1;
+    int candidates = instr->op == OP_DYNAMIC_UPDATE_SLICE ? 1 : instr->operand_count, best = -1;
+    for (int i = 0; i < candidates; i++) {
+        const struct value *value = instr->operands[i];
+        if (can_be_followed(forming, value) &&
+            (best < 0 || forming->depth[value->id] > forming->depth[instr->operands[best]->id]))
+            best = i;
+    }
+    return best;
+}
+
+static bool place_op(struct forming *forming, const struct instr *instr, struct member *member)
+{
+    int followed = operand_to_follow(forming, instr);
+    const struct strategy_list *menu = menu_of_op(forming->menus, instr, followed < 0);
+    if (!menu)
+        return no_strategy(forming, instr->results, forming->setup->pins.values[instr->results[0].id]);
+    if (followed < 0) {
+        member->group = add_group(forming, (struct group){instr->name, instr, NULL, menu->count});
+        member->strategies = menu;
+    } else {
+        struct stance leader = forming->groups->values[instr->operands[followed]->id];
+        member->group = leader.group;
+        member->strategies = follow_operand(forming->menus, instr, menu, followed, leader.list);
+    }
+    for (int i = 0; i < instr->operand_count; i++)
+        member->operands[i] = (struct stance){member->group, member->strategies->operands[i]};
+    for (int i = 0; i < instr->result_count; i++)
+        forming->groups->values[instr->results[i].id] =
+            (struct stance){member->group, member->strategies->results[i]};
+    return true;
+}
+
+/* A barrier's arrays have nothing to do with one another. */
+static bool place_barrier(struct forming *forming, const struct instr *instr, struct member *member)
+{
+    struct stance *values = forming->groups->values;
+    for (int i = 0; i < instr->result_count; i++) {
+        const struct value *operand = instr->operands[i], *result = &instr->results[i];
+        if (can_be_followed(forming, operand) && !forming->setup->pins.values[result->id])
+            values[result->id] = values[operand->id];
+        else if (!choose_spec(forming, result))
+            return false;
+        member->operands[i] = values[result->id];
+    }
+    return true;
+}
+
+static struct stance fixed_by(const struct forming *forming, const struct value *value, const struct pin *pin)
+{
+    spec s = pin ? pin->spec : SPEC_WHOLE;
+    return (struct stance){FIXED_GROUP, spec_list_of(forming->menus->lists, value->shape, &s, 1)};
+}
+
+static void place_manual(struct forming *forming, const struct instr *instr, struct member *member)
+{
+    const struct pins *pins = &forming->setup->pins;
+    for (int i = 0; i < instr->operand_count; i++)
+        member->operands[i] = fixed_by(forming, instr->operands[i], pins->operands[instr->id][i]);
+    for (int i = 0; i < instr->result_count; i++)
+        forming->groups->values[instr->results[i].id] =
+            fixed_by(forming, &instr->results[i], pins->values[instr->results[i].id]);
+}
+
+/* The value's own specs, less the axes of any dimension that they do not divide. */
+static struct stance evened(const struct forming *forming, struct stance stance)
+{
+    const struct mesh *mesh = forming->setup->mesh;
+    struct shape shape = stance.list->set->shape;
+    spec *specs = NEW(forming->menus->arena, spec, stance.list->count);
+    for (int label = 0; label < stance.list->count; label++) {
+        spec s = spec_at(stance.list, label);
+        for (int d = 0; d < shape.rank; d++)
+            while (shape.size[d] % spec_tiles(mesh, s, d))
+                s = spec_without(s, 1U << spec_axes(s, d).at[spec_axes(s, d).count - 1]);
+        specs[label] = s;
+    }
+    return (struct stance){stance.group,
+                           spec_list_of(forming->menus->lists, shape, specs, stance.list->count)};
+}
+
+static bool place_output(struct forming *forming, const struct value *value, int output,
+                         struct stance *stance)
+{
+    const struct setup *setup = forming->setup;
+    int tied = setup->graph->outputs[output].tied;
+    if (tied >= 0) {
+        *stance = forming->groups->values[region_parameter(setup->graph->entry, tied)->id];
+    } else if (is_made_once(forming, value) && !setup->pins.outputs[output]) {
+        *stance = forming->groups->values[value->id];
+        *stance = setup->uneven_outputs[output] ? *stance : evened(forming, *stance);
+    } else {
+        const struct spec_list *menu = menu_of_output(forming->menus, output);
+        if (!menu)
+            return no_strategy(forming, value, setup->pins.outputs[output]);
+        *stance = choice_among(forming, value, menu);
+    }
+    return true;
+}
+
+/* A slot's initial value, parameters, next value and result share one choice; so do a conditional's results.
+ */
+static bool place_flow(struct forming *forming, struct instr *instr, struct member *member)
+{
+    struct stance *values = forming->groups->values;
+    for (int i = 0; i < instr->result_count; i++) {
+        const struct value *value = &instr->results[i];
+        if (slot_of(value) != value)
+            values[value->id] = values[slot_of(value)->id];
+        else if (!choose_spec(forming, value))
+            return false;
+    }
+    for (int i = 0; i < instr->operand_count; i++) {
+        const struct value *receiver = receiver_of((struct use){instr, i});
+        if (receiver)
+            member->operands[i] = values[receiver->id];
+        else if (instr != region_return(forming->setup->graph->entry))
+            member->operands[i] = fixed_by(forming, instr->operands[i], NULL);
+        else if (!place_output(forming, instr->operands[i], i, &member->operands[i]))
+            return false;
+    }
+    return true;
+}
+
+static void measure_depth(struct forming *forming, struct instr *instr)
+{
+    int64_t *depth = forming->depth, deepest = 0;
+    for (int i = 0; i < instr->operand_count; i++) {
+        const struct value *receiver = receiver_of((struct use){instr, i});
+        deepest = MAX(deepest, depth[instr->operands[i]->id]);
+        if (receiver)
+            depth[receiver->id] = MAX(depth[receiver->id], depth[instr->operands[i]->id]);
+    }
+    bool is_dot = instr->op == OP_DOT || instr->op == OP_CONVOLUTION || instr->op == OP_RAGGED_DOT;
+    for (int i = 0; i < instr->result_count; i++) {
+        const struct value *value = &instr->results[i];
+        if (instr->op == OP_OPT_BARRIER)
+            depth[value->id] = depth[instr->operands[i]->id];
+        else
+            depth[value->id] =
+                is_flow(instr) ? depth[slot_of(value)->id] : deepest + (is_dot ? DEPTH_OF_DOT : 1);
+    }
+}
+
+static bool place(struct forming *forming, struct instr *instr)
+{
+    struct member *member = &forming->groups->members[instr->id];
+    measure_depth(forming, instr);
+    if (forming->setup->making[instr->id] != MADE_ONCE)
+        return true;
+    member->operands = NEW(forming->menus->arena, struct stance, instr->operand_count);
+    if (is_flow(instr) || instr->op == OP_PARAMETER)
+        return place_flow(forming, instr, member);
+    if (instr->op == OP_OPT_BARRIER)
+        return place_barrier(forming, instr, member);
+    if (instr->op != OP_MANUAL)
+        return place_op(forming, instr, member);
+    place_manual(forming, instr, member);
+    return true;
+}
+
+bool groups_form(struct menus *menus, struct groups *groups, struct diag *diag)
+{
+    struct arena *arena = menus->arena;
+    const struct graph *graph = menus->setup->graph;
+    *groups = (struct groups){.members = NEW(arena, struct member, graph->instrs.count),
+                              .values = NEW(arena, struct stance, graph->values.count)};
+    PUSH(arena, groups->list, (struct group){.name = "", .label_count = 1});
+    struct forming forming = {menus, menus->setup, groups, NEW(arena, int64_t, graph->values.count), diag};
+    EACH (instr, graph->instrs)
+        if (!place(&forming, *instr))
+            return false;
+    return true;
+}

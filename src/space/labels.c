@@ -1,0 +1,63 @@
+/* Between the labels of a solution and the specs of a plan. */
+#include "shardplan/space/space.h"
+
+static void assign_detour(struct arena *arena, struct assignment *assignment, const struct hub *hub,
+                          int label)
+{
+    struct detour detour = {hub->place, hub->place, spec_at(hub->specs, label)};
+    for (int level = 0; level < hub->levels_out[label]; level++)
+        detour.region = region_parent(detour.region);
+    if (hub->levels_out[label] != NO_COPY)
+        PUSH(arena, assignment->detours[hub->value->id].list, detour);
+}
+
+struct assignment space_assignment(struct arena *arena, const struct space *space, const int *labels)
+{
+    const struct graph *graph = space->setup->graph;
+    const struct groups *groups = &space->groups;
+    struct assignment assignment = assignment_new(arena, graph);
+    assignment.saves_memory = space->with_memory;
+    for (int id = 0; id < graph->values.count; id++)
+        if (groups->values[id].list)
+            assignment.values[id] = spec_at(groups->values[id].list, labels[groups->values[id].group]);
+    for (int id = 0; id < graph->instrs.count; id++) {
+        const struct stance *wanted = groups->members[id].operands;
+        int count = wanted ? graph->instrs.at[id]->operand_count : 0;
+        spec *specs = NEW(arena, spec, count);
+        for (int i = 0; i < count; i++)
+            specs[i] = spec_at(wanted[i].list, labels[wanted[i].group]);
+        assignment.operands[id] = specs;
+    }
+    for (int i = 0; i < space->hubs.count; i++)
+        assign_detour(arena, &assignment, &space->hubs.at[i], labels[groups->list.count + i]);
+    return assignment;
+}
+
+static void vote(int **votes, struct stance stance, spec s)
+{
+    for (int label = 0; stance.list && label < stance.list->count; label++)
+        votes[stance.group][label] += spec_at(stance.list, label) == s;
+}
+
+const int *space_labels_near(struct arena *arena, const struct space *space, const struct plan *plan)
+{
+    const struct groups *groups = &space->groups;
+    int **votes = NEW(arena, int *, groups->list.count);
+    for (int group = 0; group < groups->list.count; group++)
+        votes[group] = NEW(arena, int, groups->list.at[group].label_count);
+    EACH (at, plan->graph->instrs) {
+        const struct instr *instr = *at, *origin = instr->origin;
+        if (!origin || !groups->members[origin->id].operands)
+            continue;
+        for (int i = 0; i < instr->operand_count; i++)
+            vote(votes, groups->members[origin->id].operands[i], plan->specs[instr->operands[i]->id]);
+        for (int i = 0; i < instr->result_count; i++)
+            vote(votes, groups->values[origin->results[i].id], plan->specs[instr->results[i].id]);
+    }
+    int *labels = NEW(arena, int, space->problem.nodes.count);
+    for (int group = 0; group < groups->list.count; group++)
+        for (int label = 1; label < groups->list.at[group].label_count; label++)
+            if (votes[group][label] > votes[group][labels[group]])
+                labels[group] = label;
+    return labels;
+}
