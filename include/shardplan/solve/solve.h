@@ -15,7 +15,8 @@ struct solve_settings {
     double deadline; /* by clock_seconds; 0 for none. It replaces `effort`. */
     int threads;
     const int *start; /* labels to start from, which need not be permitted or fit; or NULL */
-    /* Called now and then on the caller's thread; `cost` is COST_FORBIDDEN until something fits. May be NULL. */
+    /* Called now and then on the caller's thread; `cost` is COST_FORBIDDEN until something fits. May be NULL.
+     */
     void (*progress)(void *context, double cost, double bound);
     void *context;
 };

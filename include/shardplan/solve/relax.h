@@ -1,0 +1,50 @@
+/* Bounds a model whose rows have become prices, by tree-reweighted message passing (Kolmogorov, 2006). */
+#ifndef SHARDPLAN_SOLVE_RELAX_H
+#define SHARDPLAN_SOLVE_RELAX_H
+
+#include "shardplan/solve/domains.h"
+#include "shardplan/solve/kernel.h"
+#include "shardplan/solve/meter.h"
+
+struct relaxation {
+    const struct model *model;
+    min_plus_kernel *kernel;
+    double *priced;      /* by label: its cost, plus its bytes at their prices */
+    double *price_sums;  /* of the rows before each */
+    double rebate;       /* the capacities at their prices */
+    double *messages;    /* the first `backward_total` are all that a sweep starts from */
+    double *beliefs;     /* by label: no labeling with it costs less than `belief_floor` plus this */
+    double belief_floor; /* both are as of the last sweep */
+    double *open_costs, *earlier_messages, *class_least;
+    struct kernel_row *kernel_rows;
+};
+
+struct sweep_limits {
+    int sweeps;       /* each is forwards and then backwards */
+    double target;    /* stop at a bound this high */
+    double tolerance; /* or when sweeps gain less than this */
+};
+
+struct relaxation relaxation_new(struct arena *arena, const struct model *model);
+/* A price for each row. The messages stay, as a warm start. */
+void relaxation_set_prices(struct relaxation *relaxation, const double *prices, struct meter *meter);
+/* Sweeps at least once, and returns a bound on the live labelings that fit; infinite if none is permitted.
+ * The messages must come from domains that held these. */
+double relaxation_sweep(struct relaxation *relaxation, const struct domains *domains,
+                        struct sweep_limits limits, struct meter *meter);
+/* A bound as a whole number, allowing for rounding. */
+int64_t relaxation_proven(const struct relaxation *relaxation, double bound);
+/* Removes the labels that the beliefs show to cost `cutoff` or more. */
+void relaxation_prune(const struct relaxation *relaxation, struct domains *domains, int64_t cutoff);
+/* Reads labels from the messages. They may be forbidden. The domains are left as they were. */
+void relaxation_round(struct relaxation *relaxation, struct domains *domains, int *labels);
+
+/* The work of one sweep. */
+int64_t sweep_work(const struct model *model);
+
+static inline double load_price(const struct relaxation *relaxation, const struct load *load)
+{
+    return relaxation->price_sums[load->end] - relaxation->price_sums[load->first];
+}
+
+#endif

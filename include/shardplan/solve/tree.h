@@ -1,0 +1,18 @@
+/* Branch and price: one step of it, which any worker can take. */
+#ifndef SHARDPLAN_SOLVE_TREE_H
+#define SHARDPLAN_SOLVE_TREE_H
+
+#include "shardplan/solve/worker.h"
+
+struct branch {
+    int64_t bound;
+    const uint8_t *domains;
+    const double *prices;
+};
+
+/* Bounds a branch and splits it. Its children, in the worker's arena, hold all of its labelings that could
+ * beat the worker's best. Returns how many there are. */
+int branch_expand(struct worker *worker, const struct root *root, const struct branch *branch,
+                  struct branch children[2]);
+
+#endif

@@ -1,0 +1,91 @@
+/* All that one line of search needs, and the stages that it can run. Workers share only what they read. */
+#ifndef SHARDPLAN_SOLVE_WORKER_H
+#define SHARDPLAN_SOLVE_WORKER_H
+
+#include "shardplan/solve/eliminate.h"
+#include "shardplan/solve/master.h"
+#include "shardplan/solve/relax.h"
+
+struct labeling {
+    int *labels;
+    int64_t cost;     /* COST_FORBIDDEN if they are, or if there are none yet */
+    int64_t overflow; /* the most by which they pass a row */
+};
+
+struct worker {
+    struct arena *arena;
+    const struct model *model;
+    double gap;
+    struct meter meter;
+    struct random random;
+    struct labeling best; /* of least overflow, and then of least cost */
+    struct domains domains;
+    struct relaxation relaxation;
+    struct master master;
+    struct eliminator *eliminator;
+    struct choices *choices;
+    struct ledger ledger;
+    int64_t *excess;
+    double *scores;
+};
+
+/* What the stages after the first bound start from. */
+struct root {
+    double *prices, *messages, *beliefs, *priced;
+    const uint8_t *domains;
+    int64_t bound;
+};
+
+/* It has an arena of its own, which the caller frees. */
+struct worker *worker_new(const struct model *model, double gap, uint64_t seed);
+/* Keeps the labels if they are the best so far, and says whether they were. */
+bool worker_offer(struct worker *worker, const int *labels);
+/* Only labelings that cost less than this are of interest. */
+int64_t worker_cutoff(const struct worker *worker);
+/* A bound this high meets the gap. */
+int64_t worker_target(const struct worker *worker);
+/* Goes back to the root's messages, under these domains and prices. */
+void worker_restart(struct worker *worker, const struct root *root, const uint8_t *domains,
+                    const double *prices);
+
+static inline bool labeling_fits(const struct labeling *labeling)
+{
+    return labeling->cost < COST_FORBIDDEN && labeling->overflow == 0;
+}
+
+struct polish {
+    const double *scores; /* by label; the lowest are tried */
+    double reach;         /* but none that scores above this */
+    int width;            /* how many for each group */
+    const int *other;     /* a labeling whose labels are tried as well, or NULL */
+    const bool *region;   /* the groups that may change, or NULL for all */
+};
+
+/* Lowers the priced cost of the labels. */
+void polish_labels(struct worker *worker, const struct polish *polish, int *labels);
+
+/* Takes into the best labeling those connected changes towards `other` that pay and fit. */
+void adopt_changes(struct worker *worker, const int *other);
+
+enum { MOST_PARENTS = 6 };
+/* Has GLPK choose among the parts of the best labeling and of a few others. */
+void recombine(struct worker *worker, const int *const *others, int count);
+
+struct price_search {
+    int64_t bound; /* already known */
+    int rounds, sweeps;
+    bool thorough; /* spend on better labelings too, and not only on the bound */
+};
+
+/* Looks for the prices that give the best bound under the worker's domains, starting from `prices` and
+ * leaving them there. It removes labels that cannot beat the best labeling, and returns the bound. */
+int64_t find_prices(struct worker *worker, double *prices, struct price_search search);
+
+/* Pins groups a few at a time, passing messages in between, to get out of a fractional relaxation. */
+void dive(struct worker *worker, const struct root *root);
+/* Searches around the best labeling under disturbed prices. */
+void search_neighbourhood(struct worker *worker, const struct root *root);
+/* Takes what can still be gained at no price, however little. */
+void settle(struct worker *worker, const struct root *root);
+
+#endif

@@ -1,0 +1,333 @@
+/* Bucket elimination, smallest table first (Dechter, 1999), freezing groups to keep the tables small. */
+#include "shardplan/solve/eliminate.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Finite, so that of two forbidden labelings the one with fewer faults wins. */
+#define PENALTY 1e22
+enum { SIZE_CLASSES = 32, LARGEST_TABLE = 1 << 16, NONE = -1, STEPS_BETWEEN_CHECKS = 1024 };
+
+/* One group of a factor. Its choice i moves the factor's index by offsets[at + i]. */
+struct member {
+    int group, at;
+    int factor, next; /* the next member of any factor that is this group */
+};
+
+/* A cost over several groups. A frozen group stays at its first choice, whose offset is zero. */
+struct factor {
+    const double *cells; /* a link's; NULL for one made here, whose cells are in `made` */
+    int made_at;
+    int first_member, member_count; /* no members once it is used up */
+};
+
+struct variable {
+    int size; /* 1 once it is frozen or eliminated */
+    int first_member;
+    int size_class, queue_previous, queue_next;
+    int mark, position; /* in the neighbours being gathered */
+    int choice;
+};
+
+/* How to choose for an eliminated group, once the groups in `scopes` have been chosen for. */
+struct decision {
+    int group, scope_at, scope_count, best_at;
+};
+
+struct eliminator {
+    struct arena *arena;
+    const struct model *model;
+    const struct choices *choices;
+    struct variable *variables;
+    int queues[SIZE_CLASSES + 1], mark;
+    VEC(struct factor) factors;
+    VEC(struct member) members;
+    VEC(struct decision) decisions;
+    VEC(int) offsets, scopes, neighbours;
+    VEC(double) made;
+    VEC(uint8_t) best;
+    double *sums;
+    int *index;
+    int64_t work;
+};
+
+/* Adds `extra` items, not cleared, to the end of a vector. */
+#define EXTEND(arena, vec, extra)                                                                            \
+    do {                                                                                                     \
+        while ((vec).capacity - (vec).count < (extra))                                                       \
+            (vec).at = vec_grow(arena, (vec).at, &(vec).capacity, sizeof *(vec).at);                         \
+        (vec).count += (extra);                                                                              \
+    } while (0)
+
+struct eliminator *eliminator_new(struct arena *arena, const struct model *model)
+{
+    struct eliminator *eliminator = NEW(arena, struct eliminator, 1);
+    eliminator->arena = arena;
+    eliminator->model = model;
+    eliminator->variables = NEW(arena, struct variable, model->group_count);
+    eliminator->sums = NEW(arena, double, LARGEST_TABLE);
+    eliminator->index = NEW(arena, int, LARGEST_TABLE);
+    return eliminator;
+}
+
+/* Adds a group to the newest factor, and returns its offsets for the caller to fill in. */
+static int *add_member(struct eliminator *e, int group)
+{
+    struct variable *variable = &e->variables[group];
+    struct member member = {group, e->offsets.count, e->factors.count - 1, variable->first_member};
+    variable->first_member = e->members.count;
+    PUSH(e->arena, e->members, member);
+    e->factors.at[member.factor].member_count++;
+    EXTEND(e->arena, e->offsets, variable->size);
+    return e->offsets.at + member.at;
+}
+
+static void add_link(struct eliminator *e, const struct link *link)
+{
+    const struct choices *choices[2] = {&e->choices[link->groups[0]], &e->choices[link->groups[1]]};
+    if (choices[0]->count == 1 && choices[1]->count == 1)
+        return;
+    int first[2] = {link->class_of[0][choices[0]->labels[0]], link->class_of[1][choices[1]->labels[0]]};
+    struct factor factor = {.cells = table_row(link->table, first[0]) + first[1],
+                            .first_member = e->members.count};
+    PUSH(e->arena, e->factors, factor);
+    for (int side = 0; side < 2; side++) {
+        int step = side ? 1 : link->table->stride, offsets[MOST_CHOICES], differ = 0;
+        for (int i = 0; i < choices[side]->count; i++)
+            differ |= offsets[i] = (link->class_of[side][choices[side]->labels[i]] - first[side]) * step;
+        if (differ)
+            memcpy(add_member(e, link->groups[side]), offsets,
+                   (size_t)choices[side]->count * sizeof *offsets);
+    }
+    e->work += 40;
+}
+
+/* Lists the free groups that share a factor with this one, and returns the size of the table over them all.
+ * It gives up on a size beyond the last class. */
+static double find_neighbours(struct eliminator *e, int group)
+{
+    double size = e->variables[group].size;
+    e->variables[group].mark = ++e->mark;
+    e->neighbours.count = 0;
+    for (int *link = &e->variables[group].first_member; *link != NONE && size < 0x1p32;) {
+        struct member *own = &e->members.at[*link];
+        const struct factor *factor = &e->factors.at[own->factor];
+        if (!factor->member_count) {
+            *link = own->next;
+            continue;
+        }
+        for (int m = 0; m < factor->member_count; m++) {
+            int other = e->members.at[factor->first_member + m].group;
+            struct variable *variable = &e->variables[other];
+            if (variable->size > 1 && variable->mark != e->mark) {
+                variable->mark = e->mark;
+                variable->position = e->neighbours.count;
+                size *= variable->size;
+                PUSH(e->arena, e->neighbours, other);
+            }
+        }
+        e->work += 5 + 4 * factor->member_count;
+        link = &own->next;
+    }
+    return size;
+}
+
+static void dequeue(struct eliminator *e, int group)
+{
+    const struct variable *variable = &e->variables[group];
+    if (variable->queue_next != NONE)
+        e->variables[variable->queue_next].queue_previous = variable->queue_previous;
+    if (variable->queue_previous != NONE)
+        e->variables[variable->queue_previous].queue_next = variable->queue_next;
+    else
+        e->queues[variable->size_class] = variable->queue_next;
+}
+
+static void enqueue(struct eliminator *e, int group)
+{
+    struct variable *variable = &e->variables[group];
+    double size = find_neighbours(e, group);
+    variable->size_class = size < 0x1p32 ? 63 - __builtin_clzll((uint64_t)size) : SIZE_CLASSES;
+    variable->queue_previous = NONE;
+    variable->queue_next = e->queues[variable->size_class];
+    if (variable->queue_next != NONE)
+        e->variables[variable->queue_next].queue_previous = group;
+    e->queues[variable->size_class] = group;
+}
+
+/* Copies the neighbours just found to `scopes`, where finding others leaves them alone. */
+static int keep_neighbours(struct eliminator *e)
+{
+    int at = e->scopes.count;
+    EACH (neighbour, e->neighbours)
+        PUSH(e->arena, e->scopes, *neighbour);
+    return at;
+}
+
+static void retire(struct eliminator *e, int group, int scope_at)
+{
+    dequeue(e, group);
+    e->variables[group].size = 1;
+    for (int i = scope_at; i < e->scopes.count; i++) {
+        dequeue(e, e->scopes.at[i]);
+        enqueue(e, e->scopes.at[i]);
+    }
+}
+
+/* Freezes the group or a neighbour: most likely one with many neighbours, but not always the same. */
+static void freeze_one(struct eliminator *e, int group, struct random *random)
+{
+    int chosen = group;
+    double most = e->variables[group].size_class * random_unit(random);
+    EACH (neighbour, e->neighbours) {
+        double weight = e->variables[*neighbour].size_class * random_unit(random);
+        if (weight > most) {
+            most = weight;
+            chosen = *neighbour;
+        }
+    }
+    find_neighbours(e, chosen);
+    int scope_at = keep_neighbours(e);
+    retire(e, chosen, scope_at);
+    e->scopes.count = scope_at;
+}
+
+/* Fills `index` with the factor's offset for every choice of the neighbours, the first varying fastest. */
+static void index_factor(struct eliminator *e, const struct factor *factor, int group)
+{
+    const int *offsets_of[SIZE_CLASSES] = {0};
+    for (int m = 0; m < factor->member_count; m++) {
+        const struct member *member = &e->members.at[factor->first_member + m];
+        if (member->group != group && e->variables[member->group].size > 1)
+            offsets_of[e->variables[member->group].position] = e->offsets.at + member->at;
+    }
+    int *index = e->index, filled = 1;
+    index[0] = 0;
+    for (int n = 0; n < e->neighbours.count; n++) {
+        int size = e->variables[e->neighbours.at[n]].size;
+        for (int i = 1; i < size; i++) {
+            int offset = offsets_of[n] ? offsets_of[n][i] : 0;
+            for (int t = 0; t < filled; t++)
+                index[i * filled + t] = index[t] + offset;
+        }
+        filled *= size;
+    }
+}
+
+/* Leaves in `sums` the group's factors added up: `entries` for its first choice, then for the next. */
+static void sum_factors(struct eliminator *e, int group, int entries, const double *costs)
+{
+    const struct variable *variable = &e->variables[group];
+    costs += e->model->groups[group].first_label;
+    for (int i = 0; i < variable->size; i++) {
+        double cost = costs[e->choices[group].labels[i]];
+        for (int t = 0; t < entries; t++)
+            e->sums[i * entries + t] = cost;
+    }
+    for (int m = variable->first_member; m != NONE; m = e->members.at[m].next) {
+        struct factor *factor = &e->factors.at[e->members.at[m].factor];
+        index_factor(e, factor, group);
+        const int *index = e->index;
+        for (int i = 0; i < variable->size; i++) {
+            const double *cells = factor->cells ? factor->cells : e->made.at + factor->made_at;
+            double *restrict sums = e->sums + i * entries;
+            cells += e->offsets.at[e->members.at[m].at + i];
+            if (factor->cells)
+                for (int t = 0; t < entries; t++)
+                    sums[t] += MIN(cells[index[t]], PENALTY);
+            else
+                for (int t = 0; t < entries; t++)
+                    sums[t] += cells[index[t]];
+        }
+        factor->member_count = 0;
+        e->work += 30 + (variable->size + 1) * entries * 2 / 3;
+    }
+}
+
+static void eliminate_one(struct eliminator *e, int group, int entries, const double *costs)
+{
+    sum_factors(e, group, entries, costs);
+    struct decision decision = {group, keep_neighbours(e), e->neighbours.count, e->best.count};
+    struct factor factor = {.made_at = e->made.count, .first_member = e->members.count};
+    EXTEND(e->arena, e->made, entries);
+    EXTEND(e->arena, e->best, entries);
+    int size = e->variables[group].size;
+    for (int t = 0; t < entries; t++) {
+        double least = e->sums[t];
+        int best = 0;
+        for (int i = 1; i < size; i++) {
+            best = e->sums[i * entries + t] < least ? i : best;
+            least = MIN(e->sums[i * entries + t], least);
+        }
+        e->made.at[factor.made_at + t] = least;
+        e->best.at[decision.best_at + t] = (uint8_t)best;
+    }
+    PUSH(e->arena, e->decisions, decision);
+    PUSH(e->arena, e->factors, factor);
+    int step = 1;
+    EACH (neighbour, e->neighbours) {
+        int *offsets = add_member(e, *neighbour);
+        for (int i = 0; i < e->variables[*neighbour].size; i++)
+            offsets[i] = i * step;
+        step *= e->variables[*neighbour].size;
+    }
+    e->work += 60 + size * entries;
+    retire(e, group, decision.scope_at);
+}
+
+static void start(struct eliminator *e, struct random *random)
+{
+    int count = e->model->group_count;
+    e->factors.count = e->members.count = e->decisions.count = e->offsets.count = 0;
+    e->scopes.count = e->made.count = e->best.count = e->mark = 0;
+    for (int size_class = 0; size_class <= SIZE_CLASSES; size_class++)
+        e->queues[size_class] = NONE;
+    for (int g = 0; g < count; g++)
+        e->variables[g] = (struct variable){.size = e->choices[g].count, .first_member = NONE};
+    EACH (link, e->model->links)
+        add_link(e, link);
+    int first = count ? random_below(random, count) : 0;
+    for (int i = 0; i < count; i++)
+        if (e->variables[(first + i) % count].size > 1)
+            enqueue(e, (first + i) % count);
+    e->work += 10 * (int64_t)(count + e->model->links.count);
+}
+
+static int smallest(const struct eliminator *e)
+{
+    for (int size_class = 0; size_class <= SIZE_CLASSES; size_class++)
+        if (e->queues[size_class] != NONE)
+            return e->queues[size_class];
+    return NONE;
+}
+
+void eliminate(struct eliminator *eliminator, const struct choices *choices, const double *costs,
+               int table_limit, struct random *random, struct meter *meter, int *labels)
+{
+    struct eliminator *e = eliminator;
+    e->choices = choices;
+    e->work = 0;
+    start(e, random);
+    /* Stopping early is the same as freezing all that are left. */
+    for (int group, steps = 1; (group = smallest(e)) != NONE; steps++) {
+        if (steps % STEPS_BETWEEN_CHECKS == 0 && meter_halted(meter))
+            break;
+        double size = find_neighbours(e, group);
+        if (size > MIN(table_limit, LARGEST_TABLE))
+            freeze_one(e, group, random);
+        else
+            eliminate_one(e, group, (int)size / e->variables[group].size, costs);
+    }
+    for (int d = e->decisions.count - 1; d >= 0; d--) {
+        const struct decision *decision = &e->decisions.at[d];
+        int entry = 0;
+        for (int n = decision->scope_count - 1; n >= 0; n--) {
+            int other = e->scopes.at[decision->scope_at + n];
+            entry = entry * choices[other].count + e->variables[other].choice;
+        }
+        e->variables[decision->group].choice = e->best.at[decision->best_at + entry];
+    }
+    for (int g = 0; g < e->model->group_count; g++)
+        labels[g] = choices[g].labels[e->variables[g].choice];
+    meter->work += e->work;
+}

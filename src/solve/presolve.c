@@ -1,0 +1,160 @@
+/* Alternates merging groups with dropping labels, then puts the groups in a good order for sweeps. */
+#include "shardplan/solve/presolve.h"
+
+#include "shardplan/solve/domains.h"
+#include "shardplan/solve/heap.h"
+
+enum { MOST_ROUNDS = 8 };
+/* A round that leaves more than this share of the labels is the last. */
+#define WORTHWHILE 0.97
+
+void reduction_apply(struct reduction *reduction, const struct mapping *mapping)
+{
+    struct arena *arena = reduction->store->arena;
+    if (reduction->start) {
+        int *start = NEW(arena, int, mapping->label_counts.count);
+        for (int g = 0; g < mapping->old_count; g++) {
+            const struct image *image = &mapping->images[g];
+            for (int label = 0; image->leads && label < mapping->label_counts.at[image->group]; label++)
+                if (image->label_of[label] == reduction->start[g])
+                    start[image->group] = label;
+        }
+        reduction->start = start;
+    }
+    reduction->model = model_rewrite(reduction->store, reduction->model, mapping);
+    PUSH(arena, reduction->steps, *mapping);
+}
+
+int *reduction_expand(struct arena *arena, const struct reduction *reduction, const int *labels)
+{
+    int *expanded = COPY(arena, int, labels, reduction->model->group_count);
+    for (int step = reduction->steps.count - 1; step >= 0; step--) {
+        const struct mapping *mapping = &reduction->steps.at[step];
+        int *earlier = NEW(arena, int, mapping->old_count);
+        mapping_expand(mapping, expanded, earlier);
+        expanded = earlier;
+    }
+    return expanded;
+}
+
+/* Makes a group the next one of the new model, with these of its labels. */
+static void keep(struct store *store, struct mapping *mapping, int group, const int *labels, int count)
+{
+    mapping->images[group] = (struct image){
+        .group = count > 1 ? mapping_add_group(store->arena, mapping, count) : FIXED,
+        .label_of = store_ints(store, labels, count),
+        .leads = count > 1,
+    };
+}
+
+void reduction_index(struct reduction *reduction)
+{
+    const struct model *model = reduction->model;
+    struct mapping mapping = mapping_new(reduction->store->arena, model);
+    int *labels = NEW(reduction->store->arena, int, model->most_labels);
+    for (int g = 0; g < model->group_count; g++) {
+        int count = 0;
+        for (int label = 0; label < model->groups[g].label_count; label++)
+            if (model->groups[g].costs[label] < COST_FORBIDDEN)
+                labels[count++] = label;
+        /* A group with no permitted label keeps a forbidden one, which forbids the whole model. */
+        if (!count)
+            labels[count++] = 0;
+        keep(reduction->store, &mapping, g, labels, count);
+    }
+    reduction_apply(reduction, &mapping);
+}
+
+static void remove_dominated(struct reduction *reduction, struct dominance *dominance,
+                             struct domains *domains)
+{
+    const struct model *model = reduction->model;
+    int *start =
+        reduction->start ? COPY(reduction->store->arena, int, reduction->start, model->group_count) : NULL;
+    for (int g = 0; g < model->group_count; g++) {
+        const int *stand_in = dominance_stand_ins(dominance, &model->groups[g]);
+        for (int label = 0; label < model->groups[g].label_count; label++)
+            if (stand_in[label] != label)
+                domains_remove(domains, g, label);
+        if (start)
+            start[g] = stand_in[start[g]];
+    }
+    reduction->start = start;
+}
+
+static void keep_alive(struct reduction *reduction, const struct domains *domains, int *labels)
+{
+    const struct model *model = reduction->model;
+    struct mapping mapping = mapping_new(reduction->store->arena, model);
+    for (int g = 0; g < model->group_count; g++) {
+        int count = 0;
+        for (int label = 0; label < model->groups[g].label_count; label++)
+            if (domains->alive[model->groups[g].first_label + (size_t)label])
+                labels[count++] = label;
+        keep(reduction->store, &mapping, g, labels, count);
+    }
+    reduction_apply(reduction, &mapping);
+}
+
+static bool drop_labels(struct reduction *reduction, struct dominance *dominance, enum presolve_aim aim)
+{
+    struct arena *scratch = arena_new();
+    int64_t work = 0;
+    struct domains domains = domains_new(scratch, reduction->model, &work);
+    remove_dominated(reduction, dominance, &domains);
+    bool possible = aim == KEEP_LEAST_COST ? domains_propagate_rows(&domains) : domains_propagate(&domains);
+    if (possible && domains.trail_length)
+        keep_alive(reduction, &domains, NEW(scratch, int, reduction->model->most_labels));
+    arena_free(scratch);
+    return possible;
+}
+
+/* Rounding follows the sweeps, and breaks a symmetry consistently only if each group has an earlier
+ * neighbour. Within that, the given order is kept. */
+static void connect_order(struct reduction *reduction, struct arena *scratch)
+{
+    const struct model *model = reduction->model;
+    struct mapping mapping = mapping_new(reduction->store->arena, model);
+    bool *seen = NEW(scratch, bool, model->group_count), moved = false;
+    int *labels = NEW(scratch, int, model->most_labels);
+    for (int label = 0; label < model->most_labels; label++)
+        labels[label] = label;
+    struct heap frontier = {0};
+    for (int first = 0; first < model->group_count; first++) {
+        if (!seen[first])
+            heap_push(scratch, &frontier, 0, first);
+        seen[first] = true;
+        while (frontier.entries.count) {
+            int g = heap_pop(&frontier).item;
+            keep(reduction->store, &mapping, g, labels, model->groups[g].label_count);
+            moved |= mapping.images[g].group != g;
+            EACH (arc, model->groups[g].arcs) {
+                if (!seen[arc->other])
+                    heap_push(scratch, &frontier, 0, arc->other);
+                seen[arc->other] = true;
+            }
+        }
+    }
+    if (moved)
+        reduction_apply(reduction, &mapping);
+}
+
+bool presolve(struct reduction *reduction, enum presolve_aim aim, const struct meter *meter)
+{
+    struct arena *scratch = arena_new();
+    struct dominance dominance = {.margins = {.arena = scratch}, .verdicts = {.arena = scratch}};
+    bool possible = true;
+    for (int round = 0; round < MOST_ROUNDS && possible && !meter_halted(meter); round++) {
+        size_t labels_before = reduction->model->label_total;
+        struct mapping mapping;
+        if (contraction_find(reduction->store, reduction->model, &mapping))
+            reduction_apply(reduction, &mapping);
+        possible = drop_labels(reduction, &dominance, aim);
+        if ((double)reduction->model->label_total >= WORTHWHILE * (double)labels_before)
+            break;
+    }
+    if (possible && !meter_halted(meter))
+        connect_order(reduction, scratch);
+    arena_free(scratch);
+    return possible && reduction->model->base_cost < COST_FORBIDDEN;
+}

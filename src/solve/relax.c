@@ -1,0 +1,218 @@
+/* Sequential tree-reweighted message passing, with momentum. Messages run over classes, not labels. */
+#include "shardplan/solve/relax.h"
+
+#include <math.h>
+#include <string.h>
+
+#define MOST_MOMENTUM 0.9
+/* Every sum in a bound is of terms no larger than the bound before the rebate, so its error is a share of
+ * that. */
+#define ROUNDING 1e-13
+enum { PLAIN_SWEEPS = 2, PATIENCE = 2, ROUNDING_TRIES = 8 };
+
+struct relaxation relaxation_new(struct arena *arena, const struct model *model)
+{
+    return (struct relaxation){
+        .model = model,
+        .kernel = kernel_choose(),
+        .priced = NEW(arena, double, model->label_total),
+        .price_sums = NEW(arena, double, model->row_count + 1),
+        .messages = NEW(arena, double, model->message_total),
+        .beliefs = NEW(arena, double, model->label_total),
+        .open_costs = NEW(arena, double, model->label_total),
+        .earlier_messages = NEW(arena, double, model->backward_total),
+        .class_least = NEW(arena, double, model->most_labels),
+        .kernel_rows = NEW(arena, struct kernel_row, model->most_labels),
+    };
+}
+
+int64_t sweep_work(const struct model *model)
+{
+    int64_t work = model->cell_total / 4;
+    for (const struct group *group = model->groups; group < model->groups + model->group_count; group++)
+        work += (int64_t)(group->arcs.count + 1) * (20 + 3 * group->label_count);
+    return work + 100;
+}
+
+void relaxation_set_prices(struct relaxation *relaxation, const double *prices, struct meter *meter)
+{
+    const struct model *model = relaxation->model;
+    relaxation->rebate = 0;
+    for (int row = 0; row < model->row_count; row++) {
+        relaxation->price_sums[row + 1] = relaxation->price_sums[row] + prices[row];
+        /* The price that the loads see, which rounding may have moved. */
+        double price = relaxation->price_sums[row + 1] - relaxation->price_sums[row];
+        relaxation->rebate += price * (double)model->capacity[row];
+    }
+    for (const struct group *group = model->groups; group < model->groups + model->group_count; group++) {
+        double *priced = relaxation->priced + group->first_label;
+        for (int label = 0; label < group->label_count; label++)
+            priced[label] = (double)group->costs[label];
+        EACH (load, group->loads) {
+            double price = load_price(relaxation, load);
+            for (int label = 0; price > 0 && label < group->label_count; label++)
+                priced[label] += price * (double)load->bytes[label];
+        }
+        meter->work += (int64_t)(group->loads.count + 1) * (4 + group->label_count);
+    }
+}
+
+/* Leaves a group's beliefs with a least of zero, and returns what it took off. */
+static double gather(struct relaxation *relaxation, const struct group *group)
+{
+    int count = group->label_count;
+    double *restrict beliefs = relaxation->beliefs + group->first_label;
+    const double *sums = relaxation->open_costs + group->first_label;
+    EACH (arc, group->arcs) {
+        const double *message = relaxation->messages + arc->received;
+        const int *class_of = arc->class_of;
+        for (int label = 0; label < count; label++)
+            beliefs[label] = sums[label] + message[class_of[label]];
+        sums = beliefs;
+    }
+    double least = INFINITY;
+    for (int label = 0; label < count; label++)
+        least = MIN(least, sums[label]);
+    for (int label = 0; label < count; label++)
+        beliefs[label] = sums[label] - least;
+    return least;
+}
+
+/* Passes `share` of a group's beliefs along an arc, and returns what the message's least was. */
+static double send(struct relaxation *relaxation, const struct group *group, const struct arc *arc,
+                   double share)
+{
+    const struct table *table = arc->table;
+    const double *beliefs = relaxation->beliefs + group->first_label;
+    const double *received = relaxation->messages + arc->received;
+    double *restrict offsets = relaxation->class_least, ceiling = INFINITY;
+    for (int row = 0; row < table->rows; row++)
+        offsets[row] = INFINITY;
+    for (int label = 0; label < group->label_count; label++)
+        offsets[arc->class_of[label]] = MIN(offsets[arc->class_of[label]], beliefs[label]);
+    /* A dead class gives infinity or NaN here, and fails both comparisons. */
+    for (int row = 0; row < table->rows; row++) {
+        offsets[row] = share * offsets[row] - received[row];
+        ceiling = MIN(offsets[row] + table->row_most[row], ceiling);
+    }
+    /* No cell is negative, so a row that starts above all of another is never the least. */
+    ceiling = MIN(ceiling, 1e300);
+    struct kernel_row *rows = relaxation->kernel_rows;
+    int count = 0;
+    for (int row = 0; row < table->rows; row++) {
+        rows[count] = (struct kernel_row){table_row(table, row), offsets[row]};
+        count += offsets[row] <= ceiling;
+    }
+    return relaxation->kernel(relaxation->messages + arc->sent, table->stride, rows, count);
+}
+
+static double sweep_one_way(struct relaxation *relaxation, bool forwards)
+{
+    const struct model *model = relaxation->model;
+    double bound = 0;
+    for (int i = 0; i < model->group_count && bound < INFINITY; i++) {
+        const struct group *group = &model->groups[forwards ? i : model->group_count - 1 - i];
+        int earlier = group->earlier_count, all = group->arcs.count;
+        double share = 1.0 / MAX(1, MAX(earlier, all - earlier));
+        bound += gather(relaxation, group);
+        for (int a = forwards ? earlier : 0; a < (forwards ? all : earlier) && bound < INFINITY; a++)
+            bound += send(relaxation, group, &group->arcs.at[a], share);
+    }
+    return bound + (double)model->base_cost - relaxation->rebate;
+}
+
+static void extrapolate(struct relaxation *relaxation, double momentum)
+{
+    double *restrict messages = relaxation->messages, *restrict earlier = relaxation->earlier_messages;
+    for (size_t i = 0; i < relaxation->model->backward_total; i++) {
+        double step = messages[i] - earlier[i];
+        earlier[i] = messages[i];
+        messages[i] += fabs(step) < INFINITY ? momentum * step : 0;
+    }
+}
+
+double relaxation_sweep(struct relaxation *relaxation, const struct domains *domains,
+                        struct sweep_limits limits, struct meter *meter)
+{
+    const struct model *model = relaxation->model;
+    for (size_t i = 0; i < model->label_total; i++)
+        relaxation->open_costs[i] = domains->alive[i] ? relaxation->priced[i] : INFINITY;
+    int64_t work = sweep_work(model);
+    double best = -INFINITY, last = -INFINITY;
+    for (int done = 0, rising = 0, idle = 0;;) {
+        meter->work += work;
+        relaxation->belief_floor = sweep_one_way(relaxation, true);
+        double bound = relaxation->belief_floor < INFINITY ? sweep_one_way(relaxation, false) : INFINITY;
+        rising = bound < last ? 0 : rising + 1;
+        idle = fabs(bound - last) <= limits.tolerance ? idle + 1 : 0;
+        last = bound;
+        best = MAX(best, bound);
+        if (++done >= limits.sweeps || best >= limits.target || idle >= PATIENCE || meter_spent(meter))
+            return best;
+        /* Labels round better from messages that have settled. */
+        if (done + PLAIN_SWEEPS < limits.sweeps)
+            extrapolate(relaxation, done == 1 ? 0 : MIN(MOST_MOMENTUM, rising / (rising + 3.0)));
+    }
+}
+
+static double rounding_error(const struct relaxation *relaxation, double bound)
+{
+    return ROUNDING * (fabs(bound) + 2 * fabs(relaxation->rebate)) + 1e-6;
+}
+
+int64_t relaxation_proven(const struct relaxation *relaxation, double bound)
+{
+    if (bound >= (double)COST_FORBIDDEN)
+        return COST_FORBIDDEN;
+    return (int64_t)ceil(MAX(0, bound - rounding_error(relaxation, bound)));
+}
+
+void relaxation_prune(const struct relaxation *relaxation, struct domains *domains, int64_t cutoff)
+{
+    double most =
+        (double)(cutoff - 1) + rounding_error(relaxation, (double)cutoff) - relaxation->belief_floor;
+    for (int g = 0; g < relaxation->model->group_count; g++) {
+        const struct group *group = &relaxation->model->groups[g];
+        for (int label = 0; label < group->label_count; label++)
+            if (relaxation->beliefs[group->first_label + (size_t)label] > most)
+                domains_remove(domains, g, label);
+    }
+}
+
+/* What each label costs, given the labels of earlier groups and the messages of later ones. */
+static void score_labels(const struct relaxation *relaxation, const struct group *group, const int *labels,
+                         double *scores)
+{
+    memcpy(scores, relaxation->priced + group->first_label, (size_t)group->label_count * sizeof *scores);
+    for (int a = 0; a < group->arcs.count; a++) {
+        const struct arc *arc = &group->arcs.at[a];
+        const double *added = a < group->earlier_count
+                                  ? table_row(arc->table->transposed, arc->other_class_of[labels[arc->other]])
+                                  : relaxation->messages + arc->received;
+        for (int label = 0; label < group->label_count; label++)
+            scores[label] += added[arc->class_of[label]];
+    }
+}
+
+void relaxation_round(struct relaxation *relaxation, struct domains *domains, int *labels)
+{
+    const struct model *model = relaxation->model;
+    double *scores = relaxation->class_least;
+    size_t start = domains->trail_length;
+    for (int g = 0; g < model->group_count; g++) {
+        const struct group *group = &model->groups[g];
+        score_labels(relaxation, group, labels, scores);
+        /* A label that leaves some group without any gives way to the next, if there is one. */
+        for (int tries = 0; tries < MIN(ROUNDING_TRIES, domains->live_count[g]); tries++) {
+            size_t mark = domains->trail_length;
+            labels[g] = domains_best(domains, group, scores);
+            domains_pin(domains, g, labels[g]);
+            if (domains_propagate(domains))
+                break;
+            domains_undo(domains, mark);
+            scores[labels[g]] = INFINITY;
+        }
+    }
+    domains_undo(domains, start);
+    *domains->work += sweep_work(model) / 2;
+}

@@ -1,0 +1,220 @@
+/* Splits a branch where the master mixes labelings, or else where the relaxation is undecided. */
+#include "shardplan/solve/tree.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "shardplan/solve/heap.h"
+
+enum { BRANCH_ROUNDS = 6, BRANCH_SWEEPS = 15, TRIAL_SWEEPS = 8, TIED_TRIALS = 4 };
+
+struct split {
+    int group;
+    bool *side; /* by label */
+    int64_t bounds[2];
+    double gain;
+};
+
+struct splitter {
+    struct worker *worker;
+    struct arena *scratch;
+    VEC(struct split) splits;
+};
+
+static bool is_alive(const struct worker *worker, const struct group *group, int label)
+{
+    return worker->domains.alive[group->first_label + (size_t)label];
+}
+
+static double priced_bytes(const struct worker *worker, const struct group *group, int label)
+{
+    return worker->relaxation.priced[group->first_label + (size_t)label] - (double)group->costs[label];
+}
+
+/* The variance of a group's priced bytes over the mix; zero unless it has live labels on both sides of the
+ * mean. */
+static double mixed_variance(const struct worker *worker, int g, double *mean)
+{
+    const struct group *group = &worker->model->groups[g];
+    const struct column *columns = worker->master.columns, *end = columns + worker->master.column_count;
+    double variance = 0;
+    *mean = 0;
+    for (const struct column *column = columns; column < end; column++)
+        if (column->weight > 0)
+            *mean += column->weight * priced_bytes(worker, group, column->labels[g]);
+    for (const struct column *column = columns; column < end; column++) {
+        double away = column->weight > 0 ? priced_bytes(worker, group, column->labels[g]) - *mean : 0;
+        variance += column->weight * away * away;
+    }
+    int above = 0;
+    for (int label = 0; label < group->label_count; label++)
+        above += is_alive(worker, group, label) && priced_bytes(worker, group, label) > *mean;
+    bool divides = above > 0 && above < worker->domains.live_count[g];
+    return divides && variance > 1e-12 * *mean * *mean ? variance : 0;
+}
+
+static bool *add_split(struct splitter *splitter, int group)
+{
+    struct split split = {
+        .group = group,
+        .side = NEW(splitter->scratch, bool, splitter->worker->model->groups[group].label_count)};
+    PUSH(splitter->scratch, splitter->splits, split);
+    return split.side;
+}
+
+static void add_memory_split(struct splitter *splitter)
+{
+    const struct worker *worker = splitter->worker;
+    int chosen = -1;
+    double most = 0, threshold = 0;
+    for (int g = 0; g < worker->model->group_count; g++) {
+        double mean, variance = worker->model->groups[g].loads.count ? mixed_variance(worker, g, &mean) : 0;
+        if (variance > most) {
+            most = variance;
+            threshold = mean;
+            chosen = g;
+        }
+    }
+    if (chosen < 0)
+        return;
+    bool *side = add_split(splitter, chosen);
+    for (int label = 0; label < worker->model->groups[chosen].label_count; label++)
+        side[label] = priced_bytes(worker, &worker->model->groups[chosen], label) > threshold;
+}
+
+/* Groups with many links whose two best labels are close, each split into its best label and the rest. */
+static void add_tied_splits(struct splitter *splitter, double close)
+{
+    struct worker *worker = splitter->worker;
+    struct ranked *ranking = NEW(splitter->scratch, struct ranked, worker->model->group_count);
+    int count = 0;
+    for (int g = 0; g < worker->model->group_count; g++) {
+        const struct group *group = &worker->model->groups[g];
+        const double *beliefs = worker->relaxation.beliefs + group->first_label;
+        if (worker->domains.live_count[g] < 2)
+            continue;
+        int best = domains_best(&worker->domains, group, beliefs), links = 1;
+        double margin = 1e300;
+        for (int label = 0; label < group->label_count; label++)
+            if (label != best && is_alive(worker, group, label))
+                margin = MIN(beliefs[label] - beliefs[best], margin);
+        EACH (arc, group->arcs)
+            links += worker->domains.live_count[arc->other] > 1;
+        ranking[count++] =
+            (struct ranked){-links * (0.5 + random_unit(&worker->random)) / (close + margin), g};
+    }
+    ranked_sort(ranking, count);
+    for (int i = 0; i < MIN(count, TIED_TRIALS); i++) {
+        const struct group *group = &worker->model->groups[ranking[i].item];
+        add_split(splitter, ranking[i].item)[domains_best(
+            &worker->domains, group, worker->relaxation.beliefs + group->first_label)] = true;
+    }
+}
+
+static void take_side(struct worker *worker, const struct split *split, bool side)
+{
+    for (int label = 0; label < worker->model->groups[split->group].label_count; label++)
+        if (split->side[label] != side)
+            domains_remove(&worker->domains, split->group, label);
+}
+
+/* Strong branching: bounds both sides at the present prices, from the same messages. */
+static void try_split(struct worker *worker, struct split *split, const double *messages, double floor)
+{
+    struct relaxation *relaxation = &worker->relaxation;
+    double cutoff = (double)worker_cutoff(worker), open = MAX(1, cutoff - floor);
+    split->gain = 1;
+    for (int side = 0; side < 2; side++) {
+        size_t mark = worker->domains.trail_length;
+        double bound = INFINITY;
+        take_side(worker, split, side);
+        memcpy(relaxation->messages, messages, worker->model->backward_total * sizeof *messages);
+        if (domains_propagate(&worker->domains))
+            bound =
+                relaxation_sweep(relaxation, &worker->domains,
+                                 (struct sweep_limits){TRIAL_SWEEPS, cutoff, 1e-3 * open}, &worker->meter);
+        domains_undo(&worker->domains, mark);
+        split->bounds[side] = relaxation_proven(relaxation, bound);
+        split->gain *= MAX(1e-3 * open, MIN(bound, cutoff) - floor);
+    }
+}
+
+/* NULL if every group is down to one label. */
+static const struct split *choose_split(struct splitter *splitter, const double *prices, int64_t bound)
+{
+    struct worker *worker = splitter->worker;
+    double priced, open = (double)(worker_cutoff(worker) - bound);
+    master_cheapest(&worker->master, prices, &priced);
+    add_memory_split(splitter);
+    /* What lies between the bound and the best priced labeling is the relaxation's fault, not memory's. */
+    if (splitter->splits.count && priced - (double)bound <= open / 2)
+        return splitter->splits.at;
+    add_tied_splits(splitter, 0.01 * MAX(1, MIN(open, priced - (double)bound)));
+    const double *messages =
+        COPY(splitter->scratch, double, worker->relaxation.messages, worker->model->backward_total);
+    double floor = worker->relaxation.belief_floor;
+    const struct split *best = splitter->splits.at;
+    EACH (split, splitter->splits) {
+        if (meter_spent(&worker->meter))
+            break;
+        try_split(worker, split, messages, floor);
+        best = split->gain > best->gain ? split : best;
+    }
+    return best;
+}
+
+static int make_children(struct worker *worker, const struct split *split, struct branch parent,
+                         struct branch children[2])
+{
+    int count = 0;
+    for (int side = 0; side < 2; side++) {
+        size_t mark = worker->domains.trail_length;
+        int64_t bound = MAX(parent.bound, split->bounds[side]);
+        take_side(worker, split, side);
+        if (bound < worker_cutoff(worker) && domains_propagate_rows(&worker->domains))
+            children[count++] =
+                (struct branch){bound, domains_save(worker->arena, &worker->domains), parent.prices};
+        domains_undo(&worker->domains, mark);
+    }
+    return count;
+}
+
+static void offer_only_labeling(struct worker *worker, struct arena *scratch)
+{
+    int *labels = NEW(scratch, int, worker->model->group_count);
+    for (int g = 0; g < worker->model->group_count; g++)
+        labels[g] = domains_best(&worker->domains, &worker->model->groups[g], worker->scores);
+    worker_offer(worker, labels);
+}
+
+int branch_expand(struct worker *worker, const struct root *root, const struct branch *branch,
+                  struct branch children[2])
+{
+    double *prices = COPY(worker->arena, double, branch->prices, worker->model->row_count);
+    worker_restart(worker, root, branch->domains, prices);
+    master_restrict(&worker->master, &worker->domains);
+    int64_t bound = find_prices(worker, prices,
+                                (struct price_search){branch->bound, BRANCH_ROUNDS, BRANCH_SWEEPS, false});
+    const int *mixed[MOST_PARENTS];
+    if (bound < worker_target(worker))
+        for (int count = master_mixed(&worker->master, mixed, 2); count > 0; count--)
+            adopt_changes(worker, mixed[count - 1]);
+    if (bound >= worker_cutoff(worker))
+        return 0;
+    if (bound >= worker_target(worker)) {
+        children[0] = (struct branch){bound, branch->domains, prices};
+        return 1;
+    }
+    relaxation_set_prices(&worker->relaxation, prices, &worker->meter);
+    struct sweep_limits limits = {3, INFINITY, 0};
+    if (relaxation_sweep(&worker->relaxation, &worker->domains, limits, &worker->meter) == INFINITY)
+        return 0;
+    struct splitter splitter = {.worker = worker, .scratch = arena_new()};
+    const struct split *split = choose_split(&splitter, prices, bound);
+    int count =
+        split ? make_children(worker, split, (struct branch){.bound = bound, .prices = prices}, children) : 0;
+    if (!split)
+        offer_only_labeling(worker, splitter.scratch);
+    arena_free(splitter.scratch);
+    return count;
+}
