@@ -168,3 +168,18 @@ const char *attr_name(enum op op, enum attr_key key)
     }
     return compound;
 }
+
+void hlo_quote(struct text *out, const char *string)
+{
+    text_put(out, "\"");
+    for (const char *at = string;; at++) {
+        const char *plain = at;
+        while ((unsigned char)*at >= ' ' && *at != '"' && *at != '\\')
+            at++;
+        text_append(out, plain, (size_t)(at - plain));
+        if (!*at)
+            break;
+        text_printf(out, *at < ' ' ? "\\%03o" : "\\%c", *at);
+    }
+    text_put(out, "\"");
+}

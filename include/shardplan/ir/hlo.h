@@ -3,7 +3,10 @@
 #ifndef SHARDPLAN_IR_HLO_H
 #define SHARDPLAN_IR_HLO_H
 
+#include "shardplan/base/text.h"
 #include "shardplan/ir/graph.h"
+
+enum { JSON_GRAPH_VERSION = 1 };
 
 /* An array or a tuple. Its arrays, read left to right, are its leaves. */
 struct hlo_type {
@@ -80,5 +83,8 @@ const struct attr_spelling *spelling_find(enum op op, const char *name);
 int spelling_word(const struct attr_spelling *spelling, const char *word);
 /* For messages. */
 const char *attr_name(enum op op, enum attr_key key);
+
+/* Writes a string in quotes, with HLO's escapes. */
+void hlo_quote(struct text *out, const char *string);
 
 #endif
