@@ -72,12 +72,12 @@ struct mlir_parser {
 
 /* scan.c. Each function skips the spaces and comments before its token. */
 
-bool span_is(struct mlir_span span, const char *text);
-bool span_starts(struct mlir_span span, const char *prefix);
-bool span_ends(struct mlir_span span, const char *suffix);
-size_t span_length(struct mlir_span span);
-struct mlir_span span_of(const char *text);
-struct mlir_span span_unquoted(struct mlir_span span);
+bool mlir_is(struct mlir_span span, const char *text);
+bool mlir_starts(struct mlir_span span, const char *prefix);
+bool mlir_ends(struct mlir_span span, const char *suffix);
+size_t mlir_length(struct mlir_span span);
+struct mlir_span mlir_span_of(const char *text);
+struct mlir_span mlir_unquoted(struct mlir_span span);
 
 char mlir_peek(struct mlir_parser *parser);
 bool mlir_sees(struct mlir_parser *parser, const char *token);

@@ -30,8 +30,8 @@ static bool parse_entry(struct mlir_parser *parser, struct mlir_attribute *entry
         return false;
     entry->text.end = parser->last;
     const struct mlir_span *aliased = NULL;
-    if (span_starts(entry->value, "#"))
-        aliased = map_get(&parser->aliases, entry->value.at, span_length(entry->value));
+    if (mlir_starts(entry->value, "#"))
+        aliased = map_get(&parser->aliases, entry->value.at, mlir_length(entry->value));
     if (aliased)
         entry->value = *aliased;
     return true;
@@ -53,7 +53,7 @@ bool mlir_parse_dictionary(struct mlir_parser *parser, struct mlir_attributes *a
 struct mlir_span mlir_find(const struct mlir_attributes *attributes, const char *name)
 {
     EACH (attribute, *attributes)
-        if (span_is(attribute->name, name))
+        if (mlir_is(attribute->name, name))
             return attribute->value;
     return (struct mlir_span){0};
 }
@@ -67,7 +67,7 @@ struct mlir_span mlir_field(const struct mlir_parser *parser, struct mlir_span v
             inside.at++;
         else if (!mlir_word_or_string(&inside, "a name", &word))
             break;
-        else if (span_is(word, name) && mlir_accept(&inside, "=") && mlir_parse_value(&inside, &field))
+        else if (mlir_is(word, name) && mlir_accept(&inside, "=") && mlir_parse_value(&inside, &field))
             return field;
     }
     return (struct mlir_span){0};
@@ -111,7 +111,7 @@ static bool parse_packed(struct mlir_parser *parser, struct integers *list)
     struct mlir_span digits;
     if (!mlir_word_or_string(parser, "a string", &digits))
         return false;
-    for (size_t i = strlen("0x"); i + DIGITS <= span_length(digits); i += DIGITS) {
+    for (size_t i = strlen("0x"); i + DIGITS <= mlir_length(digits); i += DIGITS) {
         int64_t number = (int64_t)mlir_hex_bits(digits.at + i, BYTES);
         if (number > MAX_ARRAY_BYTES || number < -MAX_ARRAY_BYTES)
             return mlir_error(parser, digits.at + i, "this number is too large") ||
@@ -167,8 +167,8 @@ struct mlir_span mlir_keyword(struct mlir_span value)
 {
     if (!value.at)
         return value;
-    value = span_unquoted(value);
-    if (span_starts(value, "#") && span_ends(value, ">")) {
+    value = mlir_unquoted(value);
+    if (mlir_starts(value, "#") && mlir_ends(value, ">")) {
         const char *at = --value.end;
         while (mlir_is_name_character(at[-1]))
             at--;
@@ -191,8 +191,8 @@ static char unescape(const char **at)
 
 const char *mlir_string(struct arena *arena, struct mlir_span span)
 {
-    span = span_unquoted(span);
-    char *text = NEW(arena, char, span_length(span) + 1), *out = text;
+    span = mlir_unquoted(span);
+    char *text = NEW(arena, char, mlir_length(span) + 1), *out = text;
     bool has_escapes = false;
     for (const char *at = span.at; at < span.end; at++) {
         has_escapes |= *at == '\\';
@@ -203,5 +203,5 @@ const char *mlir_string(struct arena *arena, struct mlir_span span)
     /* Escapes can spell bytes that no plan could hold; those stay escaped. */
     json_t *valid = json_string(text);
     json_decref(valid);
-    return valid ? text : arena_strndup(arena, span.at, span_length(span));
+    return valid ? text : arena_strndup(arena, span.at, mlir_length(span));
 }

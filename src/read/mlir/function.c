@@ -4,9 +4,9 @@
 
 static struct mlir_span bare_symbol(struct mlir_span value)
 {
-    if (span_starts(value, "@"))
+    if (mlir_starts(value, "@"))
         value.at++;
-    return span_unquoted(value);
+    return mlir_unquoted(value);
 }
 
 struct mlir_span mlir_symbol(const struct mlir_op *op, const char *attribute)
@@ -16,13 +16,13 @@ struct mlir_span mlir_symbol(const struct mlir_op *op, const char *attribute)
 
 static bool is_module(const struct mlir_op *op)
 {
-    return (span_is(op->name, "module") || span_is(op->name, "builtin.module")) && op->blocks.count == 1;
+    return (mlir_is(op->name, "module") || mlir_is(op->name, "builtin.module")) && op->blocks.count == 1;
 }
 
 static bool has_main(const struct mlir_op *module)
 {
     EACH (op, module->blocks.at->ops)
-        if (span_is(mlir_symbol(*op, "sym_name"), "main"))
+        if (mlir_is(mlir_symbol(*op, "sym_name"), "main"))
             return true;
     return false;
 }
@@ -96,22 +96,22 @@ static bool add_function(struct mlir_reader *reader, struct mlir_op *op, struct 
         return true;
     struct mlir_function *function = NEW(reader->scratch, struct mlir_function, 1);
     *function = (struct mlir_function){.op = op, .name = mlir_string(reader->arena, symbol)};
-    *map_slot(&reader->functions, symbol.at, span_length(symbol)) = function;
+    *map_slot(&reader->functions, symbol.at, mlir_length(symbol)) = function;
     PUSH(reader->scratch, reader->function_names, function->name);
-    if (!span_is(span_unquoted(mlir_find(&op->attributes, "sym_visibility")), "private"))
+    if (!mlir_is(mlir_unquoted(mlir_find(&op->attributes, "sym_visibility")), "private"))
         *candidates = (struct candidates){function, candidates->count + 1};
     return read_generic_signature(reader, op);
 }
 
 static bool add_symbol(struct mlir_reader *reader, struct mlir_op *op, struct candidates *candidates)
 {
-    bool is_function = span_is(op->name, "func.func");
+    bool is_function = mlir_is(op->name, "func.func");
     struct mlir_span symbol = mlir_symbol(op, "sym_name");
-    if (!symbol.at || (!is_function && !span_is(op->name, "sdy.mesh")))
+    if (!symbol.at || (!is_function && !mlir_is(op->name, "sdy.mesh")))
         return diag_error(reader->diag, op->place, "expected a function or a mesh, found '%.*s'",
                           SPAN(op->name)) ||
                diag_hint(reader->diag, "give a whole StableHLO module; in JAX, that is lowered.as_text()");
-    void **definition = map_slot(&reader->module->symbols, symbol.at, span_length(symbol));
+    void **definition = map_slot(&reader->module->symbols, symbol.at, mlir_length(symbol));
     if (*definition)
         return diag_error(reader->diag, op->place, "@%.*s is defined twice", SPAN(symbol)) ||
                diag_hint(reader->diag, "give each function and mesh a name of its own");
@@ -137,10 +137,10 @@ bool mlir_read_symbols(struct mlir_reader *reader, const struct mlir_op *module,
 struct mlir_function *mlir_callee(struct mlir_reader *reader, const struct mlir_op *call)
 {
     struct mlir_span symbol =
-        mlir_symbol(call, span_ends(call->name, "composite") ? "decomposition" : "callee");
+        mlir_symbol(call, mlir_ends(call->name, "composite") ? "decomposition" : "callee");
     if (!symbol.at)
-        symbol = span_of("");
-    struct mlir_function *callee = map_get(&reader->functions, symbol.at, span_length(symbol));
+        symbol = mlir_span_of("");
+    struct mlir_function *callee = map_get(&reader->functions, symbol.at, mlir_length(symbol));
     if (callee)
         return callee;
     const char *name = mlir_string(reader->scratch, symbol);

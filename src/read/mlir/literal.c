@@ -89,11 +89,11 @@ static bool list_written(struct arena *arena, const struct dtype *type, struct m
 static bool list_numbers(struct arena *arena, struct shape shape, struct mlir_span value,
                          struct numbers *numbers)
 {
-    if (!span_starts(value, "dense<"))
+    if (!mlir_starts(value, "dense<"))
         return false;
     value.at += strlen("dense<");
     value.end = value.at + strcspn(value.at, ">");
-    if (!span_starts(value, "\"0x"))
+    if (!mlir_starts(value, "\"0x"))
         return list_written(arena, shape.type, value, numbers);
     return shape_elements(shape) <= MAX_SPELLED &&
            list_packed(arena, shape.type, (struct mlir_span){value.at + strlen("\"0x"), value.end}, numbers);

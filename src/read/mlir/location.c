@@ -61,7 +61,7 @@ struct place mlir_location_source(struct mlir_reader *reader, struct mlir_span l
 {
     if (!location.at)
         return NOWHERE;
-    struct place **known = (struct place **)map_slot(&reader->sources, location.at, span_length(location));
+    struct place **known = (struct place **)map_slot(&reader->sources, location.at, mlir_length(location));
     if (!*known) {
         *known = NEW(reader->scratch, struct place, 1);
         **known = find_source(reader, location);

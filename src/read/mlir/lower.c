@@ -41,7 +41,7 @@ static struct mlir_bound shape_results(struct mlir_reader *reader, const struct 
 static const char *value_name(struct mlir_reader *reader, struct mlir_span name, int index, int count)
 {
     if (count == 1)
-        return arena_strndup(reader->arena, name.at, span_length(name));
+        return arena_strndup(reader->arena, name.at, mlir_length(name));
     return arena_printf(reader->arena, "%.*s#%d", SPAN(name), index);
 }
 
@@ -277,10 +277,10 @@ static bool lower_op(struct mlir_reader *reader, struct mlir_scope *scope, const
     if (!operands)
         return false;
     struct mlir_span name = mlir_short_name(op->name);
-    if (span_is(name, "tuple") || span_is(name, "get_tuple_element"))
-        return lower_tuple_op(reader, scope, op, operands, span_is(name, "tuple"));
+    if (mlir_is(name, "tuple") || mlir_is(name, "get_tuple_element"))
+        return lower_tuple_op(reader, scope, op, operands, mlir_is(name, "tuple"));
     /* A group only guides Shardy's propagation, which a plan leaves nothing to do. */
-    return span_is(name, "sdy.sharding_group") || lower_instr(reader, scope, op, operands);
+    return mlir_is(name, "sdy.sharding_group") || lower_instr(reader, scope, op, operands);
 }
 
 static bool lower_argument(struct mlir_reader *reader, struct mlir_scope *scope,

@@ -6,7 +6,7 @@
 
 bool mlir_is_sharding(struct mlir_span attribute_name)
 {
-    return span_is(attribute_name, "sdy.sharding") || span_is(attribute_name, "mhlo.sharding");
+    return mlir_is(attribute_name, "sdy.sharding") || mlir_is(attribute_name, "mhlo.sharding");
 }
 
 /* A parser at the first `<` of a value, which is past its optional `#sdy.name`. */
@@ -58,11 +58,11 @@ bool mlir_read_mesh(struct mlir_reader *reader, const struct mlir_op *op, struct
                diag_hint(reader->diag, "write it as sdy.mesh @mesh = <[\"x\"=2]>");
     struct mlir_parser parser = after_mnemonic(reader, value);
     bool *has_axes = NEW(reader->scratch, bool, 1);
-    *map_slot(&reader->meshes, symbol.at, span_length(symbol)) = has_axes;
+    *map_slot(&reader->meshes, symbol.at, mlir_length(symbol)) = has_axes;
     if (!parse_mesh(reader, &parser, has_axes))
         return false;
     if (*has_axes && !reader->graph->mesh_symbol)
-        reader->graph->mesh_symbol = arena_strndup(reader->arena, symbol.at, span_length(symbol));
+        reader->graph->mesh_symbol = arena_strndup(reader->arena, symbol.at, mlir_length(symbol));
     return true;
 }
 
@@ -74,7 +74,7 @@ static bool parse_mesh_reference(struct mlir_reader *reader, struct mlir_parser 
     struct mlir_span symbol;
     if (!mlir_expect(parser, "@") || !mlir_word_or_string(parser, "the name of a mesh", &symbol))
         return false;
-    const bool *known = map_get(&reader->meshes, symbol.at, span_length(symbol));
+    const bool *known = map_get(&reader->meshes, symbol.at, mlir_length(symbol));
     *has_axes = known && *known;
     return known || mlir_error(parser, symbol.at, "there is no mesh @%.*s", SPAN(symbol)) ||
            diag_hint(reader->diag, "define it in the module, as in sdy.mesh @%.*s = <[\"x\"=2]>",

@@ -37,7 +37,7 @@ static bool parse_setting(struct mlir_parser *parser, struct mlir_op *op)
 {
     const char *start = parser->at;
     struct mlir_attribute setting = {.name = mlir_word(parser)};
-    if (!span_length(setting.name) || !mlir_accept(parser, "=")) {
+    if (!mlir_length(setting.name) || !mlir_accept(parser, "=")) {
         setting.name.end = parser->at = start;
     }
     if (!parse_term(parser, &setting.value))
@@ -53,7 +53,7 @@ static bool sees_arguments(const struct mlir_parser *parser, const struct mlir_o
     if (!mlir_accept(&ahead, "("))
         return false;
     if (mlir_accept(&ahead, ")"))
-        return span_ends(op->name, "_computation") && mlir_sees(&ahead, "{");
+        return mlir_ends(op->name, "_computation") && mlir_sees(&ahead, "{");
     if (!mlir_accept(&ahead, "%"))
         return false;
     mlir_word(&ahead);
@@ -88,7 +88,7 @@ static bool parse_item(struct mlir_parser *parser, struct mlir_op *op)
 /* usual := item* (`:` signature)? dictionary? */
 static bool parse_usual(struct mlir_parser *parser, struct mlir_op *op)
 {
-    bool is_empty_barrier = span_ends(op->name, ".optimization_barrier") && mlir_accept(parser, "()");
+    bool is_empty_barrier = mlir_ends(op->name, ".optimization_barrier") && mlir_accept(parser, "()");
     while (!mlir_accept(parser, ":")) {
         if (!op->results.count && (is_empty_barrier || mlir_sees(parser, "}") || mlir_sees(parser, "loc")))
             return true;
@@ -118,7 +118,7 @@ static bool parse_function_results(struct mlir_parser *parser, struct mlir_op *o
 /* function := visibility? symbol arguments (`->` results)? (`attributes` dictionary)? block? */
 static bool parse_function(struct mlir_parser *parser, struct mlir_op *op)
 {
-    struct mlir_attribute visibility = {.name = span_of("sym_visibility"), .value = mlir_word(parser)};
+    struct mlir_attribute visibility = {.name = mlir_span_of("sym_visibility"), .value = mlir_word(parser)};
     PUSH(parser->scratch, op->attributes, visibility);
     struct mlir_arguments arguments = {0};
     return parse_symbol(parser, op) && mlir_parse_arguments(parser, &arguments) &&
@@ -129,7 +129,7 @@ static bool parse_function(struct mlir_parser *parser, struct mlir_op *op)
 /* mesh := symbol `=` term dictionary? */
 static bool parse_mesh(struct mlir_parser *parser, struct mlir_op *op)
 {
-    struct mlir_attribute mesh = {.name = span_of("mesh")};
+    struct mlir_attribute mesh = {.name = mlir_span_of("mesh")};
     if (!parse_symbol(parser, op) || !mlir_expect(parser, "=") || !parse_term(parser, &mesh.value))
         return false;
     PUSH(parser->scratch, op->attributes, mesh);
@@ -208,7 +208,7 @@ static bool parse_reduce(struct mlir_parser *parser, struct mlir_op *op)
         return false;
     bool is_compact = mlir_accept(parser, "applies");
     if (is_compact) {
-        struct mlir_attribute applies = {.name = span_of("applies"), .value = mlir_word(parser)};
+        struct mlir_attribute applies = {.name = mlir_span_of("applies"), .value = mlir_word(parser)};
         PUSH(parser->scratch, op->attributes, applies);
     }
     return mlir_expect(parser, "across") && parse_usual(parser, op) &&
@@ -227,7 +227,7 @@ static const struct {
 bool mlir_parse_pretty(struct mlir_parser *parser, struct mlir_op *op)
 {
     for (int i = 0; i < COUNT(special_forms); i++)
-        if (span_is(op->name, special_forms[i].name))
+        if (mlir_is(op->name, special_forms[i].name))
             return special_forms[i].parse(parser, op);
     return parse_usual(parser, op);
 }

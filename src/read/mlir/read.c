@@ -15,7 +15,7 @@ static const char *string_attribute(struct mlir_reader *reader, const struct mli
                                     const char *name)
 {
     struct mlir_span value = mlir_find(&argument->attributes, name);
-    return span_length(span_unquoted(value)) ? mlir_string(reader->arena, value) : NULL;
+    return mlir_length(mlir_unquoted(value)) ? mlir_string(reader->arena, value) : NULL;
 }
 
 /* `first_leaves` gets the position of each result's first array. */
@@ -66,7 +66,7 @@ static bool read_inputs(struct mlir_reader *reader, const struct mlir_op *entry,
     int position = 0;
     EACH (argument, entry->blocks.at->arguments) {
         const char *label = string_attribute(reader, argument, "jax.arg_info");
-        bool is_donor = span_is(mlir_find(&argument->attributes, "jax.buffer_donor"), "true");
+        bool is_donor = mlir_is(mlir_find(&argument->attributes, "jax.buffer_donor"), "true");
         for (int i = 0; i < argument->type->leaf_count; i++) {
             region_parameter(graph->entry, position + i)->label =
                 label ? label : mlir_location_name(reader, argument->location);
@@ -96,7 +96,7 @@ static bool read_module(struct mlir_reader *reader)
     keep_ports(reader->arena, &entry->op->blocks.at->arguments, &kept->arguments);
     keep_ports(reader->arena, &entry->op->function_results, &kept->results);
 
-    reader->graph->name = span_length(kept->symbol) ? mlir_string(reader->arena, kept->symbol) : entry->name;
+    reader->graph->name = mlir_length(kept->symbol) ? mlir_string(reader->arena, kept->symbol) : entry->name;
     reader->graph->entry = entry->region;
     int *first_leaves = NEW(reader->scratch, int, kept->results.count);
     return read_outputs(reader, entry->op, first_leaves) && read_inputs(reader, entry->op, first_leaves);

@@ -3,36 +3,36 @@
 
 #include "shardplan/read/mlir_syntax.h"
 
-size_t span_length(struct mlir_span span)
+size_t mlir_length(struct mlir_span span)
 {
     return span.at ? (size_t)(span.end - span.at) : 0;
 }
 
-struct mlir_span span_of(const char *text)
+struct mlir_span mlir_span_of(const char *text)
 {
     return (struct mlir_span){text, text + strlen(text)};
 }
 
-bool span_starts(struct mlir_span span, const char *prefix)
+bool mlir_starts(struct mlir_span span, const char *prefix)
 {
     size_t length = strlen(prefix);
-    return span.at && span_length(span) >= length && memcmp(span.at, prefix, length) == 0;
+    return span.at && mlir_length(span) >= length && memcmp(span.at, prefix, length) == 0;
 }
 
-bool span_ends(struct mlir_span span, const char *suffix)
+bool mlir_ends(struct mlir_span span, const char *suffix)
 {
     size_t length = strlen(suffix);
-    return span.at && span_length(span) >= length && memcmp(span.end - length, suffix, length) == 0;
+    return span.at && mlir_length(span) >= length && memcmp(span.end - length, suffix, length) == 0;
 }
 
-bool span_is(struct mlir_span span, const char *text)
+bool mlir_is(struct mlir_span span, const char *text)
 {
-    return span_length(span) == strlen(text) && span_starts(span, text);
+    return mlir_length(span) == strlen(text) && mlir_starts(span, text);
 }
 
-struct mlir_span span_unquoted(struct mlir_span span)
+struct mlir_span mlir_unquoted(struct mlir_span span)
 {
-    bool is_quoted = span_length(span) >= 2 && *span.at == '"';
+    bool is_quoted = mlir_length(span) >= 2 && *span.at == '"';
     return is_quoted ? (struct mlir_span){span.at + 1, span.end - 1} : span;
 }
 
@@ -118,12 +118,12 @@ bool mlir_word_or_string(struct mlir_parser *parser, const char *wanted, struct 
 {
     if (mlir_peek(parser) != '"') {
         *word = mlir_word(parser);
-        return span_length(*word) > 0 || mlir_expected(parser, wanted);
+        return mlir_length(*word) > 0 || mlir_expected(parser, wanted);
     }
     const char *quote = parser->at;
     if (!skip_string(parser))
         return false;
-    *word = span_unquoted((struct mlir_span){quote, parser->at});
+    *word = mlir_unquoted((struct mlir_span){quote, parser->at});
     return true;
 }
 

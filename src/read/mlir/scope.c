@@ -19,7 +19,7 @@ bool mlir_count_arrays(struct mlir_reader *reader, int64_t count, struct place p
 bool mlir_define(struct mlir_reader *reader, struct mlir_scope *scope, struct mlir_span name,
                  const struct mlir_bound *values, int count)
 {
-    struct binding **slot = (struct binding **)map_slot(scope->names, name.at, span_length(name));
+    struct binding **slot = (struct binding **)map_slot(scope->names, name.at, mlir_length(name));
     if (*slot && !(*slot)->scope->is_closed)
         return mlir_error(reader->parser, name.at - 1, "%%%.*s is defined twice", SPAN(name)) ||
                diag_hint(reader->diag, "give each value a name of its own");
@@ -44,7 +44,7 @@ bool mlir_splice_constant(struct mlir_reader *reader, struct mlir_form *form, co
 static bool look_up(struct mlir_reader *reader, struct mlir_scope *scope, const struct mlir_name *operand,
                     struct mlir_bound *bound)
 {
-    const struct binding *binding = map_get(scope->names, operand->name.at, span_length(operand->name));
+    const struct binding *binding = map_get(scope->names, operand->name.at, mlir_length(operand->name));
     if (!binding || binding->scope->is_closed || operand->number >= binding->count)
         return mlir_error(reader->parser, operand->text.at, "%.*s is not defined", SPAN(operand->text)) ||
                diag_hint(reader->diag, "a value is defined above its uses, in their region or one around it");

@@ -114,8 +114,8 @@ static const struct {
 
 static bool is_bundle(struct mlir_span name)
 {
-    return span_ends(name, "dimension_numbers") || span_is(name, "window") ||
-           span_is(name, "mhlo.frontend_attributes");
+    return mlir_ends(name, "dimension_numbers") || mlir_is(name, "window") ||
+           mlir_is(name, "mhlo.frontend_attributes");
 }
 
 static struct mlir_span find_named(const struct mlir_reader *reader, const struct mlir_op *op,
@@ -143,7 +143,7 @@ struct mlir_span mlir_setting_or_first(const struct mlir_op *op, const char *nam
 
 static struct mlir_span side_of(struct mlir_span value, enum part part)
 {
-    const char *cross = part == LEFT || part == RIGHT ? memchr(value.at, 'x', span_length(value)) : NULL;
+    const char *cross = part == LEFT || part == RIGHT ? memchr(value.at, 'x', mlir_length(value)) : NULL;
     if (!cross)
         return value;
     return part == LEFT ? (struct mlir_span){value.at, cross} : (struct mlir_span){cross + 1, value.end};
@@ -151,7 +151,7 @@ static struct mlir_span side_of(struct mlir_span value, enum part part)
 
 static bool keep_first_row(struct mlir_reader *reader, struct mlir_span value, struct ints *numbers)
 {
-    const char *colon = memchr(value.at, ':', span_length(value));
+    const char *colon = memchr(value.at, ':', mlir_length(value));
     if (!colon)
         return true;
     const struct mlir_type *type;
@@ -180,10 +180,10 @@ static bool read_setting(struct mlir_reader *reader, const struct mlir_op *op, c
     struct mlir_span value = mlir_setting(reader, op, setting->generic, setting->pretty);
     /* Dimension numbers leave out an index_vector_dim of 0. */
     if (!value.at && setting->key == ATTR_INDEX_VECTOR_DIM)
-        value = span_of("0");
+        value = mlir_span_of("0");
     if (!value.at)
         return true;
-    value = side_of(span_unquoted(value), setting->part);
+    value = side_of(mlir_unquoted(value), setting->part);
     struct ints numbers;
     if (!mlir_integers(reader->parser, value, &numbers) ||
         (setting->part == FIRST_ROW && !keep_first_row(reader, value, &numbers)))
@@ -205,7 +205,7 @@ bool mlir_read_settings(struct mlir_reader *reader, const struct mlir_op *op, st
         if (extras[i].op != instr->op)
             continue;
         struct mlir_span word = mlir_keyword(mlir_find(&op->attributes, extras[i].name));
-        if (span_length(word))
+        if (mlir_length(word))
             PUSH(reader->arena, instr->extras,
                  (struct extra){extras[i].name, mlir_string(reader->arena, word)});
     }
@@ -219,7 +219,7 @@ static bool is_rewritten(struct mlir_span name)
                                         "sym_name",           "sym_visibility",   "function_type",
                                         "arg_attrs",          "res_attrs"};
     for (int i = 0; i < COUNT(names); i++)
-        if (span_is(name, names[i]))
+        if (mlir_is(name, names[i]))
             return true;
     return mlir_is_sharding(name);
 }

@@ -25,7 +25,7 @@ static bool set_case(struct mlir_reader *reader, struct instr *instr, enum attr_
                      struct mlir_span value, const char *const *names, int count)
 {
     for (int i = 0; i < count; i++)
-        if (span_is(mlir_keyword(value), names[i])) {
+        if (mlir_is(mlir_keyword(value), names[i])) {
             set_number(reader, instr, key, i);
             return true;
         }
@@ -38,7 +38,7 @@ static bool read_compare(struct mlir_reader *reader, const struct mlir_op *op, s
     static const char *const directions[] = {"EQ", "NE", "GE", "GT", "LE", "LT"};
     /* HLO leaves out the other types of comparison, which follow from the operands. */
     EACH (attribute, op->attributes)
-        if (span_is(mlir_keyword(attribute->value), "TOTALORDER"))
+        if (mlir_is(mlir_keyword(attribute->value), "TOTALORDER"))
             add_extra(reader, instr, "type", "TOTALORDER");
     return set_case(reader, instr, ATTR_DIRECTION, mlir_setting_or_first(op, "comparison_direction"),
                     directions, COUNT(directions));
@@ -109,7 +109,7 @@ static bool read_plain_broadcast(struct mlir_reader *reader, const struct mlir_o
 static bool read_format(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
 {
     struct mlir_span format = mlir_find(&op->attributes, "format");
-    const char *middle = span_starts(format, "e") ? memchr(format.at, 'm', span_length(format)) : NULL;
+    const char *middle = mlir_starts(format, "e") ? memchr(format.at, 'm', mlir_length(format)) : NULL;
     if (middle) {
         add_extra(reader, instr, "exponent_bits",
                   mlir_string(reader->arena, (struct mlir_span){format.at + 1, middle}));
@@ -184,9 +184,9 @@ static void make_constraint(struct mlir_reader *reader, const struct mlir_op *op
 {
     instr->op = OP_CONSTRAINT;
     instr->target = NULL;
-    struct mlir_span open = span_unquoted(mlir_find(&op->attributes, "backend_config"));
+    struct mlir_span open = mlir_unquoted(mlir_find(&op->attributes, "backend_config"));
     struct mark *mark = &instr->results->mark;
-    if (span_starts(open, "unspecified_dims=") && mark->text && *mark->text == '{')
+    if (mlir_starts(open, "unspecified_dims=") && mark->text && *mark->text == '{')
         mark->text = arena_printf(reader->arena, "%s %.*s", mark->text, SPAN(open));
 }
 
@@ -194,7 +194,7 @@ static void make_constraint(struct mlir_reader *reader, const struct mlir_op *op
 static bool unwrap(struct mlir_reader *reader, const struct mlir_op *op, struct mlir_span name,
                    struct mlir_span attributes, struct instr *instr)
 {
-    if (!span_starts(name, "mhlo.") && !span_starts(name, "chlo."))
+    if (!mlir_starts(name, "mhlo.") && !mlir_starts(name, "chlo."))
         return true;
     const struct mlir_spelling *spelling = mlir_spelling(reader, name);
     bool is_function =
@@ -216,22 +216,22 @@ static bool read_custom_call(struct mlir_reader *reader, const struct mlir_op *o
     if (!target.at)
         return diag_error(reader->diag, op->place, "this custom call has no target") ||
                diag_hint(reader->diag, "write it as stablehlo.custom_call @target(...)");
-    if (span_is(target, "SPMDFullToShardShape"))
+    if (mlir_is(target, "SPMDFullToShardShape"))
         return diag_error(reader->diag, op->place, "this shard_map was lowered for GSPMD") ||
                diag_hint(reader->diag, "export the program for Shardy, which JAX does from version 0.7.1");
     instr->target = mlir_string(reader->arena, target);
-    instr->has_side_effect = span_is(mlir_find(&op->attributes, "has_side_effect"), "true");
+    instr->has_side_effect = mlir_is(mlir_find(&op->attributes, "has_side_effect"), "true");
     struct mlir_span rule = mlir_setting(reader, op, "sdy.sharding_rule", "xla.sdy.sharding_rule");
     if (rule.at)
         instr->rule_text = mlir_string(reader->arena, rule);
-    if (span_is(target, "Sharding") && instr->result_count == 1)
+    if (mlir_is(target, "Sharding") && instr->result_count == 1)
         make_constraint(reader, op, instr);
     return unwrap(reader, op, target, mlir_find(&op->attributes, "mhlo.attributes"), instr);
 }
 
 static bool read_composite(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
 {
-    return unwrap(reader, op, span_unquoted(mlir_setting_or_first(op, "name")),
+    return unwrap(reader, op, mlir_unquoted(mlir_setting_or_first(op, "name")),
                   mlir_find(&op->attributes, "composite_attributes"), instr);
 }
 
@@ -332,7 +332,7 @@ struct mlir_span mlir_short_name(struct mlir_span name)
 {
     static const char *const dialects[] = {"stablehlo.", "mhlo.", "chlo."};
     for (int i = 0; i < COUNT(dialects); i++)
-        if (span_starts(name, dialects[i]))
+        if (mlir_starts(name, dialects[i]))
             return (struct mlir_span){name.at + strlen(dialects[i]), name.end};
     return name;
 }
@@ -349,15 +349,15 @@ static const struct mlir_spelling *find_spelling(struct arena *arena, struct mli
 {
     struct mlir_span name = mlir_short_name(full_name);
     for (int i = 0; i < COUNT(spellings); i++)
-        if (span_is(name, spellings[i].name))
+        if (mlir_is(name, spellings[i].name))
             return &spellings[i];
     for (int i = 0; i < COUNT(functions); i++)
-        if (span_is(name, functions[i]))
+        if (mlir_is(name, functions[i]))
             return &math;
     for (enum op op = 0; op < OP_MATH; op++)
-        if (op_has(op, TRAIT_ELEMENTWISE) && span_is(name, mlir_name_of(arena, op)))
+        if (op_has(op, TRAIT_ELEMENTWISE) && mlir_is(name, mlir_name_of(arena, op)))
             return COPY(arena, struct mlir_spelling, &(struct mlir_spelling){.op = op}, 1);
-    return span_starts(full_name, "chlo.broadcast_") ? &math : &unknown;
+    return mlir_starts(full_name, "chlo.broadcast_") ? &math : &unknown;
 }
 
 static const char *near_miss(struct arena *arena, struct mlir_span name)
@@ -373,11 +373,11 @@ static const char *near_miss(struct arena *arena, struct mlir_span name)
 
 const struct mlir_spelling *mlir_spelling(struct mlir_reader *reader, struct mlir_span name)
 {
-    const struct mlir_spelling **known = (void *)map_slot(&reader->spellings, name.at, span_length(name));
+    const struct mlir_spelling **known = (void *)map_slot(&reader->spellings, name.at, mlir_length(name));
     if (*known)
         return *known;
     *known = find_spelling(reader->scratch, name);
-    bool is_suspect = *known == &unknown && span_starts(name, "stablehlo.");
+    bool is_suspect = *known == &unknown && mlir_starts(name, "stablehlo.");
     const char *meant = is_suspect ? near_miss(reader->scratch, mlir_short_name(name)) : NULL;
     if (meant)
         diag_warn(reader->diag, "unknown-op", NULL, "unknown op '%.*s'; did you mean 'stablehlo.%s'?",

@@ -212,14 +212,14 @@ static bool parse_alias(struct mlir_parser *parser)
         return false;
     if (*name.at == '#') {
         struct mlir_span *value = NEW(parser->scratch, struct mlir_span, 1);
-        *map_slot(&parser->aliases, name.at, span_length(name)) = value;
+        *map_slot(&parser->aliases, name.at, mlir_length(name)) = value;
         return parse_aliased_value(parser, value);
     }
     const struct mlir_type *type;
     if (!mlir_parse_type(parser, &type))
         return false;
     struct mlir_type *alias = COPY(parser->arena, struct mlir_type, type, 1);
-    alias->text = arena_strndup(parser->arena, name.at, span_length(name));
+    alias->text = arena_strndup(parser->arena, name.at, mlir_length(name));
     map_put(&parser->types, alias->text, alias);
     return true;
 }
@@ -265,7 +265,7 @@ bool mlir_parse_file(struct mlir_parser *parser, struct mlir_op *file, struct ml
     do {
         if (!parse_op(parser, &top) || !parse_definitions(parser, &kept->after))
             return false;
-    } while (mlir_peek(parser) && !span_length(kept->after));
+    } while (mlir_peek(parser) && !mlir_length(kept->after));
     PUSH(parser->scratch, file->blocks, top);
     return !mlir_peek(parser) || mlir_expected(parser, "the end of the file");
 }

@@ -11,7 +11,7 @@ static const struct {
 
 static const struct dtype *find_element(struct arena *arena, struct mlir_span word)
 {
-    const char *name = arena_strndup(arena, word.at, span_length(word));
+    const char *name = arena_strndup(arena, word.at, mlir_length(word));
     for (int i = 0; i < COUNT(element_names); i++)
         if (strcasecmp(name, element_names[i].mlir) == 0)
             return dtype_named(element_names[i].hlo);
@@ -25,7 +25,7 @@ static const struct dtype *find_element(struct arena *arena, struct mlir_span wo
 static bool parse_plain_element(struct mlir_parser *parser, const struct dtype **type)
 {
     struct mlir_span word = mlir_word(parser);
-    if (!span_length(word))
+    if (!mlir_length(word))
         return mlir_expected(parser, "an element type");
     *type = find_element(parser->scratch, word);
     return *type || mlir_error(parser, word.at, "unknown element type '%.*s'", SPAN(word)) ||
