@@ -3,7 +3,7 @@
 # make install         under PREFIX, within DESTDIR; `make uninstall` undoes it
 # make dist, deb       a source tarball and a Debian package, in build/
 # make lint, format    check the sources, and lay them out
-# make test-sanitized, test-threads, test-allocations, coverage, fuzz: see each below
+# Further checks are described below, each at its target.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -28,8 +28,8 @@ TEST_OBJECTS := $(TEST_SOURCES:src/%.c=$(BUILD)/obj/%.o)
 PROFILES := $(sort $(wildcard mesh-profiles/*.yaml))
 PAGES := $(sort $(wildcard man/*.[157]))
 
-.PHONY: all test test-sanitized test-threads test-allocations coverage fuzz lint tidy format
-.PHONY: install uninstall dist deb clean
+.PHONY: all test test-sanitized test-threads test-allocations test-scripts test-packages
+.PHONY: coverage fuzz lint tidy format install uninstall dist deb clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/shardplan
@@ -80,6 +80,12 @@ test-allocations: $(BUILD)/shardplan $(BUILD)/fail_allocation.so
 $(BUILD)/fail_allocation.so: src/test/tools/fail_allocation.c
 	$(COMPILE) -shared -fPIC -o $@ $<
 
+test-scripts: $(BUILD)/shardplan
+	SHARDPLAN=$< python3 -B -m unittest discover --start-directory scripts --pattern test_nccl_table.py
+
+test-packages: dist deb
+	sh scripts/check_packages.sh $(BUILD)/shardplan-$(VERSION).tar.gz $(BUILD)/shardplan_$(VERSION)_*.deb
+
 # Lines of src/ that the suites run; build/coverage/index.html has the details.
 coverage:
 	rm -f $(ALL_SOURCES:src/%.c=$(BUILD)/coverage/obj/%.gcda)
@@ -107,6 +113,7 @@ lint: tidy
 	shellcheck .ci/run $$(find scripts -name '*.sh' -o -name '*.bash')
 	ruff check scripts
 	ruff format --check scripts
+	mypy --strict scripts/nccl_table.py
 
 tidy: $(ALL_SOURCES:src/%.c=$(BUILD)/tidy/%.clean)
 
@@ -132,7 +139,7 @@ uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/shardplan"
 	for page in $(notdir $(PAGES)); do rm -f "$(DESTDIR)$(MANDIR)/man$${page##*.}/$$page"; done
 
-DISTRIBUTED = Makefile README.md include man mesh-profiles scripts src testdata .ci .clang-format .clang-tidy .gitignore
+DISTRIBUTED = Makefile README.md include man mesh-profiles scripts src testdata .ci .clang-format .clang-tidy .gitignore .ruff.toml
 
 dist:
 	@mkdir -p $(BUILD)
