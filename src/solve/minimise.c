@@ -190,7 +190,7 @@ static void prepare_helper(struct campaign *campaign, int index)
     const struct worker *lead = campaign->lead;
     if (!campaign->workers[index]) {
         struct worker *helper = campaign->workers[index] =
-            worker_new(campaign->model, lead->gap, (uint64_t)index);
+            worker_new(campaign->model, lead->gap, campaign->settings->seed * MOST_TASKS + (uint64_t)index);
         for (int c = 0; c < lead->master.column_count; c++)
             master_add(&helper->master, lead->master.columns[c].labels, &helper->meter);
     }
@@ -283,7 +283,7 @@ struct minimum minimise(struct reduction *reduction, const struct solve_settings
     if (!presolve(reduction, KEEP_LEAST_COST, meter))
         return minimum;
     const struct model *model = reduction->model;
-    struct worker *lead = worker_new(model, settings->gap, 0);
+    struct worker *lead = worker_new(model, settings->gap, settings->seed * MOST_TASKS);
     struct campaign campaign = {
         .arena = lead->arena,
         .model = model,

@@ -13,6 +13,7 @@ struct solve_settings {
     double gap;      /* stop at this (cost - bound) / cost */
     double effort;   /* a multiple of the default amount of work */
     double deadline; /* by clock_seconds; 0 for none. It replaces `effort`. */
+    uint64_t seed;   /* for the random choices of the search */
     int threads;
     const int *start; /* labels to start from, which need not be permitted or fit; or NULL */
     /* Called now and then on the caller's thread; `cost` is COST_FORBIDDEN until something fits. May be NULL.

@@ -1,0 +1,189 @@
+/* Reads JSON tokens through a window that always holds the whole of the next one. */
+#include "shardplan/read/scanner.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shardplan/base/clock.h"
+
+enum { WINDOW = 256 << 10, LOOKAHEAD = 2 * SCANNER_STRING_BYTES, SAFE_DIGITS = 18, LONGEST_LIST = 1 << 27 };
+
+/* Most numbers in a contest problem are this one. */
+static const char QUINTILLION[] = "1000000000000000000,";
+
+/* After a failure the stream seems to end, and the first error stands. */
+static void refill(struct scanner *scanner)
+{
+    int kept = (int)(scanner->end - scanner->at), count = 0;
+    scanner->buffer_offset += scanner->at - scanner->buffer;
+    scanner->at = memmove(scanner->buffer, scanner->at, (size_t)kept);
+    if (interrupted())
+        diag_fail(scanner->diag, STATUS_INTERRUPTED, (struct place){.file = scanner->stream->name},
+                  "interrupted");
+    else
+        count = stream_read(scanner->stream, scanner->buffer + kept, WINDOW - kept, scanner->diag);
+    scanner->exhausted = count < WINDOW - kept;
+    scanner->end = scanner->buffer + kept + MAX(count, 0);
+    *scanner->end = '\0';
+}
+
+static inline void skip_blanks(struct scanner *scanner)
+{
+    for (;; scanner->at++) {
+        if (scanner->end - scanner->at < LOOKAHEAD && !scanner->exhausted)
+            refill(scanner);
+        char next = *scanner->at;
+        if (next == '\n') {
+            scanner->line += scanner->line < INT_MAX;
+            scanner->line_offset = scanner->buffer_offset + (scanner->at + 1 - scanner->buffer);
+        } else if (next != ' ' && next != '\t' && next != '\r') {
+            return;
+        }
+    }
+}
+
+bool scanner_start(struct scanner *scanner, struct arena *arena)
+{
+    scanner->buffer = scanner->at = scanner->end = NEW(arena, char, WINDOW + sizeof QUINTILLION);
+    scanner->line = 1;
+    refill(scanner);
+    /* The first two bytes tell UTF-16 and archives from JSON, and the check of whole files can name them. */
+    struct source head = {scanner->stream->name, scanner->buffer, (size_t)(scanner->end - scanner->buffer)};
+    if (scanner_take(scanner, "\xef\xbb\xbf"))
+        scanner->line_offset = scanner->buffer_offset + (scanner->at - scanner->buffer);
+    else if (scanner->buffer_offset == 0 && (scanner->at[0] != '{' || !scanner->at[1]))
+        source_check(&head, scanner->diag);
+    return scanner->diag->status == STATUS_DONE;
+}
+
+struct place scanner_place(const struct scanner *scanner)
+{
+    int64_t column = scanner->buffer_offset + (scanner->at - scanner->buffer) - scanner->line_offset + 1;
+    return (struct place){scanner->stream->name, scanner->line, column < INT_MAX ? (int)column : 0, NULL};
+}
+
+static bool unexpected(struct scanner *scanner, const char *wanted)
+{
+    struct diag *diag = scanner->diag;
+    int length = 0;
+    while (length < 24 && (isalnum((unsigned char)scanner->at[length]) ||
+                           (scanner->at[length] && strchr(".+-", scanner->at[length]))))
+        length++;
+    const char *found = scanner->at == scanner->end ? "the end of the file"
+                        : isprint((unsigned char)*scanner->at)
+                            ? arena_printf(diag->arena, "'%.*s'", MAX(length, 1), scanner->at)
+                            : arena_printf(diag->arena, "byte 0x%02x", (unsigned char)*scanner->at);
+    return diag_error(diag, scanner_place(scanner), "expected %s, found %s", wanted, found) ||
+           diag_hint(diag, "%s", scanner->hint);
+}
+
+bool scanner_take(struct scanner *scanner, const char *token)
+{
+    skip_blanks(scanner);
+    if (strncmp(scanner->at, token, strlen(token)) != 0)
+        return false;
+    scanner->at += strlen(token);
+    return true;
+}
+
+bool scanner_expect(struct scanner *scanner, const char *token)
+{
+    return scanner_take(scanner, token) ||
+           unexpected(scanner, arena_printf(scanner->diag->arena, "'%s'", token));
+}
+
+bool scanner_expect_end(struct scanner *scanner)
+{
+    skip_blanks(scanner);
+    return (scanner->at == scanner->end || unexpected(scanner, "the end of the file")) &&
+           scanner->diag->status == STATUS_DONE;
+}
+
+bool scanner_string(struct scanner *scanner, char text[SCANNER_STRING_BYTES], struct place *place)
+{
+    skip_blanks(scanner);
+    *place = scanner_place(scanner);
+    if (*scanner->at != '"')
+        return unexpected(scanner, "a string in double quotes");
+    const char *start = scanner->at + 1;
+    size_t length = 0;
+    while (length < SCANNER_STRING_BYTES && start[length] != '"' && (unsigned char)start[length] >= ' ')
+        length += start[length] == '\\' && start[length + 1] ? 2 : 1;
+    if (length >= SCANNER_STRING_BYTES || start[length] != '"')
+        return diag_error(scanner->diag, *place, "this string does not end on its line, within %d bytes",
+                          SCANNER_STRING_BYTES) ||
+               diag_hint(scanner->diag, "close it with a double quote");
+    memcpy(text, start, length);
+    text[length] = '\0';
+    scanner->at += length + 2;
+    return true;
+}
+
+/* One with many digits, a point or an exponent. */
+static bool read_long_number(struct scanner *scanner, int64_t *number)
+{
+    char *end;
+    unsigned long long whole = strtoull(scanner->at, &end, 10);
+    if (*end == '.' || *end == 'e' || *end == 'E') {
+        double real = strtod(scanner->at, &end);
+        if (real != floor(real))
+            return unexpected(scanner, "a whole number");
+        whole = (unsigned long long)fmin(real, (double)SCANNER_MOST);
+    }
+    if (end - scanner->at >= LOOKAHEAD)
+        return unexpected(scanner, "a shorter number");
+    *number = (int64_t)MIN(whole, (unsigned long long)SCANNER_MOST);
+    scanner->at = end;
+    return true;
+}
+
+static inline bool read_number(struct scanner *scanner, struct numbers *numbers)
+{
+    skip_blanks(scanner);
+    char *at = scanner->at;
+    uint64_t digits = 0;
+    for (; *at >= '0' && *at <= '9'; at++)
+        digits = digits * 10 + (uint64_t)(*at - '0');
+    int64_t number = (int64_t)digits;
+    if (at == scanner->at)
+        return unexpected(scanner, "a whole number that is not negative");
+    if (at - scanner->at <= SAFE_DIGITS && *at != '.' && *at != 'e' && *at != 'E')
+        scanner->at = at;
+    else if (!read_long_number(scanner, &number))
+        return false;
+    PUSH(numbers->arena, *numbers, number);
+    return true;
+}
+
+bool scanner_number(struct scanner *scanner, struct numbers *numbers)
+{
+    return read_number(scanner, numbers);
+}
+
+bool scanner_number_list(struct scanner *scanner, struct numbers *numbers)
+{
+    if (!scanner_expect(scanner, "["))
+        return false;
+    if (scanner_take(scanner, "]"))
+        return true;
+    while (numbers->count < LONGEST_LIST) {
+        skip_blanks(scanner);
+        if (memcmp(scanner->at, QUINTILLION, strlen(QUINTILLION)) == 0) {
+            scanner->at += strlen(QUINTILLION);
+            PUSH(numbers->arena, *numbers, INT64_C(1000000000000000000));
+            continue;
+        }
+        if (!read_number(scanner, numbers))
+            return false;
+        skip_blanks(scanner);
+        if (*scanner->at != ',')
+            return scanner_take(scanner, "]") || unexpected(scanner, "',' or ']'");
+        scanner->at++;
+    }
+    return diag_error(scanner->diag, scanner_place(scanner), "a list has more than %d numbers",
+                      LONGEST_LIST) ||
+           diag_hint(scanner->diag, "give its nodes fewer strategies");
+}
