@@ -68,7 +68,7 @@ static void add_memory_split(struct splitter *splitter)
     int chosen = -1;
     double most = 0, threshold = 0;
     for (int g = 0; g < worker->model->group_count; g++) {
-        double mean, variance = worker->model->groups[g].loads.count ? mixed_variance(worker, g, &mean) : 0;
+        double mean = 0, variance = worker->model->groups[g].loads.count ? mixed_variance(worker, g, &mean) : 0;
         if (variance > most) {
             most = variance;
             threshold = mean;
