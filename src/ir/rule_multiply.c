@@ -60,18 +60,27 @@ void rule_ragged_dot(struct rule *rule, const struct instr *instr)
             rule->factors.at[rule->operands[LHS][d].factors.at[0]].kind = FACTOR_WHOLE;
 }
 
-static void add_spatial_factor(struct rule *rule, struct window window, int64_t lhs, int64_t rhs,
-                               int64_t result)
+/* In a kernel's gradient the window is the long side, and splitting it splits a sum. The same arithmetic holds
+ * with window and output exchanged. */
+static struct window exchanged(struct window window)
 {
-    bool is_contraction = window.output == 1 && window.size == window.input && window.stride == 1 &&
-                          window.low == 0 && window.holes == 1 && window.spread == 1;
-    if (window_is_trivial(&window))
-        add_factor(rule, window.input, FACTOR_PARALLEL, lhs, NO_DIMENSION, result);
-    else if (is_contraction)
-        add_factor(rule, window.input, FACTOR_REDUCTION, lhs, rhs, NO_DIMENSION);
-    else
-        add_factor(rule, MIN(window.input, window.output), FACTOR_HALO, lhs, NO_DIMENSION, result)->window =
-            COPY(rule->arena, struct window, &window, 1);
+    return (struct window){.input = window.input, .output = window.size, .size = window.output,
+        .stride = window.spread, .low = window.low, .holes = window.holes, .spread = window.stride};
+}
+
+static void add_spatial_factor(struct rule *rule, struct window window, int64_t lhs, int64_t rhs, int64_t result)
+{
+    bool sums = window.size > window.output && window.holes == 1 &&
+                ints_find(attr_ints(rule->instr, ATTR_RHS_REVERSAL), 1) < 0;
+    if (sums)
+        window = exchanged(window);
+    int64_t size = MIN(window.input, window.output);
+    bool trivial = window_is_trivial(&window);
+    struct factor *factor =
+        sums ? add_factor(rule, size, FACTOR_REDUCTION, lhs, rhs, NO_DIMENSION)
+             : add_factor(rule, size, trivial ? FACTOR_PARALLEL : FACTOR_HALO, lhs, NO_DIMENSION, result);
+    if (!trivial)
+        factor->window = COPY(rule->arena, struct window, &window, 1);
 }
 
 /* Groups are the major part of the output features, and of the input's features or batch. */

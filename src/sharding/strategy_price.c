@@ -86,7 +86,8 @@ struct strategy split_strategy(const struct splitter *splitter, const struct spl
     const spec *operands = COPY(splitter->arena, spec, specs, instr->operand_count + instr->result_count);
     const spec *results = operands + instr->operand_count;
     struct pricing pricing = {.splitter = splitter, .split = split};
-    for (int i = 0; i < instr->operand_count; i++)
+    /* The windows slide over the first operands, one for each result. */
+    for (int i = 0; i < MIN(instr->operand_count, instr->result_count); i++)
         add_halos(&pricing, i, operands[i]);
     for (int i = 0; i < instr->result_count && !split->partial_result; i++)
         add_finish(&pricing, instr->results[i].shape, results[i]);

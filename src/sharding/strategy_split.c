@@ -104,7 +104,7 @@ static const char *factor_fault(const struct splitter *splitter, const struct sp
         return "it cuts a dimension into more tiles than it has elements";
     if (factor->even && factor->size % tiles != 0)
         return "it splits a dimension unevenly that the op can only split evenly";
-    if (factor->kind != FACTOR_HALO)
+    if (!factor->window)
         return NULL;
     struct window_shard shard;
     if (!window_split(factor->window, tiles, &shard))
