@@ -30,8 +30,8 @@ static struct array array_at(const struct rule *rule, int number)
 static int factor_after(const struct rule *rule, const struct dimension_map *map, int64_t tiles)
 {
     int i = 0;
-    while (i + 1 < map->factors.count && tiles >= rule->factors.at[map->factors.at[i]].size)
-        tiles /= MAX(1, rule->factors.at[map->factors.at[i++]].size);
+    for (; i + 1 < map->factors.count && tiles >= rule->factors.at[map->factors.at[i]].size; i++)
+        tiles /= MAX(1, rule->factors.at[map->factors.at[i]].size);
     return map->factors.at[i];
 }
 
