@@ -15,6 +15,12 @@ void rule_elementwise(struct rule *rule, const struct instr *instr)
         rule_share_dimension(rule, d, shape.size[d]);
 }
 
+void rule_rng(struct rule *rule, const struct instr *instr)
+{
+    rule_elementwise(rule, instr);
+    rule->shares_draw = true;
+}
+
 /* Between types of different widths, the narrower array has one more dimension. */
 void rule_bitcast_convert(struct rule *rule, const struct instr *instr)
 {

@@ -83,6 +83,23 @@ static void add_spatial_factor(struct rule *rule, struct window window, int64_t 
         factor->window = COPY(rule->arena, struct window, &window, 1);
 }
 
+/* Keeps a convolution from the splits that XLA runs to wrong values or computes whole. It sums windows and
+ * batch groups over all devices, idle ones too. It exchanges no halos once it has split the kernel's outputs,
+ * nor, in a kernel's gradient, the input's batch. And it splits no feature groups of several inputs. */
+static void avoid_xla_faults(struct rule *rule, const struct instr *instr, struct factor *batch, struct factor *outputs, const struct factor *inputs)
+{
+    bool batch_groups = attr_int(instr, ATTR_BATCH_GROUP_COUNT, 1) > 1;
+    bool wide_groups = attr_int(instr, ATTR_FEATURE_GROUP_COUNT, 1) > 1 && inputs->size > 1;
+    outputs->avoids_windows = true;
+    EACH (factor, rule->factors) {
+        bool sums = factor->kind == FACTOR_REDUCTION;
+        factor->needs_every_axis = sums && (factor->window || batch_groups);
+        batch->avoids_windows |= sums && factor->window;
+        if (wide_groups)
+            factor->kind = FACTOR_WHOLE;
+    }
+}
+
 /* Groups are the major part of the output features, and of the input's features or batch. */
 void rule_convolution(struct rule *rule, const struct instr *instr)
 {
@@ -97,8 +114,7 @@ void rule_convolution(struct rule *rule, const struct instr *instr)
     int64_t inputs = instr->operands[RHS]->shape.size[kernel[KERNEL_INPUT]];
 
     rule->multiplies = true;
-    /* With an axis idle, XLA sums a batch-grouped convolution over that axis too, which is wrong. */
-    rule->needs_every_axis = batch_groups > 1;
+    
     if (groups > 1)
         add_factor(rule, groups, FACTOR_PARALLEL, in[batch_groups > 1 ? BATCH : FEATURE],
                    kernel[KERNEL_OUTPUT], out[FEATURE]);
@@ -111,8 +127,6 @@ void rule_convolution(struct rule *rule, const struct instr *instr)
         add_spatial_factor(rule, window_of(instr, d - SPATIAL, input.size[in[d]], output.size[out[d]]), in[d],
                            kernel[d], out[d]);
 
-    /* XLA computes feature groups of several inputs whole, however they are split. */
-    if (feature_groups > 1 && inputs > 1)
-        EACH (factor, rule->factors)
-            factor->kind = FACTOR_WHOLE;
+    struct factor *batch = &rule->factors.at[groups > 1];
+    avoid_xla_faults(rule, instr, batch, batch + 1, batch + 2);
 }

@@ -63,6 +63,19 @@ static void add_halos(struct pricing *pricing, int operand, spec s)
     }
 }
 
+/* XLA gathers the partial results of one reduced dimension after the other, the last first. */
+static void add_gathers(struct pricing *pricing, spec result, int64_t bytes)
+{
+    const struct rule *rule = pricing->splitter->rule;
+    for (int f = rule->factors.count - 1; f >= 0; f--) {
+        unsigned axes = placing_axes_of(&pricing->split->factors, f);
+        if (!axes || rule->factors.at[f].kind != FACTOR_REDUCTION)
+            continue;
+        bytes *= mesh_group_size(pricing->splitter->mesh, axes);
+        add_step(pricing, COLLECTIVE_ALL_GATHER, axes, result, bytes);
+    }
+}
+
 static void add_finish(struct pricing *pricing, struct shape shape, spec result)
 {
     const struct rule *rule = pricing->splitter->rule;
@@ -70,11 +83,13 @@ static void add_finish(struct pricing *pricing, struct shape shape, spec result)
     unsigned scattered = placing_axes(&pricing->split->scatter);
     unsigned rest = split_reduced(rule, pricing->split) & ~scattered;
     int64_t bytes = shard_bytes(mesh, shape, result);
+    if (rule->shares_draw)
+        rest = mesh_split_axes(mesh) & ~spec_used(result);
     if (scattered)
         add_step(pricing, COLLECTIVE_REDUCE_SCATTER, scattered, result,
                  shard_bytes(mesh, shape, spec_without(result, scattered)));
-    if (rest && rule->combiner == COMBINER_GATHER)
-        add_step(pricing, COLLECTIVE_ALL_GATHER, rest, result, bytes * mesh_group_size(mesh, rest));
+    if (rule->combiner == COMBINER_GATHER)
+        add_gathers(pricing, result, bytes);
     else if (rest)
         add_step(pricing, COLLECTIVE_ALL_REDUCE, rest, result, bytes);
 }

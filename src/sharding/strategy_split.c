@@ -93,6 +93,14 @@ static int factor_tiles(const struct splitter *splitter, const struct split *spl
     return mesh_group_size(splitter->mesh, placing_axes_of(&split->factors, factor));
 }
 
+static bool splits_a_window(const struct rule *rule, const struct split *split)
+{
+    for (int i = 0; i < split->factors.count; i++)
+        if (rule->factors.at[split->factors.at[i].target].window)
+            return true;
+    return false;
+}
+
 static const char *factor_fault(const struct splitter *splitter, const struct split *split, int number)
 {
     const struct factor *factor = &splitter->rule->factors.at[number];
@@ -104,6 +112,10 @@ static const char *factor_fault(const struct splitter *splitter, const struct sp
         return "it cuts a dimension into more tiles than it has elements";
     if (factor->even && factor->size % tiles != 0)
         return "it splits a dimension unevenly that the op can only split evenly";
+    if (factor->needs_every_axis && placing_axes(&split->factors) != mesh_split_axes(splitter->mesh))
+        return "XLA sums this convolution wrongly unless every mesh axis splits it";
+    if (factor->avoids_windows && splits_a_window(splitter->rule, split))
+        return "XLA cannot split both the features and a spatial dimension of this convolution";
     if (!factor->window)
         return NULL;
     struct window_shard shard;
@@ -170,8 +182,7 @@ static const char *finish_fault(const struct splitter *splitter, const struct sp
     unsigned reduced = split_reduced(rule, split), rest = reduced & ~placing_axes(&split->scatter);
     if (!reduced || split->partial_result)
         return NULL;
-    if (rule->needs_every_axis && placing_axes(&split->factors) != mesh_split_axes(splitter->mesh))
-        return "XLA sums this op wrongly unless every mesh axis splits it";
+    
     if (rule->combiner == COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_GATHER]))
         return "it needs an all-gather, which the options forbid on that axis";
     if (rule->combiner != COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_REDUCE]))

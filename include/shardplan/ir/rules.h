@@ -19,7 +19,7 @@ typedef void rule_function(struct rule *rule, const struct instr *instr);
 rule_function rule_whole, rule_elementwise, rule_bitcast_convert, rule_broadcast, rule_reshape,
     rule_transpose;
 rule_function rule_except_dimensions, rule_slice, rule_dynamic_update_slice, rule_pad;
-rule_function rule_barrier, rule_manual;
+rule_function rule_rng, rule_barrier, rule_manual;
 /* rule_reduce.c */
 rule_function rule_reduce, rule_reduce_window, rule_select_and_scatter, rule_batch_norm;
 /* rule_multiply.c */
