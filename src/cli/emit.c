@@ -6,7 +6,9 @@
 #include "shardplan/base/units.h"
 #include "shardplan/cli/flag.h"
 #include "shardplan/write/plan.h"
+#include "shardplan/write/problem.h"
 #include "shardplan/write/program.h"
+#include "shardplan/write/strategies.h"
 
 static bool emit_json(const struct emission *job)
 {
@@ -48,10 +50,48 @@ static bool emit_stablehlo(const struct emission *job)
     return write_stablehlo(job->out, job->outcome->plan, job->run->diag);
 }
 
+static const struct space *whole_space(const struct emission *job)
+{
+    return space_build(job->run->arena, job->setup, job->setup->options->budget != NO_BUDGET, job->run->diag);
+}
+
+static bool emit_strategies(const struct emission *job)
+{
+    const struct space *space = whole_space(job);
+    if (space)
+        write_strategies(job->out, space);
+    return space != NULL;
+}
+
+static bool emit_problem_with(const struct emission *job,
+                              void (*write)(struct text *out, const struct problem *problem))
+{
+    const struct space *space = whole_space(job);
+    if (space)
+        write(job->out, &space->problem);
+    return space != NULL;
+}
+
+static bool emit_problem(const struct emission *job)
+{
+    return emit_problem_with(job, write_problem);
+}
+
+static bool emit_lp(const struct emission *job)
+{
+    return emit_problem_with(job, write_lp);
+}
+
 static const struct format formats[] = {
-    {"json", FORMAT_OF_PLAN, emit_json},  {"text", FORMAT_OF_PLAN, emit_text},
-    {"html", FORMAT_OF_PLAN, emit_html},  {"liveness", FORMAT_OF_PLAN, emit_liveness},
-    {"hlo", FORMAT_OF_PROGRAM, emit_hlo}, {"stablehlo", FORMAT_OF_PROGRAM, emit_stablehlo},
+    {"json", FORMAT_OF_PLAN, emit_json},
+    {"text", FORMAT_OF_PLAN, emit_text},
+    {"html", FORMAT_OF_PLAN, emit_html},
+    {"liveness", FORMAT_OF_PLAN, emit_liveness},
+    {"hlo", FORMAT_OF_PROGRAM, emit_hlo},
+    {"stablehlo", FORMAT_OF_PROGRAM, emit_stablehlo},
+    {"strategies", FORMAT_OF_PROBLEM, emit_strategies},
+    {"problem", FORMAT_OF_PROBLEM, emit_problem},
+    {"lp", FORMAT_OF_PROBLEM, emit_lp},
 };
 
 /* Checked before the search, which may be long. */

@@ -35,7 +35,7 @@ const char *scratch_path(const char *name)
     return arena_printf(test_arena, "%s/%s", scratch_folder, name);
 }
 
-const char *scratch_bytes(const char *name, const void *bytes, size_t length)
+const char *scratch_binary(const char *name, const void *bytes, size_t length)
 {
     const char *path = scratch_path(name);
     struct diag diag = {.arena = test_arena};
@@ -45,7 +45,7 @@ const char *scratch_bytes(const char *name, const void *bytes, size_t length)
 
 const char *scratch_file(const char *name, const char *text)
 {
-    return scratch_bytes(name, text, strlen(text));
+    return scratch_binary(name, text, strlen(text));
 }
 
 const char *file_text(const char *path)

@@ -14,12 +14,15 @@ struct command_result {
 struct command_result run_command(const char *format, ...) PRINTF(1, 2);
 /* Standard output of a command that must exit 0. */
 const char *command_output(const char *format, ...) PRINTF(1, 2);
+/* Runs a script with sh, for what needs a process of its own. It starts in the scratch folder, where
+ * testdata/ and scripts/ are linked, and has the built program on its PATH. */
+struct command_result run_shell(const char *script);
 
 /* A path in a folder of this test's own, which is removed when the test ends. */
 const char *scratch_path(const char *name);
 /* Writes such a file, and returns its path. */
 const char *scratch_file(const char *name, const char *text);
-const char *scratch_bytes(const char *name, const void *bytes, size_t length);
+const char *scratch_binary(const char *name, const void *bytes, size_t length);
 /* A text file's contents, gunzipped. */
 const char *file_text(const char *path);
 

@@ -41,7 +41,7 @@ static const struct {
 
 START_TEST(other_bytes_are_named)
 {
-    assert_contains(refusal(scratch_bytes("file", not_text[_i].bytes, not_text[_i].length)),
+    assert_contains(refusal(scratch_binary("file", not_text[_i].bytes, not_text[_i].length)),
                     not_text[_i].cause);
 }
 END_TEST
