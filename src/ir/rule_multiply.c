@@ -60,15 +60,21 @@ void rule_ragged_dot(struct rule *rule, const struct instr *instr)
             rule->factors.at[rule->operands[LHS][d].factors.at[0]].kind = FACTOR_WHOLE;
 }
 
-/* In a kernel's gradient the window is the long side, and splitting it splits a sum. The same arithmetic holds
- * with window and output exchanged. */
+/* In a kernel's gradient the window is the long side, and splitting it splits a sum. The same arithmetic
+ * holds with window and output exchanged. */
 static struct window exchanged(struct window window)
 {
-    return (struct window){.input = window.input, .output = window.size, .size = window.output,
-        .stride = window.spread, .low = window.low, .holes = window.holes, .spread = window.stride};
+    return (struct window){.input = window.input,
+                           .output = window.size,
+                           .size = window.output,
+                           .stride = window.spread,
+                           .low = window.low,
+                           .holes = window.holes,
+                           .spread = window.stride};
 }
 
-static void add_spatial_factor(struct rule *rule, struct window window, int64_t lhs, int64_t rhs, int64_t result)
+static void add_spatial_factor(struct rule *rule, struct window window, int64_t lhs, int64_t rhs,
+                               int64_t result)
 {
     bool sums = window.size > window.output && window.holes == 1 &&
                 ints_find(attr_ints(rule->instr, ATTR_RHS_REVERSAL), 1) < 0;
@@ -85,8 +91,10 @@ static void add_spatial_factor(struct rule *rule, struct window window, int64_t 
 
 /* Keeps a convolution from the splits that XLA runs to wrong values or computes whole. It sums windows and
  * batch groups over all devices, idle ones too. It exchanges no halos once it has split the kernel's outputs,
- * nor, in a kernel's gradient, the input's batch. And it splits no feature groups of several inputs. */
-static void avoid_xla_faults(struct rule *rule, const struct instr *instr, struct factor *batch, struct factor *outputs, const struct factor *inputs)
+ * nor, in a kernel's gradient, the input's batch. And it splits neither feature groups of several inputs nor
+ * the windows of batch groups. */
+static void avoid_xla_faults(struct rule *rule, const struct instr *instr, struct factor *batch,
+                             struct factor *outputs, const struct factor *inputs)
 {
     bool batch_groups = attr_int(instr, ATTR_BATCH_GROUP_COUNT, 1) > 1;
     bool wide_groups = attr_int(instr, ATTR_FEATURE_GROUP_COUNT, 1) > 1 && inputs->size > 1;
@@ -95,7 +103,7 @@ static void avoid_xla_faults(struct rule *rule, const struct instr *instr, struc
         bool sums = factor->kind == FACTOR_REDUCTION;
         factor->needs_every_axis = sums && (factor->window || batch_groups);
         batch->avoids_windows |= sums && factor->window;
-        if (wide_groups)
+        if (wide_groups || (batch_groups && factor->kind == FACTOR_HALO))
             factor->kind = FACTOR_WHOLE;
     }
 }
@@ -114,7 +122,7 @@ void rule_convolution(struct rule *rule, const struct instr *instr)
     int64_t inputs = instr->operands[RHS]->shape.size[kernel[KERNEL_INPUT]];
 
     rule->multiplies = true;
-    
+
     if (groups > 1)
         add_factor(rule, groups, FACTOR_PARALLEL, in[batch_groups > 1 ? BATCH : FEATURE],
                    kernel[KERNEL_OUTPUT], out[FEATURE]);

@@ -67,7 +67,8 @@ static enum combiner reducer_combiner(const struct instr *instr)
 
 enum combiner combiner_of(const struct instr *instr)
 {
-    return instr->op == OP_REDUCE || instr->op == OP_SCATTER ? reducer_combiner(instr) : COMBINER_SUM;
+    bool has_reducer = instr->op == OP_REDUCE || instr->op == OP_REDUCE_WINDOW || instr->op == OP_SCATTER;
+    return has_reducer ? reducer_combiner(instr) : COMBINER_SUM;
 }
 
 void rule_reduce(struct rule *rule, const struct instr *instr)
@@ -96,11 +97,15 @@ static void share_window(struct rule *rule, int dimension, struct window window)
     rule->factors.at[number].window = COPY(rule->arena, struct window, &window, 1);
 }
 
+/* XLA fills a halo at the edge with the initial value, so that must change nothing. */
 void rule_reduce_window(struct rule *rule, const struct instr *instr)
 {
     struct shape input = instr->operands[0]->shape, output = instr->results[0].shape;
-    for (int d = 0; d < input.rank; d++)
-        share_window(rule, d, window_of(instr, d, input.size[d], output.size[d]));
+    for (int d = 0; d < input.rank; d++) {
+        struct window window = window_of(instr, d, input.size[d], output.size[d]);
+        if (rule->combiner != COMBINER_NONE || window_is_trivial(&window))
+            share_window(rule, d, window);
+    }
 }
 
 /* Only windows that tile their dimension exactly, since overlapping ones scatter across shards. */

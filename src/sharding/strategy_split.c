@@ -182,7 +182,7 @@ static const char *finish_fault(const struct splitter *splitter, const struct sp
     unsigned reduced = split_reduced(rule, split), rest = reduced & ~placing_axes(&split->scatter);
     if (!reduced || split->partial_result)
         return NULL;
-    
+
     if (rule->combiner == COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_GATHER]))
         return "it needs an all-gather, which the options forbid on that axis";
     if (rule->combiner != COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_REDUCE]))

@@ -16,9 +16,9 @@ struct factor {
     int64_t size;
     enum factor_kind kind;
     bool even;                   /* its tiles must divide it */
-    bool is_batch; /* of a dot */
-    bool needs_every_axis; /* it may be split only if no mesh axis is idle */
-    bool avoids_windows; /* it may not be split along with a factor that has a window */
+    bool is_batch;               /* of a dot */
+    bool needs_every_axis;       /* it may be split only if no mesh axis is idle */
+    bool avoids_windows;         /* it may not be split along with a factor that has a window */
     const struct window *window; /* of a halo, and of each spatial dimension of a convolution */
 };
 
@@ -42,7 +42,7 @@ struct rule {
     VEC(struct factor) factors;
     struct dimension_map **operands, **results; /* [array][dimension] */
     enum combiner combiner;
-    bool multiplies;       /* it does two FLOPs for each combination of its factors */
+    bool multiplies;  /* it does two FLOPs for each combination of its factors */
     bool shares_draw; /* devices that hold the same tile take its random numbers from one of them */
     /* The arrays have nothing to do with each other, so an axis may split a factor of each: a barrier or a
      * shard_map. Strategies list only a few of the combinations, but any of them matches. */
