@@ -88,3 +88,17 @@ const void *map_intern(struct map *map, const void *bytes, size_t size)
 {
     return insert(map, bytes, size)->key;
 }
+
+/* Each name counts its repeats, so that many equal names do not each try all the earlier numbers. */
+const char *unique_name(struct map *taken, const char *name)
+{
+    void **slot = map_slot(taken, name, strlen(name));
+    int *repeats = *slot;
+    const char *free_name = name;
+    while (*slot) {
+        free_name = arena_printf(taken->arena, "%s.%d", name, ++*repeats);
+        slot = map_slot(taken, free_name, strlen(free_name));
+    }
+    *slot = NEW(taken->arena, int, 1);
+    return free_name;
+}

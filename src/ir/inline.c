@@ -21,7 +21,7 @@ struct inliner {
 struct site {
     struct region *region;
     const char *prefix; /* the name of the enclosing op, or NULL */
-    struct map *names;  /* those taken within the root, each with the number of times that it was asked for */
+    struct map *names;  /* those taken within the entry, or within one piece of applied code */
 };
 
 static const char *joined(struct inliner *in, const char *prefix, const char *name)
@@ -42,15 +42,8 @@ static const char *joined(struct inliner *in, const char *prefix, const char *na
 
 static const char *unique(struct inliner *in, const struct site *site, const char *name)
 {
-    void **slot = map_slot(site->names, name, strlen(name));
-    int *repeats = *slot;
-    const char *free_name = name;
-    while (*slot) {
-        free_name = arena_printf(in->arena, "%s.%d", name, ++*repeats);
-        slot = map_slot(site->names, free_name, strlen(free_name));
-    }
-    *slot = NEW(in->scratch, int, 1);
-    return free_name;
+    const char *free_name = unique_name(site->names, name);
+    return free_name == name ? name : arena_printf(in->arena, "%s", free_name);
 }
 
 static const char *own_name(const struct instr *instr)

@@ -22,6 +22,9 @@ void map_put(struct map *map, const char *name, void *value);
 /* The one stored copy of these bytes, so that equal contents compare equal as pointers. */
 const void *map_intern(struct map *map, const void *bytes, size_t size);
 
+/* Takes and returns `name` if it is free, else name.1, name.2... in the map's arena. */
+const char *unique_name(struct map *taken, const char *name);
+
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
 
 #endif

@@ -21,7 +21,7 @@ enum attr_key {
     ATTR_RHS_CONTRACTING_DIMS,
     ATTR_LHS_RAGGED_DIMS,
     ATTR_RHS_GROUP_DIMS,
-    ATTR_SLICE_STARTS,
+    ATTR_SLICE_STARTS, /* these three stand together, as do those of padding */
     ATTR_SLICE_LIMITS,
     ATTR_SLICE_STRIDES,
     ATTR_SLICE_SIZES, /* gather and dynamic-slice */

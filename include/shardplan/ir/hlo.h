@@ -62,6 +62,7 @@ struct attr_spelling {
     enum attr_key key; /* the first, for a form that fills several */
     const char *ops;   /* the opcodes that take it, each between spaces */
     const char *const *words;
+    const char *usual; /* what to write where XLA requires it and a JSON graph leaves it out */
 };
 
 /* A part of `window={...}`. One that is `paired` has the high padding beside the low. */

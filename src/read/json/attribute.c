@@ -43,7 +43,7 @@ static bool spell(struct text *out, struct located value, json_t *json, const st
 
 static bool spell_window(struct text *out, struct located value)
 {
-    const char *names[ATTR_COUNT];
+    const char *names[ATTR_COUNT] = {0};
     int count = 0;
     for (; window_fields[count].name; count++)
         names[count] = window_fields[count].name;

@@ -241,7 +241,5 @@ struct graph *read_json_graph(struct arena *arena, const struct source *source, 
     struct listing listing = listing_new(arena, FORMAT_JSON, diag);
     bool ok = read_top_level((struct located){&listing, json, {.file = source->name}});
     json_decref(json);
-    if (!ok && diag->place.path)
-        diag->place.path = arena_printf(diag->arena, "%s", diag->place.path);
     return listing_finish(&listing, ok);
 }
