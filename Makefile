@@ -23,9 +23,11 @@ ALL_SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
 HEADERS := $(sort $(wildcard include/shardplan/*/*.h include/shardplan/*/*/*.h))
 SOURCES := $(filter-out src/test/% src/cli/main.c,$(ALL_SOURCES))
 TEST_SOURCES := $(filter-out src/test/tools/%,$(filter src/test/%,$(ALL_SOURCES)))
-OBJECTS := $(SOURCES:src/%.c=$(BUILD)/obj/%.o) $(BUILD)/builtin_profiles.o
+EMBEDDED := $(BUILD)/builtin_profiles.o $(BUILD)/page_files.o
+OBJECTS := $(SOURCES:src/%.c=$(BUILD)/obj/%.o) $(EMBEDDED)
 TEST_OBJECTS := $(TEST_SOURCES:src/%.c=$(BUILD)/obj/%.o)
 PROFILES := $(sort $(wildcard mesh-profiles/*.yaml))
+PAGE_FILES := $(sort $(wildcard src/write/page/*))
 PAGES := $(sort $(wildcard man/*.[157]))
 
 .PHONY: all test test-sanitized test-threads test-allocations test-scripts test-packages
@@ -41,9 +43,13 @@ $(BUILD)/obj/%.o: src/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/builtin_profiles.o: scripts/embed_profiles.sh mesh-profiles $(PROFILES) include/shardplan/base/file.h
+$(BUILD)/builtin_profiles.o: FILES = $(PROFILES)
+$(BUILD)/builtin_profiles.o: mesh-profiles $(PROFILES)
+$(BUILD)/page_files.o: FILES = $(PAGE_FILES)
+$(BUILD)/page_files.o: $(PAGE_FILES)
+$(EMBEDDED): scripts/embed_files.sh include/shardplan/base/file.h
 	@mkdir -p $(@D)
-	sh scripts/embed_profiles.sh $(PROFILES) >$(@:.o=.c)
+	sh scripts/embed_files.sh $(basename $(@F)) $(FILES) >$(@:.o=.c)
 	$(COMPILE) -c -o $@ $(@:.o=.c)
 
 clean:

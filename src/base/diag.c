@@ -7,7 +7,8 @@ static const char *keep(struct diag *diag, const char *string)
 
 /* Strings are copied, because the arena of the stage that failed may be gone when they are printed. */
 PRINTF(4, 0)
-static void record(struct diag *diag, enum status status, struct place place, const char *format, va_list arguments)
+static void record(struct diag *diag, enum status status, struct place place, const char *format,
+                   va_list arguments)
 {
     diag->hint_is_late = diag->status != STATUS_DONE;
     if (diag->hint_is_late)
@@ -44,6 +45,12 @@ bool diag_hint(struct diag *diag, const char *format, ...)
     diag->hint = arena_vprintf(diag->arena, format, arguments);
     va_end(arguments);
     return false;
+}
+
+bool diag_take_error(struct diag *diag, const struct diag *other)
+{
+    return diag_fail(diag, other->status, other->place, "%s", other->message) ||
+           (other->hint && diag_hint(diag, "%s", other->hint));
 }
 
 void diag_warn(struct diag *diag, const char *code, const char *value, const char *format, ...)

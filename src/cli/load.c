@@ -186,3 +186,13 @@ bool load_search_settings(struct run *run, struct search_settings *settings)
         .threads = (int)MAX(threads, 1), .started = run->started, .progress = show_progress, .context = run};
     return true;
 }
+
+static void show_trials(void *run, int done, int count)
+{
+    run_progress(run, "%d of %d plans made", done, count);
+}
+
+struct trial_settings load_trial_settings(const struct search_settings *settings)
+{
+    return (struct trial_settings){settings->threads, show_trials, settings->context};
+}

@@ -15,10 +15,10 @@ struct reporter {
     const char **first_clone; /* by value id of the input graph */
 };
 
-struct report_solver report_solver(const struct outcome *outcome)
+struct report_solver report_solver(const struct outcome *outcome, enum solver solver)
 {
     return (struct report_solver){
-        .name = solver_name(outcome->plan->setup->options->solver),
+        .name = solver_name(solver),
         .status = outcome_status(outcome),
         .objective_seconds = outcome->evaluation.cost.objective_seconds,
         .has_bound = outcome->has_bound,
@@ -195,7 +195,7 @@ struct report *report_new(struct arena *arena, const struct outcome *outcome, co
         .fingerprint = setup->graph->fingerprint,
         .mesh = setup->mesh,
         .options = setup->options,
-        .solver = report_solver(outcome),
+        .solver = report_solver(outcome, setup->options->solver),
         .cost = report_cost(outcome),
     };
     struct reporter reporter = {

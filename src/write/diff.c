@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "shardplan/write/overview.h"
 #include "shardplan/write/plan_parts.h"
-#include "shardplan/write/table.h"
 
 enum { MOST_CHANGES_SHOWN = 40, LONGEST_PATTERN = 100 };
 
@@ -47,12 +47,6 @@ static const char *total_text(struct arena *arena, const struct collective_total
                : "none";
 }
 
-static const char *budget_text(struct arena *arena, const struct report *report)
-{
-    int64_t budget = report->options->budget;
-    return budget == NO_BUDGET ? "none" : bytes_text(arena, (double)budget);
-}
-
 static struct table cost_table(struct arena *arena, const struct difference *difference, quoter *quote)
 {
     const struct report *old = difference->old, *new = difference->new;
@@ -61,7 +55,8 @@ static struct table cost_table(struct arena *arena, const struct difference *dif
     add_setting(&table, quote, "mesh", mesh_text(arena, old->mesh), mesh_text(arena, new->mesh));
     add_setting(&table, quote, "profile", old->mesh->profile->name, new->mesh->profile->name);
     add_setting(&table, quote, "solver", old->solver.name, new->solver.name);
-    add_setting(&table, as_it_is, "budget", budget_text(arena, old), budget_text(arena, new));
+    add_setting(&table, as_it_is, "budget", budget_text(arena, old->options),
+                budget_text(arena, new->options));
     add_setting(&table, as_it_is, "fits", old->cost.fits ? "yes" : "no", new->cost.fits ? "yes" : "no");
     add_figure(&table, "step time", QUANTITY_SECONDS, old->cost.total_seconds, new->cost.total_seconds);
     add_figure(&table, "compute", QUANTITY_SECONDS, old->cost.compute_seconds, new->cost.compute_seconds);

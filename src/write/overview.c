@@ -6,7 +6,7 @@
 #include "shardplan/plan/summary.h"
 
 /* Less than this is not worth a word. */
-static const double NOTABLE_SHARE = 0.02;
+static const double NOTABLE_SHARE = 0.02, LARGE_SHARE = 0.15;
 
 const char *machine_text(struct arena *arena, const struct mesh *mesh)
 {
@@ -37,33 +37,54 @@ const char *peak_text(struct arena *arena, const struct report *report)
                         peak, bytes_text(arena, (double)report->options->budget));
 }
 
-static void put_share(struct text *out, const char *words, double share, const char *of_what)
+const char *budget_text(struct arena *arena, const struct options *options)
 {
-    if (share < NOTABLE_SHARE)
+    return options->budget == NO_BUDGET ? "none" : bytes_text(arena, (double)options->budget);
+}
+
+/* Briefly, there are no figures, and only what holds for a large part. */
+static void put_share(struct text *out, bool briefly, const char *words, double share, const char *of_what)
+{
+    if (share < (briefly ? LARGE_SHARE : NOTABLE_SHARE))
         return;
     text_printf(out, "%s%s", out->length ? ", " : "", words);
-    if (share < 1 - NOTABLE_SHARE)
+    if (!briefly && share < 1 - NOTABLE_SHARE)
         text_printf(out, " (%s of %s)", share_text(out->arena, share, 1), of_what);
 }
 
-static const char *axis_words(struct arena *arena, struct axis_use use)
+static const char *axis_words(struct arena *arena, struct axis_use use, bool briefly)
 {
     static const char *const names[] = {
-        [PARALLEL_DATA] = "data parallel",         [PARALLEL_TENSOR] = "tensor parallel",
-        [PARALLEL_EXPERT] = "expert parallel",     [PARALLEL_SEQUENCE] = "sequence parallel",
-        [PARALLEL_SPATIAL] = "spatially parallel", [PARALLEL_NONE] = "repeats the work",
+        [PARALLEL_DATA] = "data",         [PARALLEL_TENSOR] = "tensor",   [PARALLEL_EXPERT] = "expert",
+        [PARALLEL_SEQUENCE] = "sequence", [PARALLEL_SPATIAL] = "spatial", [PARALLEL_NONE] = "repeated work",
     };
     struct text words = {.arena = arena};
     for (int place = 0; place < PARALLEL_COUNT; place++) {
         int largest = 0;
         for (int kind = 1; kind < PARALLEL_COUNT; kind++)
             largest = use.work[kind] > use.work[largest] ? kind : largest;
-        put_share(&words, names[largest], use.work[largest], "FLOPs");
+        const char *name =
+            arena_printf(arena, briefly || largest == PARALLEL_NONE ? "%s" : "%s parallel", names[largest]);
+        put_share(&words, briefly, name, use.work[largest], "FLOPs");
         use.work[largest] = 0;
     }
-    put_share(&words, "split weights", use.weights, "bytes");
-    put_share(&words, "split optimizer state", use.optimizer_state, "bytes");
+    put_share(&words, briefly, "split weights", use.weights, "bytes");
+    if (!briefly || use.weights < LARGE_SHARE)
+        put_share(&words, briefly, "split optimizer state", use.optimizer_state, "bytes");
     return words.length ? text_string(&words) : "no dot or weight to split";
+}
+
+const char *describe_axes(struct arena *arena, const struct outcome *outcome, const void *unused)
+{
+    (void)unused;
+    const struct mesh *mesh = outcome->plan->setup->mesh;
+    const struct axis_use *uses = axis_uses(arena, outcome);
+    struct text text = {.arena = arena};
+    for (int axis = 0; axis < mesh->rank; axis++)
+        if (mesh->axes[axis].size > 1)
+            text_printf(&text, "%s%s: %s", text.length ? "; " : "", mesh->axes[axis].name,
+                        axis_words(arena, uses[axis], true));
+    return text_string(&text);
 }
 
 struct table axis_table(struct arena *arena, const struct outcome *outcome)
@@ -74,7 +95,7 @@ struct table axis_table(struct arena *arena, const struct outcome *outcome)
     TABLE_ROW(&table, TONE_FAINT, "axis", "size", "parallelism");
     for (int axis = 0; axis < mesh->rank; axis++)
         TABLE_ROW(&table, TONE_PLAIN, mesh->axes[axis].name, arena_printf(arena, "%d", mesh->axes[axis].size),
-                  mesh->axes[axis].size > 1 ? axis_words(arena, uses[axis]) : "unused");
+                  mesh->axes[axis].size > 1 ? axis_words(arena, uses[axis], false) : "unused");
     return table;
 }
 

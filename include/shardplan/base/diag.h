@@ -39,8 +39,11 @@ struct diag {
 
 /* These return false, for `return diag_error(...) || diag_hint(...)`. diag_error means bad input. */
 bool diag_error(struct diag *diag, struct place place, const char *format, ...) PRINTF(3, 4);
-bool diag_fail(struct diag *diag, enum status status, struct place place, const char *format, ...) PRINTF(4, 5);
+bool diag_fail(struct diag *diag, enum status status, struct place place, const char *format, ...)
+    PRINTF(4, 5);
 bool diag_hint(struct diag *diag, const char *format, ...) PRINTF(2, 3);
+/* Takes over the error of another, with its hint. */
+bool diag_take_error(struct diag *diag, const struct diag *other);
 
 void diag_warn(struct diag *diag, const char *code, const char *value, const char *format, ...) PRINTF(4, 5);
 

@@ -5,6 +5,7 @@
 #include "shardplan/base/file.h"
 #include "shardplan/cli/run.h"
 #include "shardplan/search/search.h"
+#include "shardplan/search/trial.h"
 
 /* The next four and setup_new, on the graph of the first operand. */
 struct setup *load_setup(struct run *run);
@@ -23,6 +24,8 @@ bool load_mesh_links(struct run *run, const struct graph *graph, const struct pr
                      struct mesh *mesh);
 /* Threads, the run's start and the line of progress; no plan to start from. */
 bool load_search_settings(struct run *run, struct search_settings *settings);
+/* From what that gave. */
+struct trial_settings load_trial_settings(const struct search_settings *settings);
 /* The text of a built-in profile; NULL, and no error, if none has this name. */
 const struct source *builtin_profile(const char *name);
 /* The error for such a name. */

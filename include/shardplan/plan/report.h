@@ -88,7 +88,7 @@ struct report {
 /* It lists the warnings that `diag` has so far. */
 struct report *report_new(struct arena *arena, const struct outcome *outcome, const struct diag *diag);
 
-struct report_solver report_solver(const struct outcome *outcome);
+struct report_solver report_solver(const struct outcome *outcome, enum solver solver);
 struct report_cost report_cost(const struct outcome *outcome);
 /* How often the cost counts an instruction of the plan: never, in a branch that is not the dearest. */
 int64_t report_trips(const struct outcome *outcome, const struct instr *instr);

@@ -12,6 +12,9 @@ const char *machine_text(struct arena *arena, const struct mesh *mesh);
 const char *quality_text(struct arena *arena, const struct report_solver *solver);
 /* "78.1 GiB of 80 GiB" */
 const char *peak_text(struct arena *arena, const struct report *report);
+const char *budget_text(struct arena *arena, const struct options *options);
+/* "x: data, split weights; y: tensor". It has the form of a trial's describer. */
+const char *describe_axes(struct arena *arena, const struct outcome *outcome, const void *unused);
 
 struct table axis_table(struct arena *arena, const struct outcome *outcome);
 struct table parameter_table(struct arena *arena, const struct outcome *outcome, const struct report *report);

@@ -1,0 +1,98 @@
+/* Compares meshes and budgets. */
+#include "shardplan/search/sweep.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "shardplan/base/map.h"
+
+/* Past this ratio even steps would skip the small budgets, where the plans differ most. */
+enum { WIDEST_EVEN_RANGE = 16 };
+
+static void add_products(struct arena *arena, struct mesh_shapes *shapes, struct mesh_shape shape, int axis,
+                         int devices, int least)
+{
+    if (axis == shape.rank - 1) {
+        shape.size[axis] = devices;
+        if (devices >= least)
+            PUSH(arena, *shapes, shape);
+        return;
+    }
+    for (int size = least; size <= devices; size++) {
+        shape.size[axis] = size;
+        if (devices % size == 0)
+            add_products(arena, shapes, shape, axis + 1, devices / size, least);
+    }
+}
+
+void mesh_shapes_add(struct arena *arena, struct mesh_shapes *shapes, int devices, int rank, int least)
+{
+    add_products(arena, shapes, (struct mesh_shape){.rank = rank}, 0, devices, least);
+}
+
+int64_t *budgets_between(struct arena *arena, int64_t least, int64_t most, int count)
+{
+    int64_t *budgets = NEW(arena, int64_t, count);
+    double low = (double)least, high = (double)most;
+    bool by_factors = low > 0 && high > WIDEST_EVEN_RANGE * low;
+    for (int i = 0; i + 1 < count; i++)
+        budgets[i] = llround(by_factors ? low * pow(high / low, (double)i / (count - 1))
+                                        : low + (high - low) * i / (count - 1));
+    budgets[count - 1] = most;
+    return budgets;
+}
+
+/* The bound stays the trial's own: one from a smaller budget proves nothing here. */
+static void take_plan(struct trial *trial, const struct trial *smaller)
+{
+    struct outcome merged = {.has_bound = trial_has_plan(trial) && trial->solver.has_bound,
+                             .lower_bound_seconds =
+                                 MIN(trial->solver.lower_bound_seconds, smaller->solver.objective_seconds),
+                             .evaluation.cost.objective_seconds = smaller->solver.objective_seconds};
+    trial->diag = smaller->diag;
+    trial->cost = smaller->cost;
+    trial->description = smaller->description;
+    trial->solver = report_solver(&merged, trial->options.solver);
+}
+
+static void pass_on_warnings(struct arena *arena, struct trials trials, struct diag *diag)
+{
+    struct map seen = {.arena = arena};
+    EACH (trial, trials) {
+        EACH (warning, trial->diag.warnings) {
+            /* The result says for each trial whether it fits. */
+            if (strcmp(warning->code, "does-not-fit") != 0 && !map_find(&seen, warning->message))
+                diag_warn(diag, warning->code, warning->value, "%s", warning->message);
+            map_put(&seen, warning->message, warning);
+        }
+    }
+}
+
+/* Bad input that no mesh gets past, such as a pin that matches nothing, is the sweep's own error. */
+static bool some_trial_ran(struct trials trials, struct diag *diag)
+{
+    EACH (trial, trials)
+        if (trial->diag.status != STATUS_BAD_INPUT)
+            return true;
+    return diag_take_error(diag, &trials.at[trials.count - 1].diag);
+}
+
+bool sweep_run(struct arena *arena, struct graph *graph, struct trials trials, struct describer describer,
+               const struct trial_settings *settings, struct sweep *sweep, struct diag *diag)
+{
+    if (!rules_bind(arena, graph, &trials.at[0].options, diag) ||
+        !trials_run(arena, graph, trials, describer, settings, diag) || !some_trial_ran(trials, diag))
+        return false;
+    pass_on_warnings(arena, trials, diag);
+    *sweep = (struct sweep){graph, trials, NULL};
+    EACH (trial, trials) {
+        const struct trial *smaller = trial > trials.at && trial[-1].mesh == trial->mesh ? trial - 1 : NULL;
+        if (smaller && trial_has_plan(smaller) && smaller->cost.fits &&
+            (trial_is_better(smaller, trial) || smaller->cost.total_seconds < trial->cost.total_seconds))
+            take_plan(trial, smaller);
+        if (trial_has_plan(trial) && trial->cost.fits &&
+            (!sweep->best || trial_is_better(trial, sweep->best)))
+            sweep->best = trial;
+    }
+    return true;
+}

@@ -1,0 +1,95 @@
+// The plan's graph: its nodes and edges, and the folders that their labels sort them into.
+const MOST_CHILDREN = 120;
+
+function readEdge(edge, to) {
+  if (!Array.isArray(edge)) return { from: edge, to };
+  const [from, spec, route, communicates] = edge;
+  return { from, to, spec: data.strings[spec], route: data.strings[route], communicates };
+}
+
+function readNode([name, label, op, shape, spec, source, steps, bytes, compute, communication, ...edges], id) {
+  const text = data.strings;
+  return {
+    id, name, bytes, label: text[label], op: text[op], shape: text[shape], spec: text[spec], source: text[source],
+    steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, count: 1,
+    operands: edges.map((edge) => readEdge(edge, id)), users: [], parent: null,
+  };
+}
+
+const nodes = data.nodes.map(readNode);
+for (const node of nodes) for (const edge of node.operands) nodes[edge.from].users.push(edge);
+
+const newFolder = (name) => ({ name, children: [], byName: new Map(), open: false, parent: null });
+
+function folderAt(folder, path) {
+  for (const name of path) {
+    if (!folder.byName.has(name)) {
+      folder.byName.set(name, newFolder(name));
+      folder.children.push(folder.byName.get(name));
+    }
+    folder = folder.byName.get(name);
+  }
+  return folder;
+}
+
+// JAX labels an op "jit(step)/transpose(jvp(Model))/layers/3/mlp/dot_general".
+function scopeOf(label) {
+  const path = label.split("/").slice(0, -1);
+  if (/^p?jit\(/.test(path[0])) path.shift();
+  const plain = (part) => (/^transpose\(jvp\(/.test(part) ? "backward" : /^jvp\(/.test(part) ? "forward" : part);
+  return path.length ? path.map(plain) : ["other ops"];
+}
+
+// It labels an argument or a result "params['layers']['3']['kernel']".
+const treePathOf = (label) => label.split(/[[\]'".]+/).filter(Boolean).slice(0, -1);
+
+function sortIntoFolders() {
+  const root = newFolder("");
+  const scopes = new Map();
+  let current = null;
+  for (const node of nodes) {
+    const end = node.id < data.inputs ? "arguments" : node.op === "output" ? "results" : null;
+    // Ops that a compiler adds have no scope, and stay with their neighbours.
+    if (!end && node.label.includes("/")) {
+      if (!scopes.has(node.label)) scopes.set(node.label, folderAt(root, scopeOf(node.label)));
+      current = scopes.get(node.label);
+    }
+    const folder = end ? folderAt(root, [end, ...treePathOf(node.label)])
+      : current || folderAt(root, ["ops", ...node.name.split("/").slice(0, -1)]);
+    folder.children.push(node);
+  }
+  return root;
+}
+
+function bundle(children) {
+  while (children.length > MOST_CHILDREN) {
+    const bundles = [];
+    for (let i = 0; i < children.length; i += 100) {
+      const part = children.slice(i, i + 100);
+      const [first, last] = [part[0].first ?? part[0].name, part.at(-1).last ?? part.at(-1).name];
+      bundles.push({ ...newFolder(`${first} … ${last}`), children: part, first, last });
+    }
+    children = bundles;
+  }
+  return children;
+}
+
+// Joins a folder with its only subfolder, bundles long lists, and adds up counts and times.
+function tidy(folder) {
+  while (folder.name && folder.children.length === 1 && folder.children[0].children) {
+    folder.name += `/${folder.children[0].name}`;
+    folder.children = folder.children[0].children;
+  }
+  if (folder.children.every((child) => /^\d+$/.test(child.name))) folder.children.sort((a, b) => a.name - b.name);
+  folder.children = bundle(folder.children);
+  folder.count = folder.compute = folder.communication = 0;
+  for (const child of folder.children) {
+    child.parent = folder;
+    if (child.children) tidy(child);
+    for (const key of ["count", "compute", "communication"]) folder[key] += child[key];
+  }
+  return folder;
+}
+
+const root = tidy(sortIntoFolders());
+

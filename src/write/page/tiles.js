@@ -1,0 +1,82 @@
+// Pictures of how a spec cuts an array into tiles, and of which device holds which.
+const MOST_TILES_DRAWN = 4096;
+
+const product = (numbers) => numbers.reduce((a, b) => a * b, 1);
+const sizeOf = (axes) => product(axes.map((axis) => data.mesh[axis].size));
+const sizesOf = (shape) => (shape.match(/\[(.*)\]/)[1].match(/\d+/g) || []).map(Number);
+const tileColour = (tile, tiles) => `hsl(${215 + (tile * 330) / tiles}, 65%, ${tile % 2 ? 68 : 78}%)`;
+
+// "[x*y,-]" as a list of axis numbers for each dimension.
+function axesOf(spec) {
+  const dimensions = spec.slice(1, spec.indexOf("]")).split(",").filter(Boolean);
+  const numberOf = (name) => data.mesh.findIndex((axis) => axis.name === name);
+  return dimensions.map((names) => names.split("*").map(numberOf).filter((axis) => axis >= 0));
+}
+
+// The last dimension that is split runs across, unless that is the first; the others run down.
+function tiling(spec) {
+  const axes = axesOf(spec);
+  const split = axes.map((_, dimension) => dimension).filter((dimension) => axes[dimension].length);
+  const across = split.at(-1) > 0 ? split.slice(-1) : [];
+  const down = split.filter((dimension) => !across.includes(dimension));
+  const tilesAlong = (dimensions) => sizeOf(dimensions.flatMap((dimension) => axes[dimension]));
+  return { axes, down, across, rows: tilesAlong(down), columns: tilesAlong(across) };
+}
+
+function cells(rows, columns, width, height, describe) {
+  const [w, h] = [width / columns, height / rows];
+  return Array.from({ length: Math.min(rows * columns, MOST_TILES_DRAWN) }, (_, i) => {
+    const [x, y] = [(i % columns) * w, Math.floor(i / columns) * h];
+    const { colour, text, title } = describe(i);
+    const stroke = { stroke: "var(--card)", "stroke-width": Math.min(w, h) > 3 ? 1 : 0 };
+    const number = { class: "tile", x: x + w / 2, y: y + h / 2 + 4, "text-anchor": "middle" };
+    return svg("g", {}, svg("rect", { x, y, width: w, height: h, fill: colour, ...stroke }),
+      title && svg("title", {}, title), text && w > 7 * text.length && h > 11 && svg("text", number, text));
+  });
+}
+
+function tileIcon(spec) {
+  const tiles = tiling(spec);
+  const [rows, columns] = [Math.min(tiles.rows, 4), Math.min(tiles.columns, 4)];
+  const colour = (i) => (rows * columns > 1 ? tileColour(i, rows * columns) : "var(--line)");
+  return svg("svg", { width: 16, height: 16 }, cells(rows, columns, 16, 16, (i) => ({ colour: colour(i) })));
+}
+
+function picture(title, downText, acrossText, rows, columns, describe) {
+  const side = 160;
+  return html("div", {}, html("h3", {}, title), svg("svg", { width: side + 16, height: side + 16 },
+    svg("text", { x: 16 + side / 2, y: 11, "text-anchor": "middle" }, acrossText),
+    svg("text", { transform: `translate(11 ${16 + side / 2}) rotate(-90)`, "text-anchor": "middle" }, downText),
+    svg("g", { transform: "translate(16 16)" }, cells(rows, columns, side, side, describe))));
+}
+
+function tileOfDevice(device, axes) {
+  const coordinate = (axis) =>
+    Math.floor(device / product(data.mesh.slice(axis + 1).map(({ size }) => size))) % data.mesh[axis].size;
+  return axes.flat().reduce((tile, axis) => tile * data.mesh[axis].size + coordinate(axis), 0);
+}
+
+function tilePictures(node) {
+  const { axes, down, across, rows, columns } = tiling(node.spec);
+  const tiles = rows * columns;
+  const names = (numbers) => numbers.map((axis) => data.mesh[axis].name).join("*");
+  const along = (dimensions) => dimensions.map((d) => `dim ${d} over ${names(axes[d])}`).join(", ");
+  const all = data.mesh.map((_, axis) => axis);
+  const [major, minor] = [all.slice(0, all.length >> 1), all.slice(all.length >> 1)];
+  const meshSide = (numbers) => numbers.map((axis) => `${data.mesh[axis].name}=${data.mesh[axis].size}`).join(", ");
+  const tile = (number, title) => ({ colour: tileColour(number, tiles), text: String(number), title });
+  const held = (device) => {
+    const number = tileOfDevice(device, axes);
+    return tile(number, `device ${data.device_ids[device] ?? device} holds tile ${number}`);
+  };
+  const shard = sizesOf(node.shape).map((size, d) => Math.ceil(size / sizeOf(axes[d])));
+  const copies = sizeOf(all) / tiles;
+  return [
+    html("p", {}, `${counted(tiles, "tile")} of [${shard}] (${bytesText(node.bytes)}), `,
+      tiles === 1 ? "whole on every device" : `each on ${counted(copies, "device")}`),
+    html("div", { class: "pictures" },
+      picture("The array's tiles", along(down), along(across), rows, columns, (i) => tile(i, `tile ${i}`)),
+      picture("The tile on each device", meshSide(major), meshSide(minor), sizeOf(major), sizeOf(minor), held)),
+  ];
+}
+

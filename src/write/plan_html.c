@@ -1,0 +1,238 @@
+/* Writes the data of a plan's page. The scripts that draw it are in page/. */
+#include "shardplan/write/plan.h"
+
+#include <string.h>
+
+#include "shardplan/base/map.h"
+#include "shardplan/plan/summary.h"
+#include "shardplan/write/overview.h"
+#include "shardplan/write/page.h"
+#include "shardplan/write/plan_parts.h"
+
+enum { MEMORY_POINTS = 800, DEAREST_SHOWN = 12, LONGEST_NAME = 70 };
+
+/* A node is a value before any reshard, an op without a result, or an output. */
+struct page_writer {
+    struct text *out;
+    struct arena *arena;
+    const struct outcome *outcome;
+    const struct plan *plan;
+    struct map numbers; /* of the strings, most of which many nodes share */
+    VEC(const char *) strings;
+    int *first_node; /* by instruction id */
+};
+
+static void put_shared(struct page_writer *writer, const char *string)
+{
+    void **slot = map_slot(&writer->numbers, string, strlen(string));
+    if (!*slot) {
+        *slot = COPY(writer->arena, int, &writer->strings.count, 1);
+        PUSH(writer->arena, writer->strings, string);
+    }
+    put_integer(writer->out, NULL, *(int *)*slot);
+}
+
+static const char *spec_of(const struct page_writer *writer, const struct value *value)
+{
+    return spec_text(writer->arena, writer->plan->setup->mesh, writer->plan->specs[value->id],
+                     value->shape.rank);
+}
+
+static void put_priced_steps(struct text *out, const struct page_writer *writer, const struct instr *instr)
+{
+    int64_t trips = report_trips(writer->outcome, instr);
+    EACH (step, writer->outcome->evaluation.instrs[instr->id].steps) {
+        text_printf(out, "%s%s", out->length ? ", then " : "",
+                    steps_text(writer->arena, writer->plan->setup->mesh, (struct steps){step, 1}));
+        if (step->collective != COLLECTIVE_SLICE)
+            text_printf(out, " (%s, %s%s)", bytes_text(writer->arena, (double)step->payload),
+                        seconds_text(writer->arena, step->seconds),
+                        trips > 1 ? arena_printf(writer->arena, ", %lld times", (long long)trips) : "");
+    }
+}
+
+/* Returns whether the route communicates. */
+static bool put_route(struct text *out, const struct page_writer *writer, const struct value *value)
+{
+    if (value->instr->op != OP_RESHARD)
+        return false;
+    bool communicates = put_route(out, writer, value->instr->operands[0]);
+    put_priced_steps(out, writer, value->instr);
+    return communicates ||
+           writer->outcome->evaluation.instrs[value->instr->id].steps.at->collective != COLLECTIVE_SLICE;
+}
+
+/* The node that it comes from; or, with a reshard, [node, the spec read, the steps, whether they
+ * communicate]. */
+static void put_edge(struct page_writer *writer, const struct value *operand)
+{
+    const struct value *source = reshard_source(operand);
+    if (source != operand)
+        put_raw(writer->out, NULL, "[");
+    put_integer(writer->out, NULL, writer->first_node[source->instr->id] + source->index);
+    if (source == operand)
+        return;
+    struct text route = {.arena = writer->arena};
+    bool communicates = put_route(&route, writer, operand);
+    put_shared(writer, spec_of(writer, operand));
+    put_shared(writer, text_string(&route));
+    put_bool(writer->out, NULL, communicates);
+    text_put(writer->out, "]");
+}
+
+static double step_seconds(const struct page_writer *writer, const struct instr *instr)
+{
+    double seconds = 0;
+    EACH (step, writer->outcome->evaluation.instrs[instr->id].steps)
+        seconds += step->seconds * (double)report_trips(writer->outcome, instr);
+    return seconds;
+}
+
+static double reshard_seconds(const struct page_writer *writer, const struct value *value)
+{
+    double seconds = 0;
+    EACH (use, value->uses)
+        if (use->instr->op == OP_RESHARD)
+            seconds += step_seconds(writer, use->instr) + reshard_seconds(writer, use->instr->results);
+    return seconds;
+}
+
+struct node {
+    const char *name, *label, *op;
+    const struct instr *instr;
+    const struct value *array; /* NULL for an op without a result */
+    bool pays;                 /* for its op: the first result does */
+    int first_operand, operand_count;
+};
+
+/* The order is that of `readNode` in page/graph.js. Times are in nanoseconds. */
+static void put_node(struct page_writer *writer, struct node node)
+{
+    struct text *out = writer->out, steps = {.arena = writer->arena};
+    const struct instr *instr = node.instr;
+    double trips = node.pays ? (double)report_trips(writer->outcome, instr) : 0;
+    bool is_result = node.array && node.array->instr == instr;
+    if (node.pays)
+        put_priced_steps(&steps, writer, instr);
+    put_line(out, 0);
+    text_put(out, "[");
+    put_string(out, NULL, node.name);
+    put_shared(writer, node.label ? node.label : "");
+    put_shared(writer, node.op);
+    put_shared(writer, node.array ? shape_text(writer->arena, node.array->shape) : "");
+    put_shared(writer, node.array ? spec_of(writer, node.array) : "");
+    put_shared(writer, source_text(writer->arena, instr));
+    put_shared(writer, text_string(&steps));
+    put_integer(out, NULL, node.array ? value_bytes(writer->plan, node.array) : 0);
+    put_whole(out, NULL, 1e9 * trips * writer->outcome->evaluation.instrs[instr->id].compute_seconds);
+    put_whole(out, NULL,
+              1e9 * ((node.pays ? step_seconds(writer, instr) : 0) +
+                     (is_result ? reshard_seconds(writer, node.array) : 0)));
+    for (int i = 0; i < node.operand_count; i++)
+        put_edge(writer, instr->operands[node.first_operand + i]);
+    text_put(out, "]");
+}
+
+/* Returns how many nodes it wrote. */
+static int put_nodes(struct page_writer *writer, const struct instr *instr)
+{
+    const char *op = instr_op_name(instr);
+    if (instr == region_return(writer->plan->graph->entry)) {
+        for (int i = 0; i < instr->operand_count; i++)
+            put_node(writer, (struct node){arena_printf(writer->arena, "output %d", i),
+                                           writer->plan->setup->graph->outputs[i].label, "output", instr,
+                                           instr->operands[i], false, i, 1});
+        return instr->operand_count;
+    }
+    if (!instr->result_count)
+        put_node(writer, (struct node){report_user_name(writer->arena, instr), NULL, op, instr, NULL, true, 0,
+                                       instr->operand_count});
+    bool by_slot = instr->op == OP_WHILE || instr->op == OP_OPT_BARRIER;
+    for (int i = 0; i < instr->result_count; i++) {
+        const struct value *value = &instr->results[i];
+        put_node(writer, (struct node){value->name, value->label, op, instr, value, i == 0, by_slot ? i : 0,
+                                       by_slot ? 1 : instr->operand_count});
+    }
+    return MAX(instr->result_count, 1);
+}
+
+static void put_graph(struct page_writer *writer)
+{
+    int nodes = 0;
+    put_raw(writer->out, "nodes", "[");
+    EACH (instr, writer->plan->graph->instrs) {
+        writer->first_node[(*instr)->id] = nodes;
+        if ((*instr)->op != OP_RESHARD)
+            nodes += put_nodes(writer, *instr);
+    }
+    text_put(writer->out, "]");
+    put_raw(writer->out, "strings", "[");
+    EACH (string, writer->strings)
+        put_string(writer->out, NULL, *string);
+    text_put(writer->out, "]");
+}
+
+/* [bytes, node] at the highest point of each stretch of the schedule. */
+static void put_memory(struct page_writer *writer)
+{
+    const struct evaluation *evaluation = &writer->outcome->evaluation;
+    int duration = evaluation->liveness.duration, stride = (duration + MEMORY_POINTS - 1) / MEMORY_POINTS;
+    put_raw(writer->out, "memory", "[");
+    for (int start = 0; start < duration; start += stride) {
+        int highest = start;
+        for (int time = start; time < MIN(start + stride, duration); time++)
+            highest = evaluation->memory[time] > evaluation->memory[highest] ? time : highest;
+        put_raw(writer->out, NULL, "[");
+        put_integer(writer->out, NULL, evaluation->memory[highest]);
+        put_integer(writer->out, NULL, writer->first_node[highest]);
+        text_put(writer->out, "]");
+    }
+    text_put(writer->out, "]");
+    const int64_t *bytes = peak_breakdown(writer->arena, writer->outcome);
+    put_raw(writer->out, "peak", "{");
+    for (int kind = 0; kind < MEMORY_COUNT; kind++)
+        put_integer(writer->out, memory_kind_name(kind), bytes[kind]);
+    text_put(writer->out, "}");
+}
+
+static void put_overview(struct text *out, const struct outcome *outcome, const struct report *report)
+{
+    struct arena *arena = out->arena;
+    put_string(out, "name", report->graph_name);
+    put_string(out, "machine", machine_text(arena, report->mesh));
+    put_string(out, "quality", quality_text(arena, &report->solver));
+    put_string(out, "peak_text", peak_text(arena, report));
+    put_mesh(out, report->mesh);
+    put_raw(out, "device_ids", "[");
+    for (int i = 0; report->mesh->device_ids && i < mesh_devices(report->mesh); i++)
+        put_integer(out, NULL, report->mesh->device_ids[i]);
+    text_put(out, "]");
+    put_integer(out, "budget", report->options->budget);
+    put_integer(out, "inputs", report->inputs.count);
+    put_cost(out, "cost", &report->cost);
+    put_table(out, "axes", axis_table(arena, outcome));
+    put_table(out, "parameters", parameter_table(arena, outcome, report));
+    put_table(out, "collectives", collective_table(arena, outcome, DEAREST_SHOWN, LONGEST_NAME));
+    put_raw(out, "warnings", "[");
+    EACH (warning, report->warnings)
+        put_string(out, NULL, warning->message);
+    text_put(out, "]");
+}
+
+void write_plan_html(struct text *out, const struct outcome *outcome, const struct report *report)
+{
+    struct arena *arena = out->arena;
+    struct text json = {.arena = arena};
+    struct page_writer writer = {.out = &json,
+                                 .arena = arena,
+                                 .outcome = outcome,
+                                 .plan = outcome->plan,
+                                 .numbers = {.arena = arena},
+                                 .first_node = NEW(arena, int, outcome->plan->graph->instrs.count)};
+    text_put(&json, "{");
+    put_overview(&json, outcome, report);
+    put_graph(&writer);
+    put_memory(&writer);
+    text_put(&json, "}\n");
+    write_page(out, "plan_body", (const char *const[]){"graph", "tiles", "tree", "plan", NULL}, &json);
+}
