@@ -57,21 +57,30 @@ const struct profile *load_profile(struct run *run)
                                                            : NULL;
 }
 
-static bool has_shape_of(const struct mesh *mesh, const struct graph *graph)
+/* Frameworks declare a dozen axes and leave most at size 1, so those may be left out. */
+static const struct graph_axis *program_axes(struct run *run, const struct graph *graph, bool all, int *count)
 {
-    bool same = mesh->rank == graph->mesh.count;
-    for (int axis = 0; same && axis < mesh->rank; axis++)
-        same = mesh->axes[axis].size == graph->mesh.at[axis].size;
-    return same;
+    struct graph_axis *axes = NEW(run->arena, struct graph_axis, graph->mesh.count);
+    *count = 0;
+    EACH (axis, graph->mesh)
+        if (all || axis->size > 1)
+            axes[(*count)++] = *axis;
+    return axes;
 }
 
+/* Names the unnamed axes after the program's, if the two meshes have one shape. */
 static bool take_graph_names(struct run *run, const struct graph *graph, struct mesh *mesh)
 {
+    int count;
+    const struct graph_axis *own = program_axes(run, graph, graph->mesh.count == mesh->rank, &count);
+    bool same = count == mesh->rank;
+    for (int axis = 0; same && axis < count; axis++)
+        same = mesh->axes[axis].size == own[axis].size;
     struct mesh named = {0};
     for (int axis = 0; axis < mesh->rank; axis++) {
         const char *name = mesh->axes[axis].name;
-        if (!name && mesh_find_axis(mesh, graph->mesh.at[axis].name) < 0)
-            name = graph->mesh.at[axis].name;
+        if (same && !name && mesh_find_axis(mesh, own[axis].name) < 0)
+            name = own[axis].name;
         if (!mesh_add_axis(&named, name, mesh->axes[axis].size, flag_place(run, "mesh"), run->diag))
             return false;
     }
@@ -83,7 +92,7 @@ bool load_mesh_links(struct run *run, const struct graph *graph, const struct pr
                      struct mesh *mesh)
 {
     const char *ids = flag_value(run, "device-ids");
-    if (has_shape_of(mesh, graph) && !take_graph_names(run, graph, mesh))
+    if (!take_graph_names(run, graph, mesh))
         return false;
     if (ids && !mesh_parse_device_ids(run->arena, ids, flag_place(run, "device-ids"), mesh, run->diag))
         return false;
@@ -101,8 +110,10 @@ static bool load_axes(struct run *run, const struct graph *graph, const struct p
             return false;
     if (mesh->rank)
         return true;
-    EACH (axis, graph->mesh)
-        if (!mesh_add_axis(mesh, axis->name, axis->size, place, run->diag))
+    int count;
+    const struct graph_axis *own = program_axes(run, graph, graph->mesh.count <= MAX_AXES, &count);
+    for (int axis = 0; axis < count; axis++)
+        if (!mesh_add_axis(mesh, own[axis].name, own[axis].size, place, run->diag))
             return false;
     return mesh->rank ||
            diag_error(run->diag, place, "no mesh is given, and neither the profile nor the graph has one") ||

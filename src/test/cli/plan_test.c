@@ -117,6 +117,19 @@ START_TEST(flags_reach_the_result)
 }
 END_TEST
 
+START_TEST(program_may_declare_many_idle_axes)
+{
+    const char *path = scratch_file(
+        "graph", "module { sdy.mesh @mesh = <[\"data\"=1, \"stage\"=1, \"fsdp\"=2, \"tensor\"=4, "
+                 "\"expert\"=1]> func.func @main(%a: tensor<8xf32> {sdy.sharding = #sdy.sharding<@mesh, "
+                 "[{\"data\", \"tensor\"}]>}) "
+                 "-> tensor<8xf32> { return %a : tensor<8xf32> } }");
+    const char *plan = command_output("%s %s", path, _i ? "--mesh 2x4" : "");
+    assert_contains(plan, "{\"name\": \"fsdp\", \"size\": 2}");
+    assert_contains(plan, "\"spec\": [[\"tensor\"]]");
+}
+END_TEST
+
 START_TEST(output_file_gets_the_result_or_stays)
 {
     const char *path = scratch_file("plan.json", "old");
@@ -181,6 +194,7 @@ SUITE(plan_command)
     tcase_add_loop_test(tc, bad_usage_exits_2, 0, COUNT(mistakes));
     tcase_add_loop_test(tc, bad_graph_exits_2_with_a_place, 0, COUNT(bad_graphs));
     tcase_add_loop_test(tc, flags_reach_the_result, 0, COUNT(results));
+    tcase_add_loop_test(tc, program_may_declare_many_idle_axes, 0, 2);
     tcase_add_test(tc, output_file_gets_the_result_or_stays);
     tcase_add_test(tc, missed_budget_exits_3_with_the_least_peak);
     tcase_add_test(tc, werror_turns_a_warning_into_status_1);

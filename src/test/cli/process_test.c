@@ -46,7 +46,7 @@ static const struct {
      "for i in $(seq 60); do [ $i = 60 ] && printf 'ENTRY '; echo \"c$i { p = f32[] parameter(0)\n"
      "a = f32[] call(p), to_apply=c$((i - 1))\nROOT b = f32[] call(a), to_apply=c$((i - 1))\n}\"; done",
      "2000000"},
-    {"f", HLO_START "echo 'f32[4294967296,4294967296] parameter(0) }'", "larger"},
+    {"f", HLO_START "echo 'f32[4294967296,4294967296] parameter(0) }'", "too large"},
     {"f",
      "printf 'HloModule m\\nc {\\n p = f32[] parameter(0)\\n ROOT r = f32[] call(p), to_apply=c\\n}\\n"
      "ENTRY e {\\n p = f32[] parameter(0)\\n ROOT r = f32[] call(p), to_apply=c\\n}\\n'",
