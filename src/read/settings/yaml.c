@@ -23,22 +23,26 @@ struct loader {
     int nodes;
 };
 
-/* YAML forbids indenting with tabs, which editors do all the same. */
-static struct source without_indenting_tabs(struct arena *arena, const struct source *source)
+/* YAML takes neither the tabs that editors indent with, nor the no-break spaces of text from a web page. */
+static struct source with_plain_blanks(struct arena *arena, const struct source *source)
 {
+    static const char no_break[] = "\u00a0";
     struct text text = {.arena = arena};
-    for (const char *at = source->text; *at;) {
-        size_t line = text.length;
-        for (; *at && strchr(" \t-", *at); at++) {
-            if (*at == '\t')
-                text_printf(&text, "%*s", TAB_WIDTH - (int)((text.length - line) % TAB_WIDTH), "");
-            else
-                text_append(&text, at, 1);
+    bool indenting = true;
+    int column = 0;
+    for (const char *at = source->text; *at; at++) {
+        char next = *at;
+        if (strncmp(at, no_break, strlen(no_break)) == 0) {
+            at += strlen(no_break) - 1;
+            next = ' ';
         }
-        size_t rest = strcspn(at, "\r\n");
-        rest += strspn(at + rest, "\r\n");
-        text_append(&text, at, rest);
-        at += rest;
+        bool expands = indenting && next == '\t';
+        do {
+            text_append(&text, expands ? " " : &next, 1);
+            column++;
+        } while (expands && column % TAB_WIDTH);
+        indenting = strchr("\r\n", next) || (indenting && strchr(" \t-", next));
+        column = strchr("\r\n", next) ? 0 : column;
     }
     return (struct source){source->name, text_string(&text), text.length};
 }
@@ -60,6 +64,9 @@ static bool advance(struct loader *loader)
     struct place place = parser->error == YAML_READER_ERROR
                              ? source_place(&loader->source, loader->source.text + parser->problem_offset)
                              : place_of(loader, parser->problem_mark);
+    if (strstr(loader->source.text, "```"))
+        return diag_error(loader->diag, place, "the YAML is inside a Markdown fence") ||
+               diag_hint(loader->diag, "remove the lines with ```");
     return diag_error(loader->diag, place, "malformed YAML: %s%s%s", parser->problem,
                       parser->context ? " " : "", parser->context ? parser->context : "") ||
            diag_hint(loader->diag,
@@ -230,7 +237,7 @@ const struct node *document_from_yaml(struct arena *arena, const struct source *
         diag_hint(diag, "check that this is the profile or the pins file that you meant");
         return NULL;
     }
-    struct loader loader = {arena, without_indenting_tabs(arena, source), diag, .anchors = {.arena = arena}};
+    struct loader loader = {arena, with_plain_blanks(arena, source), diag, .anchors = {.arena = arena}};
     if (!yaml_parser_initialize(&loader.parser))
         out_of_memory();
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)loader.source.text,

@@ -67,6 +67,7 @@ static const char *const same_profiles[] = {
     "device:\r\n  flops: 1e9\r\n\r\nlinks:\r\n  - devices: \"4\"\r\n    bandwidth: 2gb/s\r\n  - bandwidth: "
     "2e9",
     "device:\n\tflops:\t1e9\nlinks:\n\t-\tdevices: 4\n\t\tbandwidth: 2e9\n\t\n\t- bandwidth: 2e9\n",
+    "device:\n\u00a0\u00a0flops:\u00a01e9\nlinks: [{devices: 4, bandwidth: 2\u00a0GB/s}, {bandwidth: 2e9}]\n",
     "---\nDevice: {FLOPS: 1e9, memory: ~}\nlinks: [{devices: 4, bandwidth: &b 2e9}, {bandwidth: *b}]\n---\n",
     "device: {flops: 1e9}\nlinks: [&l {devices: 4, bandwidth: 2e9}, {<<: *l, devices: null}]\n",
     "device: {flops: 1e9}\nlinks: [{<<: [{devices: 4}, {devices: 5, bandwidth: 2e9}]}, {bandwidth: 2e9}]\n",
@@ -90,6 +91,7 @@ static const struct {
     {"profile", "device: {flops: 1\n", ":2:1: error: malformed YAML"},
     {"profile", "name: \x01\n", ":1:7: error: malformed YAML"},
     {"profile", "name: \"a\\0\"\n", "NUL"},
+    {"profile", "```yaml\n" DEVICE "```\n", "Markdown fence"},
     {"profile", "name: a\n", "'device' is missing"},
     {"profile", "device:\n  flop: 1\n", ":2:3: error: unknown key 'flop'\n  hint: did you mean 'flops'?"},
     {"profile", "device: {flops:1}\n", "space after the colon"},
