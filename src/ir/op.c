@@ -101,7 +101,7 @@ static const struct op_info op_table[OP_COUNT] = {
     [OP_SELECT_AND_SCATTER] = {"select-and-scatter", 3, KERNEL, check_select_and_scatter,
                                rule_select_and_scatter},
     [OP_SORT] = {"sort", ANY_ARITY, KERNEL, check_sort, rule_except_dimensions},
-    [OP_TOPK] = {"topk", 1, KERNEL, check_topk, rule_whole},
+    [OP_TOPK] = {"topk", 1, KERNEL, check_topk, rule_select_top},
     [OP_FFT] = {"fft", 1, KERNEL, check_fft, rule_fft},
     [OP_CHOLESKY] = {"cholesky", 1, KERNEL, check_cholesky, rule_matrices},
     [OP_TRIANGULAR_SOLVE] = {"triangular-solve", 2, KERNEL, check_triangular_solve, rule_matrices},

@@ -54,6 +54,13 @@ int rule_share_dimension(struct rule *rule, int dimension, int64_t size)
     return factor;
 }
 
+void rule_run_per_shard(struct rule *rule)
+{
+    rule->runs_per_shard = true;
+    EACH (factor, rule->factors)
+        factor->even = true;
+}
+
 /* Factors are lettered in the order in which they first appear. */
 struct lettering {
     const struct rule *rule;

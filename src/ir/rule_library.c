@@ -13,6 +13,7 @@ void rule_fft(struct rule *rule, const struct instr *instr)
 {
     struct shape shape = instr->operands[0]->shape;
     share_leading(rule, shape, shape.rank - attr_ints(instr, ATTR_FFT_LENGTH).count);
+    rule_run_per_shard(rule);
 }
 
 /* A batch of matrices, which are the last two dimensions. */
@@ -60,13 +61,38 @@ static bool share_if_alike(struct rule *rule, const struct instr *instr, int dim
     return true;
 }
 
-/* XLA splits a LAPACK or cuSOLVER call by the batch dimensions that it declares, and no other. */
-static void rule_batched(struct rule *rule, const struct instr *instr)
+/* A top-k shortens one dimension, the last if it keeps every element. An approximate one has scalar operands
+ * as well. */
+void rule_select_top(struct rule *rule, const struct instr *instr)
 {
-    int64_t count = attr_int(instr, ATTR_NUM_BATCH_DIMS, 0);
+    struct shape from = instr->operands[0]->shape, to = instr->results[0].shape;
+    bool shortens = !shape_same_sizes(from, to);
+    if (from.rank != to.rank || (!shortens && instr->operand_count > 1))
+        return;
+    for (int d = 0; d < from.rank - !shortens; d++)
+        if (from.size[d] == to.size[d])
+            rule_share_dimension(rule, d, from.size[d]);
+    rule_run_per_shard(rule);
+}
+
+static void share_batch(struct rule *rule, const struct instr *instr, int64_t count)
+{
     int dimension = 0;
     while (dimension < count && share_if_alike(rule, instr, dimension))
         dimension++;
+}
+
+/* One of XLA's own decompositions of a batch of matrices. */
+static void rule_decomposition(struct rule *rule, const struct instr *instr)
+{
+    share_batch(rule, instr, instr->operands[0]->shape.rank - 2);
+    rule_run_per_shard(rule);
+}
+
+/* XLA splits a LAPACK or cuSOLVER call by the batch dimensions that it declares, and no other. */
+static void rule_batched(struct rule *rule, const struct instr *instr)
+{
+    share_batch(rule, instr, attr_int(instr, ATTR_NUM_BATCH_DIMS, 0));
 }
 
 /* Where an array of a cuDNN attention has its heads. Results and statistics have them second; so have
@@ -106,27 +132,18 @@ static void rule_attention(struct rule *rule, const struct instr *instr)
         share_heads(rule, instr);
 }
 
-/* XLA gathers the operands of those that are whole here, whatever their marks say. */
 static const struct {
     const char *prefix;
     rule_function *rule;
 } targets[] = {
-    {"__cudnn$fmha", rule_attention},
-    {"lapack_", rule_batched},
-    {"blas_", rule_batched},
-    {"cusolver_", rule_batched},
-    {"cusparse_", rule_batched},
-    {"cu_lu_pivots_to_permutation", rule_batched},
-    {"hipsolver_", rule_batched},
-    {"hip_lu_pivots_to_permutation", rule_batched},
-    {"TopK", rule_whole},
-    {"mhlo.topk", rule_whole},
-    {"ApproxTopK", rule_whole},
-    {"PartialReduce", rule_whole},
-    {"Qr", rule_whole},
-    {"ProductOfElementaryHouseholderReflectors", rule_whole},
-    {"Eigh", rule_whole},
-    {"LuDecomposition", rule_whole},
+    {"__cudnn$fmha", rule_attention}, {"lapack_", rule_batched},
+    {"blas_", rule_batched},          {"cusolver_", rule_batched},
+    {"cusparse_", rule_batched},      {"cu_lu_pivots_to_permutation", rule_batched},
+    {"hipsolver_", rule_batched},     {"hip_lu_pivots_to_permutation", rule_batched},
+    {"TopK", rule_select_top},        {"mhlo.topk", rule_select_top},
+    {"ApproxTopK", rule_select_top},  {"PartialReduce", rule_select_top},
+    {"Qr", rule_decomposition},       {"ProductOfElementaryHouseholderReflectors", rule_decomposition},
+    {"Eigh", rule_decomposition},     {"LuDecomposition", rule_decomposition},
 };
 
 void rule_custom_call(struct rule *rule, const struct instr *instr)
@@ -139,7 +156,7 @@ void rule_custom_call(struct rule *rule, const struct instr *instr)
     }
     rule->known = false;
     for (int i = 0; i < COUNT(targets) && !rule->known; i++) {
-        rule->known = instr->result_count > 0 &&
+        rule->known = instr->operand_count > 0 && instr->result_count > 0 &&
                       strncmp(instr->target, targets[i].prefix, strlen(targets[i].prefix)) == 0;
         if (rule->known)
             targets[i].rule(rule, instr);

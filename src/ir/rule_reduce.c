@@ -124,13 +124,22 @@ static void map_feature(struct rule *rule, struct dimension_map *maps, int rank,
     PUSH(rule->arena, maps[rank == 1 ? 0 : feature].factors, factor);
 }
 
-/* Every array is either like the input or has an element a feature. */
+/* Every array is either like the input or has an element a feature. Only inference sums over nothing. */
 void rule_batch_norm(struct rule *rule, const struct instr *instr)
 {
+    struct shape shape = instr->operands[0]->shape;
     int feature = (int)attr_int(instr, ATTR_FEATURE_INDEX, 0);
-    int factor = rule_add_factor(rule, instr->operands[0]->shape.size[feature], FACTOR_PARALLEL);
+    int factor = rule_add_factor(rule, shape.size[feature], FACTOR_PARALLEL);
     for (int i = 0; i < instr->operand_count; i++)
         map_feature(rule, rule->operands[i], instr->operands[i]->shape.rank, feature, factor);
     for (int i = 0; i < instr->result_count; i++)
         map_feature(rule, rule->results[i], instr->results[i].shape.rank, feature, factor);
+    for (int d = 0; d < shape.rank && instr->op == OP_BATCH_NORM_INFERENCE; d++) {
+        if (d == feature)
+            continue;
+        factor = rule_add_factor(rule, shape.size[d], FACTOR_PARALLEL);
+        rule_map_operand(rule, 0, d, factor);
+        rule_map_result(rule, 0, d, factor);
+    }
+    rule_run_per_shard(rule);
 }

@@ -319,8 +319,11 @@ bool rule_parse(struct rule *rule, const char *text, struct place place, struct 
                             .place = place,
                             .diag = diag,
                             .by_text = {.arena = rule->arena}};
-    if (!(strchr(text, '[') ? read_shardy(&parser) : read_einsum(&parser)))
+    bool is_shardy = strchr(text, '[') != NULL;
+    if (!(is_shardy ? read_shardy(&parser) : read_einsum(&parser)))
         return false;
+    /* A call that carries Shardy's rule has a partitioner of its own. */
+    rule->runs_per_shard = !is_shardy && !rule->instr->has_side_effect;
     /* Code that knows nothing of padding would compute with it. */
     EACH (factor, rule->factors)
         factor->even = true;

@@ -1,6 +1,8 @@
 /* Rewrites a plan into the marks that make XLA run it as it was priced. */
 #include "shardplan/plan/spell.h"
 
+#include "shardplan/plan/forced.h"
+
 struct speller {
     struct arena *arena;
     const struct plan *plan;
@@ -8,28 +10,44 @@ struct speller {
     struct value **twins; /* by value id of the plan: what its users now read */
 };
 
-static spec *specs_of_results(const struct speller *speller, const struct instr *instr)
+/* How one instruction is written. */
+struct spelling {
+    spec *operands, *results; /* the marks, which steps then take to the plan's specs */
+    bool per_shard;
+};
+
+static void spell_strategy(struct spelling *spelling, const struct rule *rule,
+                           const struct strategy *strategy)
 {
-    spec *specs = NEW(speller->arena, spec, instr->result_count);
-    for (int i = 0; i < instr->result_count; i++)
-        specs[i] = speller->plan->specs[instr->results[i].id];
-    return specs;
+    for (int i = 0; i < rule->instr->result_count; i++)
+        spelling->results[i] = strategy->results[i];
+    /* Given a scattered result, XLA may reshard the operands to suit it rather than reduce-scatter. An
+     * all-reduce that is then sliced it does turn into one, unless a further all-reduce has to follow. */
+    if (strategy->scattered && strategy->scattered == strategy->reduced)
+        spelling->results[0] = spec_without(strategy->results[0], strategy->scattered);
+    spelling->per_shard = rule->runs_per_shard && strategy->axes && !strategy->reduced;
 }
 
-/* Given a scattered result, XLA may reshard the operands to suit it rather than reduce-scatter. An all-reduce
- * that is then sliced it does turn into one, unless a further all-reduce has to follow. These are the axes to
- * spell that way. */
-static unsigned axes_to_slice_afterwards(const struct speller *speller, const struct instr *instr,
-                                         const spec *results)
+static struct spelling spelling_of(const struct speller *speller, const struct instr *instr)
 {
-    if (instr->op == OP_RESHARD || instr->region_count > 0 || instr->result_count != 1)
-        return 0;
-    spec *operands = NEW(speller->arena, spec, instr->operand_count);
+    const struct setup *setup = speller->plan->setup;
+    struct spelling spelling = {NEW(speller->arena, spec, instr->operand_count),
+                                NEW(speller->arena, spec, instr->result_count), false};
     for (int i = 0; i < instr->operand_count; i++)
-        operands[i] = speller->plan->specs[instr->operands[i]->id];
+        spelling.operands[i] = speller->plan->specs[instr->operands[i]->id];
+    for (int i = 0; i < instr->result_count; i++)
+        spelling.results[i] = speller->plan->specs[instr->results[i].id];
+    if (instr->op == OP_RESHARD || instr->region_count > 0 || instr->operand_count == 0 ||
+        instr->result_count == 0)
+        return spelling;
     const struct strategy *strategy =
-        catalog_match(speller->plan->setup->catalog, instr, operands, results, NULL);
-    return strategy && strategy->scattered == strategy->reduced ? strategy->scattered : 0;
+        catalog_match(setup->catalog, instr, spelling.operands, spelling.results, NULL);
+    const struct forced_strategy *forced =
+        strategy ? NULL
+                 : forced_match(speller->arena, setup, instr->origin, spelling.operands, spelling.results);
+    if (strategy || forced)
+        spell_strategy(&spelling, catalog_rule(setup->catalog, instr), strategy ? strategy : forced->base);
+    return spelling;
 }
 
 /* JAX's conversion of HLO drops such an op, and its mark with it. */
@@ -38,15 +56,24 @@ static bool converts_to_same_type(const struct instr *instr)
     return instr->op == OP_CONVERT && instr->operands[0]->shape.type == instr->results[0].shape.type;
 }
 
+/* Takes a result from the spec that it is marked with to the one that the plan gives it. */
+static struct value *deliver(struct speller *speller, const struct value *value, struct value *twin)
+{
+    spec from = builder_spec(speller->builder, twin), to = speller->plan->specs[value->id];
+    if (from == to)
+        return twin;
+    struct steps steps = route_steps(speller->plan->setup->router, value->shape, from, to);
+    EACH (step, steps)
+        twin = builder_step(speller->builder, twin, step->to, value->instr->region);
+    return twin;
+}
+
 static void spell_region(struct speller *speller, const struct region *region);
 
 static void spell_instr(struct speller *speller, const struct instr *instr)
 {
-    spec *results = specs_of_results(speller, instr);
-    unsigned sliced = axes_to_slice_afterwards(speller, instr, results);
-    if (sliced)
-        results[0] = spec_without(results[0], sliced);
-    struct instr *twin = builder_copy(speller->builder, instr, 0, results);
+    struct spelling spelling = spelling_of(speller, instr);
+    struct instr *twin = builder_copy(speller->builder, instr, 0, spelling.results);
     if (speller->plan->graph->format != FORMAT_STABLEHLO && converts_to_same_type(instr))
         twin->op = OP_COPY;
     for (int i = 0; i < instr->operand_count; i++)
@@ -58,14 +85,12 @@ static void spell_instr(struct speller *speller, const struct instr *instr)
     }
     twin->origin = instr->origin;
     twin->clone = instr->clone;
+    if (spelling.per_shard)
+        wrap_in_shard_map(speller->arena, speller->plan->setup->mesh, twin, spelling.operands,
+                          spelling.results);
     builder_place(speller->builder, twin);
     for (int i = 0; i < instr->result_count; i++)
-        speller->twins[instr->results[i].id] = &twin->results[i];
-    if (sliced) {
-        int id = instr->results[0].id;
-        speller->twins[id] =
-            builder_step(speller->builder, twin->results, speller->plan->specs[id], instr->region);
-    }
+        speller->twins[instr->results[i].id] = deliver(speller, &instr->results[i], &twin->results[i]);
 }
 
 static void spell_region(struct speller *speller, const struct region *region)

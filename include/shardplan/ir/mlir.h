@@ -29,7 +29,7 @@ struct mlir_type {
     int size, depth; /* of the whole tree */
 };
 
-/* A part of an op's text that the writer replaces. With neither a type nor a constant, it is a sharding
+/* A part of an op's text that the writer replaces. With no type, constant or replacement, it is a sharding
  * attribute, which is left out. */
 struct mlir_splice {
     struct mlir_span text;
@@ -37,6 +37,7 @@ struct mlir_splice {
     int operand;                  /* whose leaves are the instruction's operands from this one on */
     /* A constant that the op reads without having it as an operand: from a reducer, or as a shape. */
     const struct mlir_form *constant;
+    const char *replacement; /* any other text to write in its place */
 };
 
 /* Entries of an attribute dictionary, each as `name = value`. */

@@ -13,6 +13,9 @@ void rule_map_result(struct rule *rule, int result, int dimension, int factor);
 /* A new parallel factor that is this dimension of every operand and result that has one. */
 int rule_share_dimension(struct rule *rule, int dimension, int64_t size);
 
+/* For an op that XLA would gather; call it last. A shard_map splits evenly. */
+void rule_run_per_shard(struct rule *rule);
+
 typedef void rule_function(struct rule *rule, const struct instr *instr);
 
 /* rule_move.c */
@@ -27,7 +30,7 @@ rule_function rule_dot, rule_ragged_dot, rule_convolution;
 /* rule_index.c */
 rule_function rule_gather, rule_scatter;
 /* rule_library.c */
-rule_function rule_fft, rule_matrices, rule_custom_call;
+rule_function rule_select_top, rule_fft, rule_matrices, rule_custom_call;
 
 /* rule_text.c: reads either notation into an empty rule. */
 bool rule_parse(struct rule *rule, const char *text, struct place place, struct diag *diag);

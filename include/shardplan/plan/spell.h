@@ -8,4 +8,8 @@
  * marked copy or a constraint. It is for printing only, and need not pass the evaluator. */
 const struct plan *plan_spell(struct arena *arena, const struct plan *plan);
 
+/* Turns an op with these specs into an OP_MANUAL whose body is its parameters, the op and a return. */
+void wrap_in_shard_map(struct arena *arena, const struct mesh *mesh, struct instr *instr,
+                       const spec *operands, const spec *results);
+
 #endif

@@ -53,5 +53,18 @@ void mlir_constrain(struct mlir_writer *writer, const struct value *value, struc
 void mlir_write_body(struct mlir_writer *writer, const struct region *region);
 void mlir_write_return(struct mlir_writer *writer, const char *op, const struct mlir_value *values,
                        int count);
+/* Writes an op as it was read, and gives a value for each of the results that it has there. */
+struct mlir_value *mlir_write_form(struct mlir_writer *writer, const struct mlir_form *form,
+                                   struct value *const *operands);
+struct mlir_value *mlir_operands_of(struct mlir_writer *writer, const struct instr *instr);
+void mlir_put_names(struct mlir_writer *writer, const struct mlir_value *values, int count);
+/* ` : (A, B) -> (C)` */
+void mlir_put_signature(struct mlir_writer *writer, const struct instr *instr,
+                        const struct mlir_value *operands, const struct mlir_value *results);
+
+/* shard_map.c */
+
+/* For an op that plan_spell has put in a shard_map. Writes nothing, and returns false, if it has tuples. */
+bool mlir_write_shard_map(struct mlir_writer *writer, const struct instr *instr);
 
 #endif

@@ -37,9 +37,8 @@ static const char *drop_entry(struct mlir_writer *writer, const char *after)
     return after;
 }
 
-/* Writes an op as it was read, and gives a value for each of the results that it has there. */
-static struct mlir_value *write_form(struct mlir_writer *writer, const struct mlir_form *form,
-                                     struct value *const *operands)
+struct mlir_value *mlir_write_form(struct mlir_writer *writer, const struct mlir_form *form,
+                                   struct value *const *operands)
 {
     const char **names = NEW(writer->arena, const char *, form->splices.count);
     for (int i = 0; i < form->splices.count; i++) {
@@ -48,7 +47,9 @@ static struct mlir_value *write_form(struct mlir_writer *writer, const struct ml
             names[i] =
                 mlir_pack(writer, splice->type, &(struct value *const *){operands + splice->operand}).name;
         else if (splice->constant)
-            names[i] = write_form(writer, splice->constant, operands)->name;
+            names[i] = mlir_write_form(writer, splice->constant, operands)->name;
+        else
+            names[i] = splice->replacement;
     }
     struct mlir_value *results = NEW(writer->arena, struct mlir_value, form->results.count);
     mlir_begin_op(writer, results, form->results.count);
@@ -66,14 +67,14 @@ static struct mlir_value *write_form(struct mlir_writer *writer, const struct ml
 
 static void write_as_read(struct mlir_writer *writer, const struct instr *instr)
 {
-    const struct mlir_value *results = write_form(writer, instr->mlir, instr->operands);
+    const struct mlir_value *results = mlir_write_form(writer, instr->mlir, instr->operands);
     struct mlir_value *leaves = NEW(writer->arena, struct mlir_value, instr->result_count), *next = leaves;
     for (int i = 0; i < instr->mlir->results.count; i++)
         next = mlir_unpack(writer, instr->mlir->results.at[i], results[i].name, next);
     constrain_results(writer, instr, leaves);
 }
 
-static struct mlir_value *operands_of(struct mlir_writer *writer, const struct instr *instr)
+struct mlir_value *mlir_operands_of(struct mlir_writer *writer, const struct instr *instr)
 {
     struct mlir_value *operands = NEW(writer->arena, struct mlir_value, instr->operand_count);
     for (int i = 0; i < instr->operand_count; i++)
@@ -81,7 +82,7 @@ static struct mlir_value *operands_of(struct mlir_writer *writer, const struct i
     return operands;
 }
 
-static void put_names(struct mlir_writer *writer, const struct mlir_value *values, int count)
+void mlir_put_names(struct mlir_writer *writer, const struct mlir_value *values, int count)
 {
     for (int i = 0; i < count; i++)
         text_printf(writer->out, "%s%s", i ? ", " : "", values[i].name);
@@ -93,11 +94,21 @@ static void put_types(struct mlir_writer *writer, const struct mlir_value *value
         text_printf(writer->out, "%s%s", i ? ", " : "", values[i].type);
 }
 
+void mlir_put_signature(struct mlir_writer *writer, const struct instr *instr,
+                        const struct mlir_value *operands, const struct mlir_value *results)
+{
+    text_put(writer->out, " : (");
+    put_types(writer, operands, instr->operand_count);
+    text_put(writer->out, ") -> (");
+    put_types(writer, results, instr->result_count);
+    text_put(writer->out, ")");
+}
+
 void mlir_write_return(struct mlir_writer *writer, const char *op, const struct mlir_value *values, int count)
 {
     mlir_begin_line(writer);
     text_printf(writer->out, "%s%s", op, count ? " " : "");
-    put_names(writer, values, count);
+    mlir_put_names(writer, values, count);
     text_put(writer->out, count ? " : " : "");
     put_types(writer, values, count);
 }
@@ -121,7 +132,7 @@ static const struct mlir_value *write_region(struct mlir_writer *writer, const s
         mlir_constrain(writer, region_parameter(region, i), parameters[i]);
     mlir_write_body(writer, region);
     const struct instr *end = region_return(region);
-    const struct mlir_value *returned = operands_of(writer, end);
+    const struct mlir_value *returned = mlir_operands_of(writer, end);
     mlir_write_return(writer, "stablehlo.return", returned, end->operand_count);
     writer->indent--;
     mlir_begin_line(writer);
@@ -139,11 +150,11 @@ static const char *rebuilt_name(const struct instr *instr)
 /* In the generic form. The results have the types that the last region returns, or else the operands'. */
 static void write_rebuilt(struct mlir_writer *writer, const struct instr *instr)
 {
-    const struct mlir_value *operands = operands_of(writer, instr), *returned = operands;
+    const struct mlir_value *operands = mlir_operands_of(writer, instr), *returned = operands;
     struct mlir_value *results = NEW(writer->arena, struct mlir_value, instr->result_count);
     mlir_begin_op(writer, results, instr->result_count);
     text_printf(writer->out, "\"stablehlo.%s\"(", rebuilt_name(instr));
-    put_names(writer, operands, instr->operand_count);
+    mlir_put_names(writer, operands, instr->operand_count);
     for (int i = 0; i < instr->region_count; i++) {
         text_put(writer->out, i ? ", " : ") (");
         returned = write_region(writer, instr->regions[i], operands);
@@ -152,11 +163,7 @@ static void write_rebuilt(struct mlir_writer *writer, const struct instr *instr)
         results[i].type = returned[i].type;
     text_put(writer->out, ")");
     mlir_put_dictionary(writer, "", instr->mlir->attributes, "");
-    text_put(writer->out, " : (");
-    put_types(writer, operands, instr->operand_count);
-    text_put(writer->out, ") -> (");
-    put_types(writer, results, instr->result_count);
-    text_put(writer->out, ")");
+    mlir_put_signature(writer, instr, operands, results);
     mlir_put_location(writer, instr->mlir->location);
     constrain_results(writer, instr, results);
 }
@@ -166,10 +173,11 @@ void mlir_write_body(struct mlir_writer *writer, const struct region *region)
     for (int i = region->parameter_count; i < region->instrs.count - 1; i++) {
         const struct instr *instr = region->instrs.at[i];
         if (instr->op == OP_RESHARD || instr->op == OP_CONSTRAINT)
-            constrain_results(writer, instr, operands_of(writer, instr));
+            constrain_results(writer, instr, mlir_operands_of(writer, instr));
         else if (mlir_is_rebuilt(instr->op))
             write_rebuilt(writer, instr);
-        else
+        else if (instr->op != OP_MANUAL || instr->origin->op == OP_MANUAL ||
+                 !mlir_write_shard_map(writer, instr))
             write_as_read(writer, instr);
     }
 }

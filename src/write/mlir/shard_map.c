@@ -1,0 +1,109 @@
+/* Writes an op that the plan's spelling has put in a shard_map. It keeps its text, with the types of shards.
+ */
+#include <inttypes.h>
+#include <string.h>
+
+#include "shardplan/ir/graph.h"
+#include "shardplan/write/mlir.h"
+
+static const char TENSOR[] = "tensor<";
+
+/* "tensor<64x16xf32>" with other sizes. */
+static const char *resized(struct arena *arena, const char *type, struct shape shape)
+{
+    struct text text = {.arena = arena};
+    text_put(&text, TENSOR);
+    for (int d = 0; d < shape.rank; d++)
+        text_printf(&text, "%" PRId64 "x", shape.size[d]);
+    type += strlen(TENSOR);
+    text_put(&text, type + strspn(type, "0123456789x"));
+    return text_string(&text);
+}
+
+/* The op's text ends with a type for each operand and result. NULL if they are not all tensors. */
+static struct mlir_form *shard_form(struct arena *arena, const struct instr *inner)
+{
+    const struct mlir_form *whole = inner->mlir;
+    struct mlir_form *form = COPY(arena, struct mlir_form, whole, 1);
+    int count = inner->operand_count + inner->result_count;
+    struct mlir_splice *sizes = NEW(arena, struct mlir_splice, count);
+    const char *first =
+        whole->splices.count ? whole->splices.at[whole->splices.count - 1].text.end : whole->text.at;
+    for (const char *at = whole->text.end - 1; count > 0; at--) {
+        if (at < first || strncmp(at, "tuple<", strlen("tuple<")) == 0)
+            return NULL;
+        if (strncmp(at, TENSOR, strlen(TENSOR)) != 0)
+            continue;
+        int result = --count - inner->operand_count;
+        struct shape shape = result < 0 ? inner->operands[count]->shape : inner->results[result].shape;
+        const char *end = at + strlen(TENSOR);
+        sizes[count] = (struct mlir_splice){.text = {at, end + strspn(end, "0123456789x")},
+                                            .replacement = resized(arena, TENSOR, shape)};
+    }
+    form->splices.capacity = form->splices.count; /* so that the first push copies them */
+    for (int i = 0; i < inner->operand_count + inner->result_count; i++)
+        PUSH(arena, form->splices, sizes[i]);
+    EACH (splice, whole->splices)
+        if (splice->type && !splice->type->shape.type)
+            return NULL;
+    return form;
+}
+
+static void put_shardings(struct mlir_writer *writer, const struct instr *instr)
+{
+    const struct mesh *mesh = writer->plan->setup->mesh;
+    for (int i = 0; i < instr->operand_count; i++)
+        text_printf(writer->out, "%s%s", i ? ", " : " in_shardings=[",
+                    mlir_sharding(writer, instr->operands[i]));
+    for (int i = 0; i < instr->result_count; i++)
+        text_printf(writer->out, "%s%s", i ? ", " : "] out_shardings=[",
+                    mlir_sharding(writer, &instr->results[i]));
+    for (int axis = 0; axis < mesh->rank; axis++)
+        text_printf(writer->out, "%s%s", axis ? ", " : "] manual_axes={", writer->axis_names[axis]);
+    text_put(writer->out, "}");
+}
+
+/* Within the body, each operand stands for its shard. */
+static void write_shard_body(struct mlir_writer *writer, const struct instr *instr, const struct instr *inner,
+                             const struct mlir_form *form, const struct mlir_value *operands)
+{
+    for (int i = 0; i < instr->operand_count; i++) {
+        struct mlir_value shard = {arena_printf(writer->arena, "%%shard%d", writer->next_name++),
+                                   resized(writer->arena, operands[i].type, inner->operands[i]->shape)};
+        text_printf(writer->out, "%s%s: %s", i ? ", " : " (", shard.name, shard.type);
+        writer->values[instr->operands[i]->id] = shard;
+    }
+    text_put(writer->out, ") {");
+    writer->indent++;
+    struct mlir_value *shards = mlir_write_form(writer, form, instr->operands);
+    for (int i = 0; i < instr->result_count; i++)
+        shards[i].type = resized(writer->arena, form->results.at[i]->text, inner->results[i].shape);
+    mlir_write_return(writer, "sdy.return", shards, instr->result_count);
+    writer->indent--;
+    mlir_begin_line(writer);
+    text_put(writer->out, "}");
+    for (int i = 0; i < instr->operand_count; i++)
+        writer->values[instr->operands[i]->id] = operands[i];
+}
+
+bool mlir_write_shard_map(struct mlir_writer *writer, const struct instr *instr)
+{
+    const struct instr *inner = instr->applied[0]->instrs.at[instr->operand_count];
+    const struct mlir_form *form = shard_form(writer->arena, inner);
+    if (!form)
+        return false;
+    const struct mlir_value *operands = mlir_operands_of(writer, instr);
+    struct mlir_value *results = NEW(writer->arena, struct mlir_value, instr->result_count);
+    mlir_begin_op(writer, results, instr->result_count);
+    text_put(writer->out, "sdy.manual_computation(");
+    mlir_put_names(writer, operands, instr->operand_count);
+    text_put(writer->out, ")");
+    put_shardings(writer, instr);
+    write_shard_body(writer, instr, inner, form, operands);
+    for (int i = 0; i < instr->result_count; i++)
+        results[i].type = form->results.at[i]->text;
+    mlir_put_signature(writer, instr, operands, results);
+    for (int i = 0; i < instr->result_count; i++)
+        mlir_constrain(writer, &instr->results[i], results[i]);
+    return true;
+}
