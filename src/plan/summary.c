@@ -1,15 +1,11 @@
-/* Groups a plan's buffers, parameters and collectives for people to read. */
+/* Groups a plan's buffers and collectives for people to read. */
 #include "shardplan/plan/summary.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "shardplan/base/fold.h"
-#include "shardplan/base/map.h"
 #include "shardplan/plan/validate.h"
-
-/* So few parameters are clearer one by one. */
-enum { MOST_UNFOLDED = 16, LONGEST_PATTERN = 200 };
 
 const char *memory_kind_name(enum memory_kind kind)
 {
@@ -51,43 +47,6 @@ const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome
     }
     bytes[MEMORY_ACTIVATIONS] += rest; /* the scratch space of the op that is running */
     return bytes;
-}
-
-/* Numbered arguments without labels make long lists, which say less than their shape does. */
-static void shorten_patterns(struct arena *arena, struct parameter_groups groups)
-{
-    struct map others = {.arena = arena};
-    EACH (group, groups) {
-        if (strlen(group->pattern) > LONGEST_PATTERN && !map_find(&others, group->first->shape)) {
-            map_put(&others, group->first->shape, group);
-            group->pattern = "(all of this shape that no other line names)";
-        }
-    }
-}
-
-struct parameter_groups parameter_groups(struct arena *arena, const struct outcome *outcome,
-                                         const struct report *report)
-{
-    const struct plan *plan = outcome->plan;
-    int count = report->inputs.count;
-    struct fold_name *names = NEW(arena, struct fold_name, count);
-    for (int i = 0; i < count; i++) {
-        const struct report_value *input = &report->inputs.at[i];
-        enum memory_kind kind = memory_kind_of(plan, region_parameter(plan->graph->entry, i));
-        names[i].name = input->label ? input->label : input->name;
-        names[i].kind = arena_printf(arena, "%s %u %d", input->shape, input->spec.spec, kind);
-    }
-    struct parameter_groups groups = {0};
-    struct folds folds =
-        fold_names(arena, names, count, count > MOST_UNFOLDED ? FOLD_NUMBERS | FOLD_WORDS : 0);
-    EACH (fold, folds) {
-        int first = fold->members.at[0];
-        int64_t bytes = value_bytes(plan, region_parameter(plan->graph->entry, first)) * fold->members.count;
-        PUSH(arena, groups,
-             (struct parameter_group){fold->pattern, &report->inputs.at[first], fold->members.count, bytes});
-    }
-    shorten_patterns(arena, groups);
-    return groups;
 }
 
 const char *source_text(struct arena *arena, const struct instr *instr)
@@ -143,7 +102,10 @@ struct collective_groups collective_groups(struct arena *arena, const struct out
     struct folds folds = fold_names(arena, names.at, names.count, FOLD_NUMBERS | FOLD_WORDS | FOLD_BRIEFLY);
     EACH (fold, folds) {
         struct collective_group group = singles.at[fold->members.at[0]];
-        group.pattern = fold->pattern;
+        if (strcmp(fold->pattern, "*") != 0)
+            group.pattern = fold->pattern;
+        else
+            group.pattern = arena_printf(arena, "%s and others", group.pattern);
         for (int i = 1; i < fold->members.count; i++) {
             group.count += singles.at[fold->members.at[i]].count;
             group.seconds += singles.at[fold->members.at[i]].seconds;

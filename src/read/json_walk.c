@@ -57,18 +57,29 @@ static const char *skip_key(const char *at)
     return at && *at == ':' ? skip_space(at + 1) : NULL;
 }
 
-/* NULL where the syntax is wrong. */
-static const char *skip_value(const char *at, int depth)
+static void note_member(struct members *members, const char *key, const char *value)
 {
-    if (*at != '[' && *at != '{')
-        return skip_scalar(at);
+    if (members->count < MAX_MEMBERS) {
+        members->keys[members->count] = key;
+        members->values[members->count] = value;
+    }
+    members->count++;
+}
+
+/* NULL where the syntax is wrong. `members` may be NULL. */
+static const char *skip_container(const char *at, int depth, struct members *members)
+{
     char closer = *at == '[' ? ']' : '}';
     at = skip_space(at + 1);
     if (*at == closer)
         return at + 1;
     while (depth < MAX_DEPTH) {
-        at = closer == '}' ? skip_key(at) : at;
-        at = at ? skip_value(at, depth + 1) : NULL;
+        const char *value = closer == '}' ? skip_key(at) : at;
+        if (!value)
+            return NULL;
+        if (members)
+            note_member(members, at, value);
+        at = *value == '[' || *value == '{' ? skip_container(value, depth + 1, NULL) : skip_scalar(value);
         if (!at)
             return NULL;
         at = skip_space(at);
@@ -79,32 +90,42 @@ static const char *skip_value(const char *at, int depth)
     return NULL;
 }
 
-const char *json_walk_start(const char *text)
+void json_walk_members(const char *object, struct members *members)
 {
-    const char *root = skip_space(text), *end = skip_value(root, 0);
-    return end && !*skip_space(end) ? root : NULL;
+    members->object = object;
+    members->count = 0;
+    members->end = skip_container(object, 0, members);
+}
+
+bool json_walk_start(const char *text, struct members *root)
+{
+    text = skip_space(text);
+    if (*text != '{')
+        return false;
+    json_walk_members(text, root);
+    return root->end && !*skip_space(root->end);
 }
 
 const char *json_walk_end(const char *value)
 {
-    return skip_value(value, 0);
+    return *value == '[' || *value == '{' ? skip_container(value, 0, NULL) : skip_scalar(value);
 }
 
-const char *json_walk_first(const char *container)
+const char *json_walk_first(const char *array)
 {
-    const char *at = skip_space(container + 1);
-    return *at == ']' || *at == '}' ? NULL : at;
+    const char *at = skip_space(array + 1);
+    return *at == ']' ? NULL : at;
 }
 
-const char *json_walk_next(const char *value)
+const char *json_walk_after(const char *end)
 {
-    const char *at = skip_space(json_walk_end(value));
+    const char *at = skip_space(end);
     return *at == ',' ? skip_space(at + 1) : NULL;
 }
 
-const char *json_walk_member(const char *key)
+const char *json_walk_next(const char *element)
 {
-    return skip_key(key);
+    return json_walk_after(json_walk_end(element));
 }
 
 const char *json_walk_string(struct arena *arena, const char *value)

@@ -30,10 +30,10 @@ const char *peak_text(struct arena *arena, const struct report *report)
 {
     const char *peak = bytes_text(arena, (double)report->cost.peak_bytes);
     if (report->options->budget == NO_BUDGET)
-        return arena_printf(arena, "%s a device, with no budget", peak);
+        return arena_printf(arena, "%s per device, with no budget", peak);
     return arena_printf(arena,
-                        report->cost.fits ? "%s a device, within the budget of %s"
-                                          : "%s a device, OVER the budget of %s",
+                        report->cost.fits ? "%s per device, within the budget of %s"
+                                          : "%s per device, OVER the budget of %s",
                         peak, bytes_text(arena, (double)report->options->budget));
 }
 
@@ -99,16 +99,30 @@ struct table axis_table(struct arena *arena, const struct outcome *outcome)
     return table;
 }
 
+static void add_parameters(struct table *table, const struct mesh *mesh, const struct parameter_group *group)
+{
+    struct arena *arena = table->arena;
+    const char *s = spec_text(arena, mesh, group->spec.spec, group->spec.rank), *name = group->pattern;
+    if (group->line == LINE_AS_WEIGHTS) {
+        s = "same";
+        name = arena_printf(arena, "%s...: as the weight on the same path, unless listed", name);
+    } else if (group->line == LINE_WHOLE) {
+        s = "whole";
+        name = "all that no other line covers";
+    } else if (group->line == LINE_OF_SHAPE) {
+        name = "all of this shape that no other line names";
+    }
+    TABLE_ROW(table, TONE_PLAIN, s, group->shape ? group->shape : "various",
+              arena_printf(arena, "%d", group->count), bytes_text(arena, (double)group->bytes), name);
+}
+
 struct table parameter_table(struct arena *arena, const struct outcome *outcome, const struct report *report)
 {
     struct table table = {.arena = arena, .alignment = "llrrl"};
-    TABLE_ROW(&table, TONE_FAINT, "spec", "shape", "count", "a device", "name");
+    TABLE_ROW(&table, TONE_FAINT, "spec", "shape", "count", "per device", "name");
     struct parameter_groups groups = parameter_groups(arena, outcome, report);
     EACH (group, groups)
-        TABLE_ROW(&table, TONE_PLAIN,
-                  spec_text(arena, report->mesh, group->first->spec.spec, group->first->spec.rank),
-                  group->first->shape, arena_printf(arena, "%d", group->count),
-                  bytes_text(arena, (double)group->bytes), group->pattern);
+        add_parameters(&table, report->mesh, group);
     return table;
 }
 

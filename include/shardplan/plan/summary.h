@@ -39,10 +39,19 @@ int64_t value_bytes(const struct plan *plan, const struct value *value);
 /* By kind; they add up to the peak. */
 const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome);
 
-/* Entry parameters with one shape and spec. */
+enum parameter_line {
+    LINE_NAMED,      /* the pattern names exactly the members */
+    LINE_AS_WEIGHTS, /* the pattern, then a weight's path: state that has that weight's spec, unless it is
+                        named */
+    LINE_OF_SHAPE,   /* all of the shape that are not named */
+    LINE_WHOLE,      /* all the rest, which are not split */
+};
+
 struct parameter_group {
-    const char *pattern; /* it names exactly the members */
-    const struct report_value *first;
+    enum parameter_line line;
+    const char *pattern;
+    const char *shape; /* NULL if they differ */
+    struct report_spec spec;
     int count;
     int64_t bytes; /* of them all, on one device */
 };

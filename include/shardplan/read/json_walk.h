@@ -5,15 +5,24 @@
 
 #include "shardplan/base/arena.h"
 
-/* The root value, or NULL if the text's syntax is wrong. */
-const char *json_walk_start(const char *text);
+enum { MAX_MEMBERS = 32 };
+
+struct members {
+    const char *object, *end;
+    int count; /* only the first MAX_MEMBERS are kept */
+    const char *keys[MAX_MEMBERS], *values[MAX_MEMBERS];
+};
+
+/* Whether the text is one object, of the right syntax throughout. */
+bool json_walk_start(const char *text, struct members *root);
+void json_walk_members(const char *object, struct members *members);
 
 const char *json_walk_end(const char *value);
-/* An array's first element or an object's first key; NULL if it is empty. */
-const char *json_walk_first(const char *container);
-/* The element or key after this element or member's value; NULL after the last. */
-const char *json_walk_next(const char *value);
-const char *json_walk_member(const char *key);
+/* NULL for an empty array. */
+const char *json_walk_first(const char *array);
+/* The element that follows the one that ends here; NULL after the last. */
+const char *json_walk_after(const char *end);
+const char *json_walk_next(const char *element);
 
 #define EACH_ELEMENT(element, array)                                                                         \
     for (const char *element = json_walk_first(array); element; (element) = json_walk_next(element))

@@ -20,22 +20,14 @@ struct plan_reader {
     int line;
 };
 
-enum { MAX_MEMBERS = 32 };
-
-/* Keys that nobody asks for are ignored, so that later releases may add some. */
-struct members {
-    const char *object;
-    int count;
-    const char *keys[MAX_MEMBERS], *values[MAX_MEMBERS];
-};
-
 void reader_fail(struct plan_reader *reader, enum status status, const char *at, const char *format, ...)
     PRINTF(4, 5);
 /* Quick if each place is after the last. */
 int reader_line(struct plan_reader *reader, const char *at);
 
 void read_members(struct plan_reader *reader, const char *object, struct members *members);
-/* NULL if the key is absent or null. */
+/* NULL if the key is absent or null. Keys that nobody asks for are ignored, so later releases may add some.
+ */
 const char *member_optional(struct plan_reader *reader, const struct members *members, const char *key);
 const char *member(struct plan_reader *reader, const struct members *members, const char *key);
 

@@ -48,28 +48,18 @@ static void wrong_type(struct plan_reader *reader, const char *value, const char
 
 void read_members(struct plan_reader *reader, const char *object, struct members *members)
 {
-    members->object = object;
-    members->count = 0;
     if (object && *object != '{')
         wrong_type(reader, object, "an object");
-    if (!object || reader->failed)
-        return;
-    for (const char *key = json_walk_first(object); key;
-         key = json_walk_next(members->values[members->count++])) {
-        if (members->count == MAX_MEMBERS) {
-            reader_fail(reader, STATUS_BAD_INPUT, key, "an object of a plan has at most %d keys",
-                        MAX_MEMBERS);
-            return;
-        }
-        members->keys[members->count] = key;
-        members->values[members->count] = json_walk_member(key);
-    }
+    json_walk_members(object && !reader->failed ? object : "{}", members);
 }
 
 const char *member_optional(struct plan_reader *reader, const struct members *members, const char *key)
 {
     const char *value = NULL;
-    for (int i = 0; i < members->count; i++) {
+    if (members->count > MAX_MEMBERS)
+        reader_fail(reader, STATUS_BAD_INPUT, members->object, "an object of a plan has at most %d keys",
+                    MAX_MEMBERS);
+    for (int i = 0; !reader->failed && i < members->count; i++) {
         if (members->keys[i][1] != *key || !json_walk_is(members->keys[i], key))
             continue;
         if (value)

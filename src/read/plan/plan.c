@@ -116,9 +116,9 @@ static struct report_values read_values(struct plan_reader *reader, const char *
                                                           struct report_value *))
 {
     struct report_values values = {0};
+    struct members members;
     for (const char *element = json_walk_first(array); element && !reader->failed;
-         element = json_walk_next(element)) {
-        struct members members;
+         element = json_walk_after(members.end)) {
         read_members(reader, element, &members);
         struct report_value value = {.name = STRING("name"), .line = reader_line(reader, element)};
         reader->subject = value.name;
@@ -297,16 +297,14 @@ static bool check_version(struct plan_reader *reader, const struct members *memb
 
 struct report *read_plan(struct arena *arena, const struct source *source, struct diag *diag)
 {
-    const char *root = json_walk_start(source->text);
-    if (!root || *root != '{') {
+    struct members members;
+    if (!json_walk_start(source->text, &members)) {
         syntax_error(source, diag);
         return NULL;
     }
     struct plan_reader reader = {.arena = arena, .source = source, .diag = diag, .specs = {.arena = arena}};
     struct report *report = NEW(arena, struct report, 1);
     report->file = source->name;
-    struct members members;
-    read_members(&reader, root, &members);
     if (!check_version(&reader, &members) || !read_stored_settings(&reader, &members, report))
         return NULL;
     read_body(&reader, members, report);
