@@ -92,6 +92,13 @@ test-scripts: $(BUILD)/shardplan
 test-packages: dist deb
 	sh scripts/check_packages.sh $(BUILD)/shardplan-$(VERSION).tar.gz $(BUILD)/shardplan_$(VERSION)_*.deb
 
+# Plans against XLA's own partitioner. The first run installs JAX; see shardplan-xla(7).
+XLA_JOBS ?= 2
+
+test-xla test-xla-quick: $(BUILD)/shardplan
+	python=$$(scripts/xla/setup.sh) && \
+		"$$python" -B scripts/xla/check.py $< --jobs $(XLA_JOBS) $(if $(findstring quick,$@),--quick)
+
 # Lines of src/ that the suites run; build/coverage/index.html has the details.
 coverage:
 	rm -f $(ALL_SOURCES:src/%.c=$(BUILD)/coverage/obj/%.gcda)
