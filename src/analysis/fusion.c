@@ -5,6 +5,7 @@
 struct fusion {
     const enum making *making;
     const bool *communicates;
+    bool fuses;
     enum storage *storage;
     /* By value id. For a view or a fused value, these are passed on to what it reads. */
     bool *loaded; /* some reader needs it in memory */
@@ -82,16 +83,22 @@ static enum storage storage_of(const struct fusion *fusion, const struct value *
     if (fusion->loaded[value->id] || is_scalar(value) || communicates(fusion, instr) || is_flow(instr) ||
         instr->op == OP_PARAMETER || instr->op == OP_DYNAMIC_UPDATE_SLICE)
         return STORAGE_BUFFER;
+    if (!fusion->fuses && !is_remade(fusion, instr))
+        return STORAGE_BUFFER;
     if (is_free_to_repeat(fusion, instr))
         return STORAGE_FUSED;
     return op_has(instr->op, TRAIT_STORES) || fusion->readers[value->id] > 1 ? STORAGE_BUFFER : STORAGE_FUSED;
 }
 
 const enum storage *fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
-                                   const bool *communicates)
+                                   const bool *communicates, bool fuses)
 {
     int count = graph->values.count;
-    struct fusion fusion = {making, communicates, NEW(arena, enum storage, count), NEW(arena, bool, count),
+    struct fusion fusion = {making,
+                            communicates,
+                            fuses,
+                            NEW(arena, enum storage, count),
+                            NEW(arena, bool, count),
                             NEW(arena, int, count)};
     for (int id = count - 1; id >= 0; id--) {
         count_readers(&fusion, graph->values.at[id]);

@@ -116,7 +116,9 @@ static struct liveness find_buffers(struct arena *arena, const struct plan *plan
     bool *communicates = NEW(arena, bool, graph->instrs.count);
     for (int id = 0; id < graph->instrs.count; id++)
         communicates[id] = costs[id].steps.count > 0 && costs[id].steps.at[0].collective != COLLECTIVE_SLICE;
-    return liveness_analyse(arena, graph, fusion_analyse(arena, graph, plan->setup->making, communicates));
+    return liveness_analyse(
+        arena, graph,
+        fusion_analyse(arena, graph, plan->setup->making, communicates, !mesh_is_grid(plan->setup->mesh)));
 }
 
 static void measure_memory(struct arena *arena, const struct plan *plan, struct evaluation *evaluation)

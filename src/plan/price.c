@@ -4,11 +4,12 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/base/map.h"
+#include "shardplan/sharding/layout.h"
 
 static bool moves_bytes(const struct setup *setup, const struct instr *instr)
 {
-    return setup->mesh->profile->memory_bandwidth > 0 && instr->op != OP_PARAMETER &&
-           instr->result_count > 0 && setup->making[instr->id] == MADE_ONCE &&
+    return (setup->mesh->profile->memory_bandwidth > 0 || mesh_is_grid(setup->mesh)) &&
+           instr->op != OP_PARAMETER && instr->result_count > 0 && setup->making[instr->id] == MADE_ONCE &&
            setup->storage[instr->results[0].id] != STORAGE_VIEW;
 }
 
@@ -43,26 +44,37 @@ uint64_t traffic_pattern(const struct setup *setup, const struct instr *instr)
     return pattern;
 }
 
-static double traffic_bytes(const struct setup *setup, const struct instr *instr,
-                            const struct strategy *strategy)
+/* To read or write one device's part of an array. */
+static double access_seconds(const struct mesh *mesh, const struct value *value, spec s, int64_t at_least)
+{
+    if (mesh_is_grid(mesh) && s == SPEC_WHOLE)
+        return dram_seconds(mesh, value->shape);
+    double bandwidth = mesh->profile->memory_bandwidth;
+    return bandwidth > 0 ? (double)MAX(shard_bytes(mesh, value->shape, s), at_least) / bandwidth : 0;
+}
+
+static double traffic_seconds(const struct setup *setup, const struct instr *instr,
+                              const struct strategy *strategy)
 {
     const struct mesh *mesh = setup->mesh;
     bool picks = instr->op == OP_SLICE || instr->op == OP_DYNAMIC_SLICE || instr->op == OP_GATHER;
-    double bytes = 0;
+    double seconds = 0;
     for (int i = 0; i < instr->operand_count; i++) {
         if (!reads(setup, instr, i))
             continue;
-        int64_t read = shard_bytes(mesh, instr->operands[i]->shape, strategy->operands[i]);
-        bytes += (double)(picks ? MIN(read, shard_bytes(mesh, instr->results[0].shape, strategy->results[0]))
-                                : read);
+        double read = access_seconds(mesh, instr->operands[i], strategy->operands[i], 0);
+        /* It reads only what it picks, from the memory that the operand is in. */
+        spec picked =
+            mesh_is_grid(mesh) && strategy->operands[i] == SPEC_WHOLE ? SPEC_WHOLE : strategy->results[0];
+        seconds += picks ? fmin(read, access_seconds(mesh, instr->results, picked, 0)) : read;
     }
     if (updates_in_place(instr))
-        return bytes + (double)shard_bytes(mesh, instr->operands[1]->shape, strategy->operands[1]);
+        return seconds + access_seconds(mesh, instr->operands[1], strategy->operands[1], 0);
     for (int i = 0; i < instr->result_count; i++)
         if (writes(setup, instr, i))
-            bytes += (double)MAX(shard_bytes(mesh, instr->results[i].shape, strategy->results[i]),
-                                 scratch_bytes(strategy));
-    return bytes;
+            seconds +=
+                access_seconds(mesh, &instr->results[i], strategy->results[i], scratch_bytes(strategy));
+    return seconds;
 }
 
 double compute_seconds(const struct setup *setup, const struct instr *instr, const struct strategy *strategy)
@@ -73,7 +85,7 @@ double compute_seconds(const struct setup *setup, const struct instr *instr, con
                             : 0;
     if (!moves_bytes(setup, instr))
         return arithmetic;
-    return fmax(arithmetic, traffic_bytes(setup, instr, strategy) / profile->memory_bandwidth);
+    return fmax(arithmetic, traffic_seconds(setup, instr, strategy));
 }
 
 int64_t scratch_bytes(const struct strategy *strategy)

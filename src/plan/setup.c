@@ -7,6 +7,7 @@
 #include "shardplan/analysis/sums.h"
 #include "shardplan/analysis/trips.h"
 #include "shardplan/base/map.h"
+#include "shardplan/sharding/layout.h"
 
 /* The last request that names the loop, else the last one for any loop; `matched` is by request. */
 static const struct trip_request *requested_trips(const struct options *options, const struct instr *loop,
@@ -198,7 +199,7 @@ static void find_storage(struct arena *arena, struct setup *setup)
     setup->may_be_partial = setup->options->merge_reductions
                                 ? sums_analyse(arena, graph, setup->making, pinned)
                                 : NEW(arena, bool, graph->values.count);
-    setup->storage = fusion_analyse(arena, graph, setup->making, NULL);
+    setup->storage = fusion_analyse(arena, graph, setup->making, NULL, !mesh_is_grid(setup->mesh));
     bool *in_memory = NEW(arena, bool, graph->values.count);
     EACH (at, graph->values) {
         const struct value *value = *at;
@@ -221,13 +222,14 @@ static void find_uneven_io(struct arena *arena, struct setup *setup)
     const struct instr *end = region_return(graph->entry);
     bool *inputs = NEW(arena, bool, graph->entry->parameter_count),
          *outputs = NEW(arena, bool, end->operand_count);
+    bool all = setup->options->uneven_io || mesh_is_grid(setup->mesh);
     for (int i = 0; i < graph->entry->parameter_count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
-        inputs[i] = setup->options->uneven_io || pin_is_uneven(setup, input, setup->pins.values[input->id]);
+        inputs[i] = all || pin_is_uneven(setup, input, setup->pins.values[input->id]);
     }
     for (int i = 0; i < end->operand_count; i++) {
         const struct value *output = end->operands[i];
-        outputs[i] = setup->options->uneven_io || pin_is_uneven(setup, output, setup->pins.outputs[i]) ||
+        outputs[i] = all || pin_is_uneven(setup, output, setup->pins.outputs[i]) ||
                      pin_is_uneven(setup, output, setup->pins.values[output->id]);
         if (graph->outputs[i].tied >= 0)
             inputs[graph->outputs[i].tied] |= outputs[i];
@@ -238,12 +240,28 @@ static void find_uneven_io(struct arena *arena, struct setup *setup)
     setup->uneven_outputs = outputs;
 }
 
+static bool pins_are_layouts(const struct setup *setup, struct diag *diag)
+{
+    for (int id = 0; id < setup->graph->values.count && mesh_is_grid(setup->mesh); id++) {
+        const struct value *value = setup->graph->values.at[id];
+        const struct pin *pin = setup->pins.values[id];
+        if (pin && !pin->open && layout_of(setup->mesh, value->shape, pin->spec) == LAYOUT_NONE)
+            return diag_error(diag, pin->place, "'%s' cannot be %s on a grid of cores", value->name,
+                              pin->text) ||
+                   diag_hint(
+                       diag,
+                       "the layouts are height [x*y,-], width [-,x*y], block [x,y] and interleaved [-,-]");
+    }
+    return true;
+}
+
 struct setup *setup_new(struct arena *arena, struct graph *graph, const struct mesh *mesh,
                         const struct options *options, struct diag *diag)
 {
     struct setup *setup = NEW(arena, struct setup, 1);
     *setup = (struct setup){.graph = graph, .mesh = mesh, .options = options};
-    if (!pins_bind(arena, graph, mesh, options, &setup->pins, diag) || !weigh_regions(arena, setup, diag))
+    if (!pins_bind(arena, graph, mesh, options, &setup->pins, diag) || !pins_are_layouts(setup, diag) ||
+        !weigh_regions(arena, setup, diag))
         return NULL;
     setup->router = router_new(arena, mesh, options);
     setup->catalog = catalog_new(arena, graph, mesh, options);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "shardplan/base/map.h"
+#include "shardplan/sharding/layout.h"
 
 /* Routes of equal price differ in the last bits of their sums; the one of fewer steps is to win. */
 #define SAME_PRICE 1e-9
@@ -100,7 +101,9 @@ static struct network *network_new(struct router *router, struct shape shape, co
     for (int i = 0; i < network->stops.count; i++) {
         struct stop *stop = network->stops.at[i];
         struct steps steps =
-            steps_from(router->arena, router->mesh, shape, stop->spec, (uint32_t)key->dimensions);
+            mesh_is_grid(router->mesh)
+                ? layout_steps_from(router->arena, router->mesh, shape, stop->spec)
+                : steps_from(router->arena, router->mesh, shape, stop->spec, (uint32_t)key->dimensions);
         EACH (step, steps) {
             if (step->axes & router->options->forbidden[step->collective])
                 continue;
@@ -183,11 +186,17 @@ static const struct arrival *arrivals_from(struct router *router, const struct n
     return source->arrivals;
 }
 
+static bool can_move(const struct router *router, struct shape shape, spec s)
+{
+    return !spec_partial(s) &&
+           (!mesh_is_grid(router->mesh) || layout_of(router->mesh, shape, s) != LAYOUT_NONE);
+}
+
 double route_seconds(struct router *router, struct shape shape, spec from, spec to)
 {
     if (from == to)
         return 0;
-    if (spec_partial(from) || spec_partial(to))
+    if (!can_move(router, shape, from) || !can_move(router, shape, to))
         return INFINITY;
     const struct network *network = network_for(router, shape, from, to);
     return arrivals_from(router, network, from)[stop_of(network, to)->index].seconds;
@@ -216,9 +225,9 @@ struct steps route_steps(struct router *router, struct shape shape, spec from, s
 
 bool route_single_step(struct router *router, struct shape shape, spec from, spec to, struct step *step)
 {
-    if (spec_partial(from) || spec_partial(to))
+    if (!can_move(router, shape, from) || !can_move(router, shape, to))
         return false;
-    if (is_slice(router->mesh, shape, from, to)) {
+    if (!mesh_is_grid(router->mesh) && is_slice(router->mesh, shape, from, to)) {
         *step = slice_step(from, to);
         return true;
     }

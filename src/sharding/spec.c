@@ -111,18 +111,34 @@ bool spec_is_even(const struct mesh *mesh, struct shape shape, spec s)
     return true;
 }
 
+int tile_side(const struct mesh *mesh, struct shape shape, int dimension)
+{
+    return mesh_is_grid(mesh) && dimension >= shape.rank - 2 ? mesh->profile->tile : 1;
+}
+
+static int64_t padded_size(const struct mesh *mesh, struct shape shape, spec s, int dimension)
+{
+    int64_t side = tile_side(mesh, shape, dimension), stride = side * spec_tiles(mesh, s, dimension);
+    return stride == 1 ? shape.size[dimension] : (shape.size[dimension] + stride - 1) / stride * side;
+}
+
 int64_t shard_size(const struct mesh *mesh, struct shape shape, spec s, int dimension)
 {
-    int tiles = spec_tiles(mesh, s, dimension);
-    return tiles == 1 ? shape.size[dimension] : (shape.size[dimension] + tiles - 1) / tiles;
+    return MIN(shape.size[dimension], padded_size(mesh, shape, s, dimension));
+}
+
+int64_t tiled_bytes(const struct mesh *mesh, struct shape shape, spec s)
+{
+    /* A vector is the first row of its tiles. */
+    int64_t elements = shape.rank == 1 ? tile_side(mesh, shape, 0) : 1;
+    for (int d = 0; d < shape.rank; d++)
+        elements *= padded_size(mesh, shape, s, d);
+    return dtype_bytes(shape.type, elements);
 }
 
 int64_t shard_bytes(const struct mesh *mesh, struct shape shape, spec s)
 {
-    int64_t sizes[MAX_RANK];
-    for (int d = 0; d < shape.rank; d++)
-        sizes[d] = shard_size(mesh, shape, s, d);
-    return shape_bytes((struct shape){shape.type, shape.rank, sizes});
+    return s == SPEC_WHOLE && mesh_is_grid(mesh) ? 0 : tiled_bytes(mesh, shape, s);
 }
 
 const char *spec_text(struct arena *arena, const struct mesh *mesh, spec s, int rank)

@@ -3,6 +3,7 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/base/text.h"
+#include "shardplan/sharding/layout_strategy.h"
 #include "shardplan/sharding/split.h"
 
 enum { EXTRA_SETS = WITH_PARTIAL_OPERANDS << 1 };
@@ -118,10 +119,22 @@ static struct op_class *class_of(struct catalog *catalog, const struct instr *in
     return catalog->by_instr[origin->id];
 }
 
-static const struct strategies *class_strategies(struct op_class *class, unsigned extras)
+static struct strategies list_layouts(const struct catalog *catalog, struct op_class *class)
+{
+    const struct instr *instr = class->rule.instr;
+    const char *why = NULL;
+    const struct strategy *whole = splitter_match(
+        &class->splitter, NEW(catalog->arena, spec, instr->operand_count + instr->result_count), &why);
+    return layout_strategies(catalog->arena, catalog->mesh, catalog->options, &class->rule,
+                             whole ? whole->flops : 0);
+}
+
+static const struct strategies *class_strategies(const struct catalog *catalog, struct op_class *class,
+                                                 unsigned extras)
 {
     if (!class->sets[extras].count)
-        class->sets[extras] = splitter_list(&class->splitter, extras);
+        class->sets[extras] = mesh_is_grid(catalog->mesh) ? list_layouts(catalog, class)
+                                                          : splitter_list(&class->splitter, extras);
     return &class->sets[extras];
 }
 
@@ -133,7 +146,7 @@ const struct rule *catalog_rule(struct catalog *catalog, const struct instr *ins
 const struct strategies *catalog_strategies(struct catalog *catalog, const struct instr *instr,
                                             unsigned extras)
 {
-    return class_strategies(class_of(catalog, instr), extras);
+    return class_strategies(catalog, class_of(catalog, instr), extras);
 }
 
 const struct strategies *catalog_specs(struct catalog *catalog, struct shape shape, unsigned extras)
@@ -147,7 +160,7 @@ const struct strategies *catalog_specs(struct catalog *catalog, struct shape sha
         parameter->results[0].shape.size = COPY(catalog->arena, int64_t, shape.size, shape.rank);
         *slot = class_new(catalog, parameter);
     }
-    return class_strategies(*slot, extras & WITH_ANY_ORDER);
+    return class_strategies(catalog, *slot, extras & WITH_ANY_ORDER);
 }
 
 const struct strategy *catalog_match(struct catalog *catalog, const struct instr *instr, const spec *operands,
@@ -162,7 +175,10 @@ const struct strategy *catalog_match(struct catalog *catalog, const struct instr
     if (!*slot) {
         struct match *match = NEW(catalog->arena, struct match, 1);
         const spec *specs = arena_copy(catalog->arena, key->bytes, key->length, 1);
-        match->strategy = splitter_match(&class->splitter, specs, &match->why);
+        match->strategy =
+            mesh_is_grid(catalog->mesh) && !class->rule.arrays_are_apart
+                ? layout_match(class_strategies(catalog, class, 0), class->rule.instr, specs, &match->why)
+                : splitter_match(&class->splitter, specs, &match->why);
         *slot = match;
     }
     const struct match *match = *slot;

@@ -12,6 +12,7 @@ struct forming {
     const struct setup *setup;
     struct groups *groups;
     int64_t *depth; /* by value id */
+    bool follow;
     struct diag *diag;
 };
 
@@ -26,7 +27,8 @@ static int add_group(struct forming *forming, struct group group)
 static struct stance choice_among(struct forming *forming, const struct value *value,
                                   const struct spec_list *menu)
 {
-    return (struct stance){add_group(forming, (struct group){value->name, NULL, menu, menu->count}), menu};
+    return (struct stance){
+        add_group(forming, (struct group){value->name, menu->count, .value = value, .specs = menu}), menu};
 }
 
 static bool no_strategy(const struct forming *forming, const struct value *value, const struct pin *pin)
@@ -57,7 +59,7 @@ static bool is_made_once(const struct forming *forming, const struct value *valu
 /* A value without a choice has nothing to pass on: its users would be stuck with its one spec. */
 static bool can_be_followed(const struct forming *forming, const struct value *value)
 {
-    return is_made_once(forming, value) && !is_scalar(value) &&
+    return forming->follow && is_made_once(forming, value) && !is_scalar(value) &&
            forming->groups->values[value->id].group != FIXED_GROUP;
 }
 
@@ -96,7 +98,7 @@ static bool place_op(struct forming *forming, const struct instr *instr, struct 
     if (!menu)
         return no_strategy(forming, instr->results, forming->setup->pins.values[instr->results[0].id]);
     if (followed < 0) {
-        member->group = add_group(forming, (struct group){instr->name, instr, NULL, menu->count});
+        member->group = add_group(forming, (struct group){instr->name, menu->count, .leader = instr});
         member->strategies = menu;
     } else {
         struct stance leader = forming->groups->values[instr->operands[followed]->id];
@@ -166,7 +168,7 @@ static bool place_output(struct forming *forming, const struct value *value, int
     int tied = setup->graph->outputs[output].tied;
     if (tied >= 0) {
         *stance = forming->groups->values[region_parameter(setup->graph->entry, tied)->id];
-    } else if (is_made_once(forming, value) && !setup->pins.outputs[output]) {
+    } else if (is_made_once(forming, value) && !setup->pins.outputs[output] && !mesh_is_grid(setup->mesh)) {
         *stance = forming->groups->values[value->id];
         *stance = setup->uneven_outputs[output] ? *stance : evened(forming, *stance);
     } else {
@@ -239,14 +241,15 @@ static bool place(struct forming *forming, struct instr *instr)
     return true;
 }
 
-bool groups_form(struct menus *menus, struct groups *groups, struct diag *diag)
+bool groups_form(struct menus *menus, bool follow, struct groups *groups, struct diag *diag)
 {
     struct arena *arena = menus->arena;
     const struct graph *graph = menus->setup->graph;
     *groups = (struct groups){.members = NEW(arena, struct member, graph->instrs.count),
                               .values = NEW(arena, struct stance, graph->values.count)};
     PUSH(arena, groups->list, (struct group){.name = "", .label_count = 1});
-    struct forming forming = {menus, menus->setup, groups, NEW(arena, int64_t, graph->values.count), diag};
+    struct forming forming = {menus,  menus->setup, groups, NEW(arena, int64_t, graph->values.count),
+                              follow, diag};
     EACH (instr, graph->instrs)
         if (!place(&forming, *instr))
             return false;

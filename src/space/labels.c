@@ -11,12 +11,10 @@ static void assign_detour(struct arena *arena, struct assignment *assignment, co
         PUSH(arena, assignment->detours[hub->value->id].list, detour);
 }
 
-struct assignment space_assignment(struct arena *arena, const struct space *space, const int *labels)
+struct assignment groups_assignment(struct arena *arena, const struct graph *graph,
+                                    const struct groups *groups, const int *labels)
 {
-    const struct graph *graph = space->setup->graph;
-    const struct groups *groups = &space->groups;
     struct assignment assignment = assignment_new(arena, graph);
-    assignment.saves_memory = space->with_memory;
     for (int id = 0; id < graph->values.count; id++)
         if (groups->values[id].list)
             assignment.values[id] = spec_at(groups->values[id].list, labels[groups->values[id].group]);
@@ -28,8 +26,15 @@ struct assignment space_assignment(struct arena *arena, const struct space *spac
             specs[i] = spec_at(wanted[i].list, labels[wanted[i].group]);
         assignment.operands[id] = specs;
     }
+    return assignment;
+}
+
+struct assignment space_assignment(struct arena *arena, const struct space *space, const int *labels)
+{
+    struct assignment assignment = groups_assignment(arena, space->setup->graph, &space->groups, labels);
+    assignment.saves_memory = space->with_memory;
     for (int i = 0; i < space->hubs.count; i++)
-        assign_detour(arena, &assignment, &space->hubs.at[i], labels[groups->list.count + i]);
+        assign_detour(arena, &assignment, &space->hubs.at[i], labels[space->groups.list.count + i]);
     return assignment;
 }
 

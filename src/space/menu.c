@@ -10,6 +10,7 @@ enum wish_kind {
     WISH_BATCH, /* the batch axis splits `dimension`; counted over all the arrays of an op */
     WISH_SPLIT, /* by the batch axis if there is one, else into as many tiles as can be */
     WISH_NOT_WHOLE,
+    WISH_WHOLE,
     WISH_KIND_COUNT
 };
 
@@ -97,7 +98,7 @@ static int grade(const struct order *order, const struct wish *wish, const struc
     case WISH_SPLIT:
         return batch_axes ? (spec_used(s) & batch_axes) != 0 : mesh_group_size(setup->mesh, spec_used(s));
     default:
-        return spec_used(s) != 0;
+        return (spec_used(s) == 0) == (wish->kind == WISH_WHOLE);
     }
 }
 
@@ -221,13 +222,21 @@ static const struct spec_list *serve_specs(const struct order *order)
     return *slot;
 }
 
+/* On a grid of cores, arguments and results are in DRAM unless they are pinned. */
+static void wish_boundary(struct order *order, bool may_be_uneven)
+{
+    if (mesh_is_grid(order->menus->setup->mesh))
+        wish(order, WISH_WHOLE, 0, 0);
+    else if (!may_be_uneven)
+        wish(order, WISH_EVEN, 0, 0);
+}
+
 static void wish_input(struct order *order, int parameter)
 {
     const struct menus *menus = order->menus;
     for (int output = menus->first_tied[parameter]; output >= 0; output = menus->next_tied[output])
         wish_pin(order, 0, menus->setup->pins.outputs[output]);
-    if (!menus->setup->uneven_inputs[parameter])
-        wish(order, WISH_EVEN, 0, 0);
+    wish_boundary(order, menus->setup->uneven_inputs[parameter]);
     if (menus->setup->options->no_replicated_parameters)
         wish(order, WISH_NOT_WHOLE, 0, 0);
 }
@@ -250,7 +259,6 @@ const struct spec_list *menu_of_output(struct menus *menus, int output)
     struct order order = {.menus = menus, .shape = value->shape};
     wish_pin(&order, 0, menus->setup->pins.outputs[output]);
     wish_batch(&order, 0, value);
-    if (!menus->setup->uneven_outputs[output])
-        wish(&order, WISH_EVEN, 0, 0);
+    wish_boundary(&order, menus->setup->uneven_outputs[output]);
     return serve_specs(&order);
 }

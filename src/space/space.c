@@ -109,7 +109,8 @@ struct space *space_build(struct arena *arena, const struct setup *setup, bool w
     *space = (struct space){.setup = setup, .with_memory = with_memory};
     struct lists lists = lists_new(arena, setup->mesh);
     struct menus menus = menus_new(arena, setup, &lists);
-    if (!groups_form(&menus, &space->groups, diag))
+    /* An op has few strategies on a grid, and each may change the layout. */
+    if (!groups_form(&menus, !mesh_is_grid(setup->mesh), &space->groups, diag))
         return NULL;
     bool limited = with_memory && setup->options->budget != NO_BUDGET;
     space->problem =

@@ -11,8 +11,9 @@ enum storage {
 };
 
 /* By value id. It serves the input graph and a plan alike: `making` is by the id of an instruction's origin,
- * and `communicates` (by instruction id, NULL for the input graph) tells collectives from slices. */
+ * and `communicates` (by instruction id, NULL for the input graph) tells collectives from slices. Where the
+ * compiler `fuses` nothing, only what is made for each user has no buffer. */
 const enum storage *fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
-                                   const bool *communicates);
+                                   const bool *communicates, bool fuses);
 
 #endif

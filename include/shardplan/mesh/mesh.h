@@ -21,6 +21,8 @@ struct mesh {
     const struct profile *profile;
 };
 
+/* Whether the devices are the cores of one chip. */
+bool mesh_is_grid(const struct mesh *mesh);
 int mesh_devices(const struct mesh *mesh);
 /* How many devices a group along these axes has. */
 int mesh_group_size(const struct mesh *mesh, unsigned axes);

@@ -39,7 +39,13 @@ int spec_tiles(const struct mesh *mesh, spec s, int dimension);
 bool spec_is_even(const struct mesh *mesh, struct shape shape, spec s);
 /* The size of one device's shard, rounded up. */
 int64_t shard_size(const struct mesh *mesh, struct shape shape, spec s, int dimension);
+/* What it takes of a device's memory. On a grid of cores, the whole array is in DRAM and takes none. */
 int64_t shard_bytes(const struct mesh *mesh, struct shape shape, spec s);
+
+/* On a grid of cores, the last two dimensions are stored in whole tiles. Otherwise this is 1. */
+int tile_side(const struct mesh *mesh, struct shape shape, int dimension);
+/* The size of a shard, with the padding of those tiles. */
+int64_t tiled_bytes(const struct mesh *mesh, struct shape shape, spec s);
 
 /* "[data*model,-]" */
 const char *spec_text(struct arena *arena, const struct mesh *mesh, spec s, int rank);

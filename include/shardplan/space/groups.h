@@ -7,11 +7,13 @@
 /* Everything that has no choice is in this group, which has one label. */
 enum { FIXED_GROUP = 0 };
 
+/* It is led by an op or by a value that is only handed on; the fixed group by neither. */
 struct group {
     const char *name;
-    const struct instr *leader;    /* the op whose strategies are the labels, or */
-    const struct spec_list *specs; /* those of a value that is only handed on; the fixed group has neither */
     int label_count;
+    const struct instr *leader;
+    const struct value *value;
+    const struct spec_list *specs; /* that value's */
 };
 
 /* The spec that a value has, or that a user wants of it, under each label of a group. */
@@ -33,7 +35,8 @@ struct groups {
     struct stance *values;  /* by value id */
 };
 
-/* Fails with STATUS_NO_PLAN where pins contradict one another or a forbidden collective. */
-bool groups_form(struct menus *menus, struct groups *groups, struct diag *diag);
+/* Without `follow`, every op has its own choice. Fails with STATUS_NO_PLAN where pins contradict one another
+ * or a forbidden collective. */
+bool groups_form(struct menus *menus, bool follow, struct groups *groups, struct diag *diag);
 
 #endif

@@ -30,6 +30,9 @@ struct space {
 struct space *space_build(struct arena *arena, const struct setup *setup, bool with_memory,
                           struct diag *diag);
 
+/* `labels` are by node. */
+struct assignment groups_assignment(struct arena *arena, const struct graph *graph,
+                                    const struct groups *groups, const int *labels);
 struct assignment space_assignment(struct arena *arena, const struct space *space, const int *labels);
 /* For each group, the label that agrees most with a plan. Hubs are left for the solver to settle. */
 const int *space_labels_near(struct arena *arena, const struct space *space, const struct plan *plan);

@@ -1,0 +1,34 @@
+/* What the heuristics share: each op has a group of its own, and labels are picked one group at a time. */
+#ifndef SHARDPLAN_SEARCH_PICK_H
+#define SHARDPLAN_SEARCH_PICK_H
+
+#include "shardplan/search/best.h"
+#include "shardplan/space/groups.h"
+
+enum { NOT_PICKED = -1 };
+
+struct picker {
+    const struct setup *setup;
+    struct groups groups;
+    int *labels; /* by group */
+};
+
+/* Fails as groups_form does. */
+bool picker_open(struct arena *arena, const struct setup *setup, struct picker *picker, struct diag *diag);
+
+/* Whether the value's spec is settled, and what it is. */
+bool picked_spec(const struct picker *picker, const struct value *value, spec *s);
+
+/* For a group without a leader: the spec nearest to `target`. */
+void pick_nearest(struct picker *picker, int group, spec target);
+
+/* Less is better. */
+typedef double preference(void *context, const struct instr *instr, const struct strategy *strategy);
+/* For a group with a leader: of the strategies most preferred, the cheapest, counting the reshards of those
+ * operands that are settled. */
+void pick_strategy(struct picker *picker, int group, preference *prefer, void *context);
+
+/* Once every group is picked. */
+bool picker_offer(struct arena *arena, const struct picker *picker, struct best *best, struct diag *diag);
+
+#endif
