@@ -30,7 +30,7 @@ PROFILES := $(sort $(wildcard mesh-profiles/*.yaml))
 PAGE_FILES := $(sort $(wildcard src/write/page/*))
 PAGES := $(sort $(wildcard man/*.[157]))
 
-.PHONY: all test test-sanitized test-threads test-allocations test-scripts test-packages
+.PHONY: all test test-sanitized test-threads test-allocations test-scripts test-jax test-packages
 .PHONY: coverage fuzz lint tidy format install uninstall dist deb clean
 .DELETE_ON_ERROR:
 
@@ -89,6 +89,10 @@ $(BUILD)/fail_allocation.so: src/test/tools/fail_allocation.c
 test-scripts: $(BUILD)/shardplan
 	SHARDPLAN=$< python3 -B -m unittest discover --start-directory scripts --pattern test_nccl_table.py
 
+# The JAX helper, on eight CPU devices. The first run installs JAX with micromamba.
+test-jax: $(BUILD)/shardplan
+	SHARDPLAN=$< PYTHONPATH=scripts "$$(sh scripts/xla/setup.sh)" -B -m unittest discover --start-directory scripts/tests
+
 test-packages: dist deb
 	sh scripts/check_packages.sh $(BUILD)/shardplan-$(VERSION).tar.gz $(BUILD)/shardplan_$(VERSION)_*.deb
 
@@ -126,7 +130,7 @@ lint: tidy
 	shellcheck .ci/run $$(find scripts -name '*.sh' -o -name '*.bash')
 	ruff check scripts
 	ruff format --check scripts
-	mypy --strict scripts/nccl_table.py
+	mypy --strict --ignore-missing-imports scripts/nccl_table.py scripts/shardplan_jax.py scripts/examples
 
 tidy: $(ALL_SOURCES:src/%.c=$(BUILD)/tidy/%.clean)
 
@@ -143,6 +147,8 @@ format:
 install: $(BUILD)/shardplan
 	install -d "$(DESTDIR)$(BINDIR)"
 	install -m 755 $(BUILD)/shardplan "$(DESTDIR)$(BINDIR)/shardplan"
+	install -d "$(DESTDIR)$(DATADIR)/shardplan"
+	install -m 644 scripts/shardplan_jax.py "$(DESTDIR)$(DATADIR)/shardplan"
 	for page in $(notdir $(PAGES)); do \
 		folder="$(DESTDIR)$(MANDIR)/man$${page##*.}"; \
 		install -d "$$folder" && install -m 644 man/$$page "$$folder" || exit; \
@@ -150,6 +156,7 @@ install: $(BUILD)/shardplan
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/shardplan"
+	rm -rf "$(DESTDIR)$(DATADIR)/shardplan"
 	for page in $(notdir $(PAGES)); do rm -f "$(DESTDIR)$(MANDIR)/man$${page##*.}/$$page"; done
 
 DISTRIBUTED = Makefile README.md include man mesh-profiles scripts src testdata .ci .clang-format .clang-tidy .gitignore .ruff.toml

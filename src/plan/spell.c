@@ -14,6 +14,7 @@ struct speller {
 struct spelling {
     spec *operands, *results; /* the marks, which steps then take to the plan's specs */
     bool per_shard;
+    int shielded; /* so many of the first operands are read through a barrier */
 };
 
 static void spell_strategy(struct spelling *spelling, const struct rule *rule,
@@ -28,11 +29,27 @@ static void spell_strategy(struct spelling *spelling, const struct rule *rule,
     spelling->per_shard = rule->runs_per_shard && strategy->axes && !strategy->reduced;
 }
 
+/* XLA's simplifier merges two ops wrongly with the step before them. A reduce of the pieces of an all-to-all
+ * counts its initial value once a piece. A scatter of one index into a local slice reads outside the slice
+ * on the devices that do not hold the row. */
+static int operands_to_shield(const struct mesh *mesh, const struct instr *instr, const struct rule *rule,
+                              const spec *operands)
+{
+    if (instr->op == OP_REDUCE)
+        return instr->result_count == 1 && rule->combiner == COMBINER_NONE;
+    if (instr->op != OP_SCATTER || operands[0] == SPEC_WHOLE)
+        return 0;
+    int tables = instr->result_count;
+    struct shape indices = instr->operands[tables]->shape;
+    int64_t one_index = dtype_bytes(indices.type, MAX(1, attr_ints(instr, ATTR_START_INDEX_MAP).count));
+    return shard_bytes(mesh, indices, operands[tables]) <= one_index ? tables : 0;
+}
+
 static struct spelling spelling_of(const struct speller *speller, const struct instr *instr)
 {
     const struct setup *setup = speller->plan->setup;
     struct spelling spelling = {NEW(speller->arena, spec, instr->operand_count),
-                                NEW(speller->arena, spec, instr->result_count), false};
+                                NEW(speller->arena, spec, instr->result_count), false, 0};
     for (int i = 0; i < instr->operand_count; i++)
         spelling.operands[i] = speller->plan->specs[instr->operands[i]->id];
     for (int i = 0; i < instr->result_count; i++)
@@ -45,8 +62,10 @@ static struct spelling spelling_of(const struct speller *speller, const struct i
     const struct forced_strategy *forced =
         strategy ? NULL
                  : forced_match(speller->arena, setup, instr->origin, spelling.operands, spelling.results);
+    const struct rule *rule = catalog_rule(setup->catalog, instr);
     if (strategy || forced)
-        spell_strategy(&spelling, catalog_rule(setup->catalog, instr), strategy ? strategy : forced->base);
+        spell_strategy(&spelling, rule, strategy ? strategy : forced->base);
+    spelling.shielded = operands_to_shield(setup->mesh, instr, rule, spelling.operands);
     return spelling;
 }
 
@@ -78,6 +97,11 @@ static void spell_instr(struct speller *speller, const struct instr *instr)
         twin->op = OP_COPY;
     for (int i = 0; i < instr->operand_count; i++)
         twin->operands[i] = speller->twins[instr->operands[i]->id];
+    for (int i = 0; i < spelling.shielded; i++) {
+        twin->operands[i] =
+            builder_step(speller->builder, twin->operands[i], spelling.operands[i], instr->region);
+        twin->operands[i]->instr->op = OP_OPT_BARRIER;
+    }
     for (int i = 0; i < instr->region_count; i++) {
         builder_enter(speller->builder, twin, i);
         spell_region(speller, instr->regions[i]);

@@ -150,6 +150,8 @@ static const char *rebuilt_name(const struct instr *instr)
 /* In the generic form. The results have the types that the last region returns, or else the operands'. */
 static void write_rebuilt(struct mlir_writer *writer, const struct instr *instr)
 {
+    /* A barrier that plan_spell has added was never read. */
+    const struct mlir_form *form = instr->mlir ? instr->mlir : &(struct mlir_form){0};
     const struct mlir_value *operands = mlir_operands_of(writer, instr), *returned = operands;
     struct mlir_value *results = NEW(writer->arena, struct mlir_value, instr->result_count);
     mlir_begin_op(writer, results, instr->result_count);
@@ -162,9 +164,9 @@ static void write_rebuilt(struct mlir_writer *writer, const struct instr *instr)
     for (int i = 0; i < instr->result_count; i++)
         results[i].type = returned[i].type;
     text_put(writer->out, ")");
-    mlir_put_dictionary(writer, "", instr->mlir->attributes, "");
+    mlir_put_dictionary(writer, "", form->attributes, "");
     mlir_put_signature(writer, instr, operands, results);
-    mlir_put_location(writer, instr->mlir->location);
+    mlir_put_location(writer, form->location);
     constrain_results(writer, instr, results);
 }
 
