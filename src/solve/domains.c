@@ -27,10 +27,11 @@ struct domains domains_new(struct arena *arena, const struct model *model, int64
         .ledger = ledger_new(arena, model->row_count),
         .work = work,
     };
-    memset(domains.alive, true, model->label_total);
+
     for (int g = 0; g < model->group_count; g++) {
         const struct group *group = &model->groups[g];
         domains.live_count[g] = group->label_count;
+        memset(domains.alive + group->first_label, true, (size_t)group->label_count);
         for (int label = 0; label < group->label_count; label++)
             if (group->costs[label] >= COST_FORBIDDEN)
                 domains_remove(&domains, g, label);
@@ -163,7 +164,7 @@ void domains_restore(struct domains *domains, const uint8_t *saved)
     size_t i = 0;
     for (int g = 0; g < domains->model->group_count; g++) {
         domains->live_count[g] = 0;
-        for (int label = 0; label < domains->model->groups[g].label_count; label++, i++) {
+        for (int label = 0; label < padded(domains->model->groups[g].label_count); label++, i++) {
             domains->alive[i] = saved[i / 8] >> i % 8 & 1;
             domains->live_count[g] += domains->alive[i];
         }

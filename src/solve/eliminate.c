@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Finite, so that of two forbidden labelings the one with fewer faults wins. */
-#define PENALTY 1e22
+#define PENALTY 1e60
 enum { SIZE_CLASSES = 32, LARGEST_TABLE = 1 << 16, NONE = -1, STEPS_BETWEEN_CHECKS = 1024 };
 
 /* One group of a factor. Its choice i moves the factor's index by offsets[at + i]. */

@@ -40,9 +40,10 @@ void dive(struct worker *worker, const struct root *root)
     if (possible) {
         int *labels = NEW(scratch, int, model->group_count);
         relaxation_round(relaxation, &worker->domains, labels);
-        polish_labels(worker, &(struct polish){.scores = relaxation->beliefs, .reach = 1e300, .width = 6},
+        polish_labels(worker, &(struct polish){.scores = relaxation->beliefs, .reach = ANY_SCORE, .width = 6},
                       labels);
-        polish_labels(worker, &(struct polish){.scores = root->beliefs, .reach = 1e300, .width = 6}, labels);
+        polish_labels(worker, &(struct polish){.scores = root->beliefs, .reach = ANY_SCORE, .width = 6},
+                      labels);
         master_add(&worker->master, labels, &worker->meter);
         int *fused = COPY(scratch, int, labels, model->group_count);
         polish_labels(worker, &(struct polish){.other = worker->best.labels}, fused);
@@ -115,7 +116,7 @@ void search_neighbourhood(struct worker *worker, const struct root *root)
             bar_overflowing(worker);
         struct polish polish = {
             .scores = worker->scores,
-            .reach = 1e300,
+            .reach = ANY_SCORE,
             .width = widths[random_below(&worker->random, COUNT(widths))],
             .region = random_below(&worker->random, 2) ? random_region(worker, scratch) : NULL,
         };
@@ -136,7 +137,8 @@ void settle(struct worker *worker, const struct root *root)
         scale_prices(worker, root, 0, scratch);
         bar_overflowing(worker);
         int *labels = COPY(scratch, int, worker->best.labels, worker->model->group_count);
-        polish_labels(worker, &(struct polish){.scores = worker->scores, .reach = 1e300, .width = 5}, labels);
+        polish_labels(worker, &(struct polish){.scores = worker->scores, .reach = ANY_SCORE, .width = 5},
+                      labels);
         adopt_changes(worker, labels);
         if (worker->best.cost == before)
             break;

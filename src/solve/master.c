@@ -114,13 +114,12 @@ struct scales {
 
 static struct scales find_scales(const struct master *master)
 {
-    int64_t cheapest = COST_FORBIDDEN, bytes = 1;
+    int64_t cheapest = COST_FORBIDDEN;
     for (const struct column *column = master->columns; column < master->columns + master->column_count;
          column++)
         cheapest = column->usable ? MIN(cheapest, column->cost) : cheapest;
-    for (int row = 0; row < master->model->row_count; row++)
-        bytes = MAX(bytes, master->model->capacity[row]);
-    return (struct scales){COST_SCALE / (double)MAX(1, cheapest), 1 / (double)bytes};
+
+    return (struct scales){COST_SCALE / (double)MAX(1, cheapest), 1 / (double)master->model->memory_scale};
 }
 
 /* Column 0 is the overflow, and row 0 makes the weights sum to one. An unusable column is in no row. */

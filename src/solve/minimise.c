@@ -10,7 +10,7 @@
 #include "shardplan/solve/parallel.h"
 #include "shardplan/solve/tree.h"
 
-enum { ROOT_ROUNDS = 40, ROOT_SWEEPS = 20, DEEP_SWEEPS = 60, FIRST_SWEEPS = 10 };
+enum { ROOT_ROUNDS = 40, ROOT_SWEEPS = 20, DEEP_SWEEPS = 60, FIRST_SWEEPS = 10, SQUEEZE_ROUNDS = 6 };
 enum { SMALL_ILP = 2000, SMALL_ILP_NODES = 200, LARGEST_ILP = 5000000 };
 #define SMALL_ILP_WORK 50000000
 /* A batch of less work than this is not worth starting threads for. */
@@ -59,26 +59,12 @@ static void price_root(struct campaign *campaign, int rounds, int sweeps)
     campaign->bound = find_prices(campaign->lead, campaign->root.prices, search);
 }
 
-/* Without costs, presolve leaves little, and any labeling that fits ends the search. */
 static void find_any_fit(struct campaign *campaign)
 {
     struct worker *lead = campaign->lead;
-    struct arena *scratch = arena_new();
-    struct store store = store_new(scratch);
-    struct reduction reduction = {.store = &store, .model = model_without_costs(&store, campaign->model)};
-    struct solve_settings settings = {.method = METHOD_DECOMPOSE, .threads = campaign->settings->threads};
-    struct meter meter = lead->meter;
-    meter.limit = meter.work + MAX(0, meter.limit - meter.work) / 4;
-    reduction_index(&reduction);
-    struct minimum minimum = minimise(&reduction, &settings, &meter);
-    lead->meter.work = meter.work;
-    if (minimum.bound >= COST_FORBIDDEN)
-        campaign->bound = COST_FORBIDDEN;
-    if (minimum.best.cost < COST_FORBIDDEN) {
-        worker_offer(lead, minimum.best.labels);
-        master_add(&lead->master, minimum.best.labels, &lead->meter);
-    }
-    arena_free(scratch);
+    if (squeeze(lead, SQUEEZE_ROUNDS, 0) > 0)
+        campaign->bound = worker_cutoff(lead);
+    master_add(&lead->master, lead->best.labels, &lead->meter);
 }
 
 static void recombine_mix(struct campaign *campaign)
@@ -255,7 +241,7 @@ static const char *run_campaign(struct campaign *campaign)
         return arena_printf(campaign->arena, "the integer program has %lld columns, and the limit is %d",
                             (long long)ilp_size(model), LARGEST_ILP);
     price_root(campaign, 1, FIRST_SWEEPS);
-    if (!labeling_fits(&lead->best) && campaign->bound < worker_target(lead) && model->ceiling > 0)
+    if (!labeling_fits(&lead->best) && campaign->bound < worker_target(lead))
         find_any_fit(campaign);
     if (method == METHOD_GLPK) {
         struct ilp_answer answer = solve_whole(campaign, INT_MAX, INT64_MAX);

@@ -1,9 +1,8 @@
 /* Makes, indexes and evaluates models. */
 #include "shardplan/solve/model.h"
 
+#include <stdlib.h>
 #include <string.h>
-
-#include "shardplan/solve/kernel.h"
 
 static void add_rows(struct arena *arena, struct model *model, const struct problem *problem)
 {
@@ -100,14 +99,14 @@ static void index_groups(struct arena *arena, struct model *model)
         model->groups[link->groups[1]].arcs.count++;
     }
     model->ceiling = model->base_cost;
-    model->most_labels = KERNEL_LANES;
+    model->most_labels = LANES;
     for (struct group *group = model->groups; group < model->groups + model->group_count; group++) {
         group->arcs.at = arcs;
         arcs += group->arcs.count;
         group->arcs.count = 0;
         group->first_label = model->label_total;
-        model->label_total += (size_t)group->label_count;
-        model->most_labels = MAX(model->most_labels, kernel_padded(group->label_count));
+        model->label_total += (size_t)padded(group->label_count);
+        model->most_labels = MAX(model->most_labels, padded(group->label_count));
         int64_t most = 0;
         for (int label = 0; label < group->label_count; label++)
             if (group->costs[label] < COST_FORBIDDEN)
@@ -153,6 +152,9 @@ void model_index(struct arena *arena, struct model *model)
     }
     add_arcs(model, 1);
     add_arcs(model, 0);
+    model->memory_scale = 1;
+    for (int row = 0; row < model->row_count; row++)
+        model->memory_scale = MAX(model->memory_scale, llabs(model->capacity[row]));
 }
 
 int64_t model_cost(const struct model *model, const int *labels)

@@ -20,13 +20,11 @@ struct pricing {
 /* With prices in hand the penalty keeps the next ones near them. Without, it starts at cost over capacity. */
 static double first_penalty(const struct pricing *pricing)
 {
-    const struct worker *worker = pricing->worker;
-    double total = 0, capacity = 1;
-    for (int row = 0; row < worker->model->row_count; row++) {
+    const struct model *model = pricing->worker->model;
+    double total = 0;
+    for (int row = 0; row < model->row_count; row++)
         total += pricing->best[row];
-        capacity = MAX(capacity, (double)worker->model->capacity[row]);
-    }
-    return total > 0 ? 2 * total : (double)MAX(1, pricing->bound) / capacity;
+    return total > 0 ? 2 * total : (double)MAX(1, pricing->bound) / (double)model->memory_scale;
 }
 
 /* Bounds at the trial prices. False if nothing is left to look for. */

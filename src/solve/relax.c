@@ -7,7 +7,7 @@
 #define MOST_MOMENTUM 0.9
 /* Every sum in a bound is of terms no larger than the bound before the rebate, so its error is a share of
  * that. */
-#define ROUNDING 1e-13
+#define ROUNDING 1e-14
 enum { PLAIN_SWEEPS = 2, PATIENCE = 2, ROUNDING_TRIES = 8 };
 
 struct relaxation relaxation_new(struct arena *arena, const struct model *model)
@@ -21,8 +21,8 @@ struct relaxation relaxation_new(struct arena *arena, const struct model *model)
         .beliefs = NEW(arena, double, model->label_total),
         .open_costs = NEW(arena, double, model->label_total),
         .earlier_messages = NEW(arena, double, model->backward_total),
-        .class_least = NEW(arena, double, model->most_labels),
-        .kernel_rows = NEW(arena, struct kernel_row, model->most_labels),
+        .scratch = NEW(arena, double, model->most_labels),
+
     };
 }
 
@@ -57,68 +57,23 @@ void relaxation_set_prices(struct relaxation *relaxation, const double *prices, 
     }
 }
 
-/* Leaves a group's beliefs with a least of zero, and returns what it took off. */
-static double gather(struct relaxation *relaxation, const struct group *group)
-{
-    int count = group->label_count;
-    double *restrict beliefs = relaxation->beliefs + group->first_label;
-    const double *sums = relaxation->open_costs + group->first_label;
-    EACH (arc, group->arcs) {
-        const double *message = relaxation->messages + arc->received;
-        const int *class_of = arc->class_of;
-        for (int label = 0; label < count; label++)
-            beliefs[label] = sums[label] + message[class_of[label]];
-        sums = beliefs;
-    }
-    double least = INFINITY;
-    for (int label = 0; label < count; label++)
-        least = MIN(least, sums[label]);
-    for (int label = 0; label < count; label++)
-        beliefs[label] = sums[label] - least;
-    return least;
-}
-
-/* Passes `share` of a group's beliefs along an arc, and returns what the message's least was. */
-static double send(struct relaxation *relaxation, const struct group *group, const struct arc *arc,
-                   double share)
-{
-    const struct table *table = arc->table;
-    const double *beliefs = relaxation->beliefs + group->first_label;
-    const double *received = relaxation->messages + arc->received;
-    double *restrict offsets = relaxation->class_least, ceiling = INFINITY;
-    for (int row = 0; row < table->rows; row++)
-        offsets[row] = INFINITY;
-    for (int label = 0; label < group->label_count; label++)
-        offsets[arc->class_of[label]] = MIN(offsets[arc->class_of[label]], beliefs[label]);
-    /* A dead class gives infinity or NaN here, and fails both comparisons. */
-    for (int row = 0; row < table->rows; row++) {
-        offsets[row] = share * offsets[row] - received[row];
-        ceiling = MIN(offsets[row] + table->row_most[row], ceiling);
-    }
-    /* No cell is negative, so a row that starts above all of another is never the least. */
-    ceiling = MIN(ceiling, 1e300);
-    struct kernel_row *rows = relaxation->kernel_rows;
-    int count = 0;
-    for (int row = 0; row < table->rows; row++) {
-        rows[count] = (struct kernel_row){table_row(table, row), offsets[row]};
-        count += offsets[row] <= ceiling;
-    }
-    return relaxation->kernel(relaxation->messages + arc->sent, table->stride, rows, count);
-}
-
+/* The sum is compensated (Kahan), so that its error does not grow with the number of groups. */
 static double sweep_one_way(struct relaxation *relaxation, bool forwards)
 {
     const struct model *model = relaxation->model;
-    double bound = 0;
-    for (int i = 0; i < model->group_count && bound < INFINITY; i++) {
-        const struct group *group = &model->groups[forwards ? i : model->group_count - 1 - i];
-        int earlier = group->earlier_count, all = group->arcs.count;
-        double share = 1.0 / MAX(1, MAX(earlier, all - earlier));
-        bound += gather(relaxation, group);
-        for (int a = forwards ? earlier : 0; a < (forwards ? all : earlier) && bound < INFINITY; a++)
-            bound += send(relaxation, group, &group->arcs.at[a], share);
+    struct sweep_arrays arrays = {relaxation->open_costs, relaxation->beliefs, relaxation->messages,
+                                  relaxation->scratch};
+    double bound = 0, lost = 0;
+    for (int i = 0; i < model->group_count; i++) {
+        double added =
+            relaxation->kernel(&arrays, &model->groups[forwards ? i : model->group_count - 1 - i], forwards);
+        if (added == INFINITY)
+            return INFINITY;
+        double sum = bound + (added - lost);
+        lost = (sum - bound) - (added - lost);
+        bound = sum;
     }
-    return bound + (double)model->base_cost - relaxation->rebate;
+    return bound - relaxation->rebate + (double)model->base_cost;
 }
 
 static void extrapolate(struct relaxation *relaxation, double momentum)
@@ -197,7 +152,7 @@ static void score_labels(const struct relaxation *relaxation, const struct group
 void relaxation_round(struct relaxation *relaxation, struct domains *domains, int *labels)
 {
     const struct model *model = relaxation->model;
-    double *scores = relaxation->class_least;
+    double *scores = relaxation->scratch;
     size_t start = domains->trail_length;
     for (int g = 0; g < model->group_count; g++) {
         const struct group *group = &model->groups[g];

@@ -170,8 +170,9 @@ static void add_link(struct rewriter *rewriter, const int groups[2])
             costs[label] = cost_add(costs[label], sum->least[side][set]);
             rewriter->classes[label] = sum->class_of[side][set];
         }
+        memset(rewriter->classes + count, 0, LANES * sizeof *rewriter->classes);
         if (sum->table)
-            link.class_of[side] = store_ints(rewriter->store, rewriter->classes, count);
+            link.class_of[side] = store_ints(rewriter->store, rewriter->classes, padded(count));
     }
     if (sum->table)
         rewriter->model->links.at[rewriter->model->links.count++] = link;
@@ -242,7 +243,7 @@ static void make_room(struct rewriter *rewriter)
     }
     rewriter->last_set = NEW(scratch, int, most_classes);
     rewriter->previous_set = NEW(scratch, int, most);
-    rewriter->classes = NEW(scratch, int, most);
+    rewriter->classes = NEW(scratch, int, most + LANES);
 }
 
 struct model *model_rewrite(struct store *store, const struct model *model, const struct mapping *mapping)

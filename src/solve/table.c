@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "shardplan/solve/kernel.h"
-
 struct grid {
     int rows, cols;
     int64_t *cells;
@@ -146,13 +144,13 @@ const struct table_sum *table_sum(struct store *store, const struct term *terms,
 
 static void complete_one_way(struct arena *arena, struct table *table)
 {
-    table->stride = kernel_padded(table->cols);
+    table->stride = padded(table->cols);
     table->words = (table->cols + 63) / 64;
     double *values = NEW(arena, double, (size_t)table->rows *(size_t)table->stride);
-    double *row_most = NEW(arena, double, table->rows);
+
     uint64_t *permitted = NEW(arena, uint64_t, (size_t)table->rows * (size_t)table->words);
     table->values = values;
-    table->row_most = row_most;
+
     for (int row = 0; row < table->rows; row++, values += table->stride) {
         for (int col = 0; col < table->stride; col++)
             values[col] = INFINITY;
@@ -165,7 +163,6 @@ static void complete_one_way(struct arena *arena, struct table *table)
             } else {
                 table->permitted = permitted;
             }
-            row_most[row] = MAX(row_most[row], values[col]);
         }
     }
 }

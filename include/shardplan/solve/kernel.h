@@ -1,24 +1,23 @@
-/* The min-plus product at the heart of message passing. Every kernel gives the same bits. */
+/* The inner loops of message passing, built once for AVX2 and once for any processor. Both give the same
+ * bits. */
 #ifndef SHARDPLAN_SOLVE_KERNEL_H
 #define SHARDPLAN_SOLVE_KERNEL_H
 
-enum { KERNEL_LANES = 4 };
+#include "shardplan/solve/model.h"
 
-struct kernel_row {
-    const double *values;
-    double offset;
+struct sweep_arrays {
+    const double *costs; /* by label; infinite for the dead and in the padding */
+    double *beliefs, *messages;
+    double *scratch; /* for the classes of one arc */
 };
 
-/* out[j] = the least of rows[i].values[j] + rows[i].offset, less the least of all these, which is returned.
- * `width` is padded. If the result is infinite, `out` means nothing. */
-typedef double min_plus_kernel(double *out, int width, const struct kernel_row *rows, int count);
+/* Sums a group's costs and messages into its beliefs, and sends a share of them to its later neighbours or to
+ * its earlier ones. Returns what that adds to the bound; if that is infinite, the messages mean nothing. */
+typedef double group_kernel(const struct sweep_arrays *arrays, const struct group *group, bool forwards);
 
 /* The fastest that this processor runs, or the portable one if SHARDPLAN_KERNEL is "portable". */
-min_plus_kernel *kernel_choose(void);
-
-static inline int kernel_padded(int count)
-{
-    return (count + KERNEL_LANES - 1) / KERNEL_LANES * KERNEL_LANES;
-}
+group_kernel *kernel_choose(void);
+/* NULL if this processor cannot run it. */
+group_kernel *kernel_avx2(void);
 
 #endif

@@ -6,8 +6,8 @@
 
 struct link {
     int groups[2];
-    struct table *table; /* the first group's classes by the second's */
-    const int *class_of[2];
+    struct table *table;    /* the first group's classes by the second's */
+    const int *class_of[2]; /* padded, once the model is indexed */
 };
 
 /* A link as one of its groups sees it. */
@@ -27,7 +27,7 @@ struct load {
 struct group {
     int label_count;
     const int64_t *costs;
-    size_t first_label; /* in arrays over the labels of all groups */
+    size_t first_label; /* in arrays over the padded labels of all groups */
     struct {
         struct arc *at;
         int count;
@@ -48,7 +48,8 @@ struct model {
     int64_t *capacity; /* by row */
     int row_count;
     /* The rest is filled in by model_index, as are each group's arcs and loads. */
-    int64_t ceiling; /* no permitted labeling costs more */
+    int64_t ceiling;      /* no permitted labeling costs more */
+    int64_t memory_scale; /* the size of the largest capacity, and at least 1 */
     size_t label_total, message_total;
     size_t backward_total; /* messages from later groups to earlier ones are kept first */
     int most_labels;       /* of a group; padded, and so enough for its classes too */

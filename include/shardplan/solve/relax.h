@@ -8,15 +8,14 @@
 
 struct relaxation {
     const struct model *model;
-    min_plus_kernel *kernel;
+    group_kernel *kernel;
     double *priced;      /* by label: its cost, plus its bytes at their prices */
     double *price_sums;  /* of the rows before each */
     double rebate;       /* the capacities at their prices */
     double *messages;    /* the first `backward_total` are all that a sweep starts from */
     double *beliefs;     /* by label: no labeling with it costs less than `belief_floor` plus this */
     double belief_floor; /* both are as of the last sweep */
-    double *open_costs, *earlier_messages, *class_least;
-    struct kernel_row *kernel_rows;
+    double *open_costs, *earlier_messages, *scratch;
 };
 
 struct sweep_limits {

@@ -5,6 +5,14 @@
 #include "shardplan/base/map.h"
 #include "shardplan/problem/problem.h"
 
+/* Arrays that kernels read are padded to a multiple of this. */
+enum { LANES = 4 };
+
+static inline int padded(int count)
+{
+    return (count + LANES - 1) / LANES * LANES;
+}
+
 /* A row or column stands for a class: the labels of a group that this edge cannot tell apart. */
 struct table {
     int rows, cols;
@@ -13,7 +21,7 @@ struct table {
     struct table *transposed;
     const double *values; /* the cells, `stride` a row, infinite where forbidden and in the padding */
     int stride;
-    const double *row_most;    /* each row's largest value */
+
     int64_t most;              /* the largest cell that is permitted */
     const uint64_t *permitted; /* a bit a cell, `words` a row; NULL if nothing is forbidden */
     int words;

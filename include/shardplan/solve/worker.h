@@ -53,6 +53,8 @@ static inline bool labeling_fits(const struct labeling *labeling)
     return labeling->cost < COST_FORBIDDEN && labeling->overflow == 0;
 }
 
+#define ANY_SCORE 1e300 /* but an infinite one */
+
 struct polish {
     const double *scores; /* by label; the lowest are tried */
     double reach;         /* but none that scores above this */
@@ -80,6 +82,10 @@ struct price_search {
 /* Looks for the prices that give the best bound under the worker's domains, starting from `prices` and
  * leaving them there. It removes labels that cannot beat the best labeling, and returns the bound. */
 int64_t find_prices(struct worker *worker, double *prices, struct price_search search);
+
+/* Lowers the best labeling's overflow until it is `close_enough` to a bound, which it returns. That is
+ * COST_FORBIDDEN if no labeling is permitted. */
+int64_t squeeze(struct worker *worker, int rounds, double close_enough);
 
 /* Pins groups a few at a time, passing messages in between, to get out of a fractional relaxation. */
 void dive(struct worker *worker, const struct root *root);

@@ -1,0 +1,123 @@
+/* The text of a kernel. Whoever includes it first defines `lanes`, LANES doubles, with its operations, and
+ * KERNEL, the attributes of a function. lanes_min(a, b) must be b where a is NaN, as a dead class makes it.
+ */
+#include <math.h>
+
+#include "shardplan/solve/kernel.h"
+
+enum { MOST_VECTORS = 6 };
+
+#define INLINE_KERNEL KERNEL __attribute__((always_inline)) static inline
+
+/* Classes are numbered as they first appear, so as many classes as labels are the labels themselves. */
+INLINE_KERNEL bool is_direct(const struct group *group, const struct arc *arc)
+{
+    return arc->table->rows == group->label_count;
+}
+
+/* Returns the least belief. */
+INLINE_KERNEL double gather(const struct sweep_arrays *arrays, const struct group *group)
+{
+    int count = group->label_count;
+    double *beliefs = arrays->beliefs + group->first_label;
+    const double *sums = arrays->costs + group->first_label;
+    EACH (arc, group->arcs) {
+        const double *message = arrays->messages + arc->received;
+        const int *class_of = arc->class_of;
+        int label = 0;
+        if (is_direct(group, arc))
+            for (; label < count; label += LANES)
+                lanes_store(beliefs + label,
+                            lanes_add(lanes_load(sums + label), lanes_load(message + label)));
+        for (; label < count; label += LANES)
+            lanes_store(beliefs + label,
+                        lanes_add(lanes_load(sums + label), lanes_pick(message, class_of + label)));
+        sums = beliefs;
+    }
+    lanes least = lanes_all(INFINITY);
+    for (int label = 0; label < count; label += LANES)
+        least = lanes_min(lanes_load(sums + label), least);
+    double floor = lanes_least(least);
+    for (int label = 0; label < count; label += LANES)
+        lanes_store(beliefs + label, lanes_subtract(lanes_load(sums + label), lanes_all(floor)));
+    return floor;
+}
+
+/* The min-plus product for some columns. Inlined with a constant number of vectors, they stay in registers.
+ */
+INLINE_KERNEL lanes min_plus(double *out, const struct table *table, int first, int vectors,
+                             const double *offsets, lanes least)
+{
+    lanes best[MOST_VECTORS];
+#pragma GCC unroll 6
+    for (int v = 0; v < vectors; v++)
+        best[v] = lanes_all(INFINITY);
+    const double *values = table->values + first;
+    for (int row = 0; row < table->rows; row++, values += table->stride) {
+        lanes offset = lanes_all(offsets[row]);
+#pragma GCC unroll 6
+        for (int v = 0; v < vectors; v++)
+            best[v] = lanes_min(lanes_add(lanes_load(&values[(size_t)v * LANES]), offset), best[v]);
+    }
+#pragma GCC unroll 6
+    for (int v = 0; v < vectors; v++) {
+        lanes_store(&out[first + v * LANES], best[v]);
+        least = lanes_min(best[v], least);
+    }
+    return least;
+}
+
+INLINE_KERNEL double multiply(double *out, const struct table *table, const double *offsets)
+{
+    lanes least = lanes_all(INFINITY);
+    int first = 0;
+    for (; table->stride - first > MOST_VECTORS * LANES; first += MOST_VECTORS * LANES)
+        least = min_plus(out, table, first, MOST_VECTORS, offsets, least);
+    switch ((table->stride - first) / LANES) {
+    case 1:
+        return lanes_least(min_plus(out, table, first, 1, offsets, least));
+    case 2:
+        return lanes_least(min_plus(out, table, first, 2, offsets, least));
+    case 3:
+        return lanes_least(min_plus(out, table, first, 3, offsets, least));
+    case 4:
+        return lanes_least(min_plus(out, table, first, 4, offsets, least));
+    case 5:
+        return lanes_least(min_plus(out, table, first, 5, offsets, least));
+    default:
+        return lanes_least(min_plus(out, table, first, MOST_VECTORS, offsets, least));
+    }
+}
+
+/* Leaves the message with a least of zero, and returns what it took off. */
+INLINE_KERNEL double send(const struct sweep_arrays *arrays, const struct group *group, const struct arc *arc,
+                          double share)
+{
+    const struct table *table = arc->table;
+    const double *beliefs = arrays->beliefs + group->first_label,
+                 *received = arrays->messages + arc->received;
+    double *offsets = arrays->scratch, *sent = arrays->messages + arc->sent;
+    if (!is_direct(group, arc)) {
+        for (int row = 0; row < table->rows; row += LANES)
+            lanes_store(offsets + row, lanes_all(INFINITY));
+        for (int label = 0; label < group->label_count; label++)
+            offsets[arc->class_of[label]] = MIN(offsets[arc->class_of[label]], beliefs[label]);
+        beliefs = offsets;
+    }
+    for (int row = 0; row < table->rows; row += LANES)
+        lanes_store(offsets + row, lanes_subtract(lanes_multiply(lanes_all(share), lanes_load(beliefs + row)),
+                                                  lanes_load(received + row)));
+    double least = multiply(sent, table, offsets);
+    for (int col = 0; col < table->stride; col += LANES)
+        lanes_store(sent + col, lanes_subtract(lanes_load(sent + col), lanes_all(least)));
+    return least;
+}
+
+KERNEL static double visit_group(const struct sweep_arrays *arrays, const struct group *group, bool forwards)
+{
+    int earlier = group->earlier_count, all = group->arcs.count;
+    double share = 1.0 / MAX(1, MAX(earlier, all - earlier)), bound = gather(arrays, group);
+    for (int a = forwards ? earlier : 0; a < (forwards ? all : earlier); a++)
+        bound += send(arrays, group, &group->arcs.at[a], share);
+    return bound < INFINITY ? bound : INFINITY;
+}
