@@ -1,6 +1,8 @@
 #include "shardplan/base/text.h"
 
+#include <float.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Makes room for `more` bytes and a NUL. */
@@ -47,6 +49,17 @@ void text_printf(struct text *text, const char *format, ...)
             return;
         }
     }
+}
+
+void text_real(struct text *text, double number)
+{
+    char digits[32];
+    for (int precision = DBL_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, number);
+        if (strtod(digits, NULL) == number)
+            break;
+    }
+    text_put(text, digits);
 }
 
 const char *text_string(const struct text *text)

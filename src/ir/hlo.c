@@ -60,7 +60,7 @@ static const char *const fft_types[] = {"FFT", "IFFT", "RFFT", "IRFFT", NULL};
 
 const struct attr_spelling attr_spellings[] = {
     {"dimensions", FORM_LIST, ATTR_DIMENSIONS,
-     .ops = " broadcast reduce transpose reverse concatenate sort "},
+     .ops = " broadcast reduce transpose reverse concatenate sort all-gather reduce-scatter "},
     {"lhs_batch_dims", FORM_LIST, ATTR_LHS_BATCH_DIMS, .ops = DOTS},
     {"lhs_contracting_dims", FORM_LIST, ATTR_LHS_CONTRACTING_DIMS, .ops = DOTS},
     {"rhs_batch_dims", FORM_LIST, ATTR_RHS_BATCH_DIMS, .ops = DOTS},
@@ -101,7 +101,7 @@ const struct attr_spelling attr_spellings[] = {
     {"algorithm", FORM_TEXT, .ops = " dot "},
     {"algorithm", FORM_TEXT, .ops = " rng-bit-generator ", .usual = "rng_default"},
     {"channel_id", FORM_TEXT, .ops = GROUPED "collective-permute "},
-    {"dimensions", FORM_TEXT, .ops = " map all-gather reduce-scatter all-to-all "},
+    {"dimensions", FORM_TEXT, .ops = " map all-to-all "},
     {"distribution", FORM_TEXT, .ops = " rng ", .usual = "rng_uniform"},
     {"epsilon", FORM_TEXT, .ops = " batch-norm-inference batch-norm-training batch-norm-grad "},
     {"exponent_bits", FORM_TEXT, .ops = " reduce-precision "},

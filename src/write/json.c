@@ -1,10 +1,7 @@
 /* Streams JSON into a text. What was written last tells whether a comma is due. */
 #include "shardplan/write/json.h"
 
-#include <float.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static bool comma_is_due(const struct text *out)
@@ -55,14 +52,12 @@ void put_integer(struct text *out, const char *key, int64_t number)
 
 void put_real(struct text *out, const char *key, double number)
 {
-    char digits[32] = "null";
-    for (int precision = DBL_DIG; isfinite(number) && precision <= DBL_DECIMAL_DIG; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, number);
-        if (strtod(digits, NULL) == number)
-            break;
-    }
-    put_raw(out, key, digits);
-    if (!strpbrk(digits, ".en"))
+    put_raw(out, key, isfinite(number) ? "" : "null");
+    if (!isfinite(number))
+        return;
+    size_t before = out->length;
+    text_real(out, number);
+    if (!strpbrk(out->bytes + before, ".e"))
         text_put(out, ".0");
 }
 

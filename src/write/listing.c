@@ -1,9 +1,7 @@
 /* Types, attributes and literals in HLO's spelling. */
 #include "shardplan/write/listing.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "shardplan/base/map.h"
@@ -110,12 +108,19 @@ static void write_labels(struct text *out, const struct instr *instr, enum attr_
     text_put(out, after);
 }
 
-/* XLA wants most lists even when they are empty. Groups are written as the extras that they also are. */
+static void write_groups(struct text *out, struct ints devices, bool are_pairs)
+{
+    for (int i = 0; i < devices.count; i++)
+        text_printf(out, "%s%" PRId64, i == 0 ? "{{" : are_pairs && i % 2 == 0 ? "},{" : ",", devices.at[i]);
+    text_put(out, "}}");
+}
+
+/* XLA wants most lists even when they are empty. Groups that came as text go out as that extra. */
 static bool is_written(const struct instr *instr, const struct attr_spelling *spelling)
 {
     if (op_has(instr->op, TRAIT_ELEMENTWISE) && instr->attrs.count == 0)
         return false;
-    if (spelling->form == FORM_TEXT || spelling->form == FORM_GROUPS || spelling->form == FORM_PAIRS)
+    if (spelling->form == FORM_TEXT || (spelling->key == ATTR_GROUP && instr_extra(instr, spelling->name)))
         return false;
     bool is_required =
         spelling->form == FORM_SLICE || (spelling->form == FORM_LIST && !strstr(spelling->name, "batch"));
@@ -143,6 +148,10 @@ const char *attribute_text(struct arena *arena, const struct instr *instr,
     case FORM_WINDOW:
         write_window(&out, instr);
         break;
+    case FORM_GROUPS:
+    case FORM_PAIRS:
+        write_groups(&out, attr_ints(instr, spelling->key), spelling->form == FORM_PAIRS);
+        break;
     case FORM_DIM_LABELS:
         write_labels(&out, instr, ATTR_CONV_INPUT_DIMS, "bf", "_");
         write_labels(&out, instr, ATTR_CONV_KERNEL_DIMS, "io", "->");
@@ -165,10 +174,9 @@ const char *literal_text(struct arena *arena, const struct instr *constant)
         return constant->number != 0 ? "true" : "false";
     if (type->kind == DTYPE_SIGNED || type->kind == DTYPE_UNSIGNED)
         return arena_printf(arena, "%.0f", constant->number);
-    const char *brief = arena_printf(arena, "%.*g", DBL_DIG, constant->number);
-    return strtod(brief, NULL) == constant->number
-               ? brief
-               : arena_printf(arena, "%.*g", DBL_DECIMAL_DIG, constant->number);
+    struct text out = {.arena = arena};
+    text_real(&out, constant->number);
+    return text_string(&out);
 }
 
 const char *callee_attribute(const struct instr *instr, int index)

@@ -14,6 +14,8 @@ struct text {
 void text_append(struct text *text, const char *bytes, size_t length);
 void text_put(struct text *text, const char *string);
 void text_printf(struct text *text, const char *format, ...) PRINTF(2, 3);
+/* With 15 digits if those read back as the same number, else with 16 or 17. */
+void text_real(struct text *text, double number);
 /* NUL-terminated, and good until the text next grows. */
 const char *text_string(const struct text *text);
 

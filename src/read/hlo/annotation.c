@@ -130,8 +130,13 @@ static void read_xla_marks(struct annotator *a)
 
 static bool is_dropped(const char *name)
 {
-    static const char *const dropped[] = {"kind", "control-predecessors", "statistics", "origin",
-                                          "parameter_replication"};
+    static const char *const dropped[] = {"kind",
+                                          "control-predecessors",
+                                          "statistics",
+                                          "origin",
+                                          "parameter_replication",
+                                          "async_execution_thread",
+                                          "cross_program_prefetch_index"};
     for (int i = 0; i < COUNT(dropped); i++)
         if (strcmp(name, dropped[i]) == 0)
             return true;

@@ -23,7 +23,10 @@ static bool read_attribute(struct hlo_reader *r, struct attribute *attribute)
         !scan_value(&r->scan, &value))
         return false;
     bool is_typed = strcmp(attribute->name, "literal") == 0 && value.at[0] != '(';
-    if (is_typed || (strncmp(value.at, "mesh[", strlen("mesh[")) == 0 && scan_peek(&r->scan) == '{')) {
+    bool is_on_mesh = strncmp(value.at, "mesh[", strlen("mesh[")) == 0;
+    if (is_on_mesh)
+        r->scan.at += strcspn(r->scan.at, "{\n");
+    if (is_typed || is_on_mesh) {
         if (!scan_value(&r->scan, &rest))
             return false;
         value.length = (size_t)(rest.at + rest.length - value.at);

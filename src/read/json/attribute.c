@@ -31,7 +31,7 @@ static bool spell(struct text *out, struct located value, json_t *json, const st
     } else if (json_is_integer(json)) {
         text_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(json));
     } else if (json_is_real(json)) {
-        text_printf(out, "%.17g", json_real_value(json));
+        text_real(out, json_real_value(json));
     } else if (json_is_boolean(json)) {
         text_put(out, json_is_true(json) ? "true" : "false");
     } else {

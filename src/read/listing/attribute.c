@@ -147,29 +147,24 @@ static bool read_dim_labels(struct reader *r)
            read_labels(r, "bf", ATTR_CONV_OUTPUT_DIMS);
 }
 
-/* The first group of '[' groups ',' size ']' '<=' '[' sizes ']' ('T' '(' order ')')?: the devices in an array
- * of those sizes, transposed. */
-static bool read_iota_group(struct reader *r, list *group)
+/* The first `count` devices of an array of these sizes, transposed into `order` if there is one. */
+static bool take_devices(struct reader *r, int64_t count, list sizes, list order, list *group)
 {
-    list counts = {0}, sizes = {0}, order = {0};
-    if (!read_list(r, "[", "]", &counts) || !scan_expect(&r->scan, "<=") || !read_list(r, "[", "]", &sizes) ||
-        (scan_take(&r->scan, "T") && !read_list(r, "(", ")", &order)))
-        return false;
-    bool suits = counts.count == 2 && counts.at[1] <= LARGEST_GROUP && sizes.count <= MAX_RANK &&
-                 (order.count == 0 || order.count == sizes.count);
+    bool suits =
+        count >= 0 && count <= LARGEST_GROUP && sizes.count <= MAX_RANK && order.count <= sizes.count;
     int64_t strides[MAX_RANK], stride = 1;
     for (int d = sizes.count - 1; suits && d >= 0; d--) {
         suits = sizes.at[d] > 0 && sizes.at[d] <= LARGEST_GROUP / stride &&
-                (order.count == 0 || (order.at[d] >= 0 && order.at[d] < sizes.count));
+                (d >= order.count || (order.at[d] >= 0 && order.at[d] < sizes.count));
         strides[d] = stride;
         stride *= suits ? sizes.at[d] : 1;
     }
     if (!suits)
         return diag_error(r->scan.diag, r->scan.place, "these replica_groups do not fit together") ||
                diag_hint(r->scan.diag, "write them as [2,4]<=[8] or {{0,1,2,3},{4,5,6,7}}");
-    for (int64_t i = 0; i < counts.at[1]; i++) {
+    for (int64_t i = 0; i < count; i++) {
         int64_t device = 0, rest = i;
-        for (int d = sizes.count - 1; d >= 0; d--) {
+        for (int d = (order.count ? order.count : sizes.count) - 1; d >= 0; d--) {
             int64_t from = order.count ? order.at[d] : d;
             device += rest % sizes.at[from] * strides[from];
             rest /= sizes.at[from];
@@ -179,11 +174,44 @@ static bool read_iota_group(struct reader *r, list *group)
     return true;
 }
 
-/* groups: '{' (list ','?)* '}' */
+/* iota-groups: '[' groups ',' size ']' '<=' '[' sizes ']' ('T' '(' order ')')? */
+static bool read_iota_group(struct reader *r, list *group)
+{
+    list counts = {0}, sizes = {0}, order = {0};
+    return read_list(r, "[", "]", &counts) && scan_expect(&r->scan, "<=") && read_list(r, "[", "]", &sizes) &&
+           (!scan_take(&r->scan, "T") || read_list(r, "(", ")", &order)) &&
+           take_devices(r, counts.count == 2 ? counts.at[1] : -1, sizes, order, group);
+}
+
+/* mesh-groups: 'mesh[' (axis '=' size ','?)* ']' devices? '{' (axis part? ','?)* '}'
+ * Only a group's size and axes are priced, so a part of an axis counts as all of it. */
+static bool read_mesh_group(struct reader *r, list *group)
+{
+    const char *chosen = strchr(r->scan.at, '{');
+    list sizes = {0}, order = {0};
+    int64_t count = 1;
+    for (; scan_take(&r->scan, "'"); scan_take(&r->scan, ",")) {
+        const char *quoted =
+            arena_printf(r->scan.arena, "'%s'", span_string(r->scan.arena, scan_word(&r->scan)));
+        if (!scan_expect(&r->scan, "'") || !scan_expect(&r->scan, "=") || !push_int(r, &sizes))
+            return false;
+        int64_t size = sizes.at[sizes.count - 1];
+        if (sizes.count <= MAX_RANK && chosen && strstr(chosen, quoted)) {
+            PUSH(r->scan.arena, order, sizes.count - 1);
+            count = size > 0 && count > 0 && size <= LARGEST_GROUP / count ? count * size : -1;
+        }
+    }
+    r->scan.at += strlen(r->scan.at);
+    return take_devices(r, count, sizes, order, group);
+}
+
+/* groups: iota-groups | mesh-groups | '{' (list ','?)* '}' */
 static bool read_groups(struct reader *r, bool wants_all, list *values)
 {
     if (scan_peek(&r->scan) == '[')
         return read_iota_group(r, values);
+    if (scan_take(&r->scan, "mesh["))
+        return read_mesh_group(r, values);
     if (!scan_expect(&r->scan, "{"))
         return false;
     for (list others = {0}; !scan_take(&r->scan, "}"); scan_take(&r->scan, ","), others.count = 0)

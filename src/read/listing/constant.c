@@ -18,8 +18,10 @@ static bool read_number(struct literal *l)
     if (number == 0 && !scan_take_word(scan, "false")) {
         char *end;
         number = strtod(scan->at, &end);
-        if (end == scan->at)
-            return scan_fail(scan, "a number");
+        bool is_whole = strspn(scan->at, "-0123456789") >= (size_t)(end - scan->at);
+        enum dtype_kind kind = l->instr->results->shape.type->kind;
+        if (end == scan->at || (!is_whole && kind != DTYPE_FLOAT && kind != DTYPE_COMPLEX))
+            return scan_fail(scan, end == scan->at ? "a number" : "an integer");
         scan->at = end;
     }
     if (l->elements++ == 0)

@@ -1,5 +1,6 @@
 /* Turns one statement into instructions. Tuples dissolve into their leaves. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "shardplan/ir/checks.h"
@@ -287,6 +288,22 @@ static bool assemble_done(struct assembly *a)
     return assemble_statement(a);
 }
 
+/* Shapes are static, so it is a constant. */
+static bool assemble_dimension_size(struct assembly *a)
+{
+    struct statement constant = *a->statement;
+    const char *text = statement_attribute(a->statement, "dimensions");
+    long dimension = text ? strtol(text + (*text == '{'), NULL, 10) : -1;
+    if (constant.operands.count != 1 || dimension < 0 || dimension >= a->operands->type->shape.rank)
+        return refuse(a, "it takes an array and one of its dimensions", "write dimensions={0} for the first");
+    constant.op = OP_CONSTANT;
+    constant.operands.count = 0;
+    constant.literal =
+        arena_printf(a->listing->scratch, "%" PRId64, a->operands->type->shape.size[dimension]);
+    a->statement = COPY(a->listing->scratch, struct statement, &constant, 1);
+    return assemble_leaves(a);
+}
+
 /* The opcodes without a row in the op table. */
 static bool assemble_other(struct assembly *a)
 {
@@ -299,6 +316,8 @@ static bool assemble_other(struct assembly *a)
     if (strcmp(opcode, "domain") == 0 || strcmp(opcode, "add-dependency") == 0 ||
         (is_awaiting && ends_with(opcode, "-update")))
         return assemble_alias(a);
+    if (strcmp(opcode, "get-dimension-size") == 0)
+        return assemble_dimension_size(a);
     if (is_awaiting && ends_with(opcode, "-done"))
         return assemble_done(a);
     if (!ends_with(opcode, "-start"))

@@ -286,6 +286,9 @@ bool hlo_write_instr(struct hlo_scope *scope, const struct instr *instr)
          instr->target[strspn(instr->target, "abcdefghijklmnopqrstuvwxyz0123456789-_")]))
         return refuse(scope, instr, arena_printf(scope->writer->arena, "HLO has no op '%s'", instr->target),
                       "plan the StableHLO program itself, and use --emit stablehlo");
+    if (!scope->is_planned && attr_ints(instr, ATTR_GROUP).count > 0 && !instr_extra(instr, "channel_id"))
+        return refuse(scope, instr, "a collective within a shard_map needs a channel_id",
+                      "plan the StableHLO program itself, and use --emit stablehlo");
     if (instr->op == OP_CONSTANT)
         return write_constant(scope, instr);
     if (instr->op == OP_MANUAL)
