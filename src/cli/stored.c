@@ -9,11 +9,44 @@
 #include "shardplan/plan/check.h"
 #include "shardplan/plan/restore.h"
 #include "shardplan/read/plan.h"
+#include "shardplan/solve/parallel.h"
 
 struct report *load_report(struct run *run, const char *path)
 {
     struct source source;
     return file_read(run->arena, path, &source, run->diag) ? read_plan(run->arena, &source, run->diag) : NULL;
+}
+
+struct two_files {
+    struct run *run, plan_run;
+    struct graph *graph;
+    const struct report *report;
+};
+
+static void load_one_file(void *context, int operand)
+{
+    struct two_files *files = context;
+    if (operand == 0)
+        files->graph = load_graph(files->run, files->run->operands.at[0]);
+    else
+        files->report = load_report(&files->plan_run, files->run->operands.at[1]);
+}
+
+/* Side by side, because a large plan takes half as long to read as its graph does. NULL with an error. */
+static struct graph *load_graph_and_report(struct run *run, const struct report **report)
+{
+    if (strcmp(run->operands.at[0], "-") == 0 && strcmp(run->operands.at[1], "-") == 0) {
+        diag_error(run->diag, NOWHERE, "the graph and the plan cannot both be standard input");
+        return NULL;
+    }
+    struct diag plan_diag = {.arena = arena_new()};
+    struct two_files files = {.run = run, .plan_run = {.arena = plan_diag.arena, .diag = &plan_diag}};
+    run_parallel(2, 2, load_one_file, &files);
+    arena_adopt(run->arena, plan_diag.arena);
+    *report = files.report;
+    if (!files.report)
+        diag_take_error(run->diag, &plan_diag);
+    return files.report ? files.graph : NULL;
 }
 
 /* The plan's own settings, but for what --profile, --memory-budget and the pin flags say. */
@@ -36,9 +69,8 @@ static struct setup *stored_setup(struct run *run, struct graph *graph, const st
 bool load_checked_plan(struct run *run, const struct report **stored, struct outcome *outcome,
                        const char **stale)
 {
-    struct graph *graph = load_graph(run, run->operands.at[0]);
-    *stored = graph ? load_report(run, run->operands.at[1]) : NULL;
-    if (!*stored || !report_matches_graph(run->arena, *stored, graph, run->diag))
+    struct graph *graph = load_graph_and_report(run, stored);
+    if (!graph || !report_matches_graph(run->arena, *stored, graph, run->diag))
         return false;
     const struct setup *setup = stored_setup(run, graph, *stored);
     if (!setup || !plan_check(run->arena, setup, *stored, outcome, stale, run->diag) ||

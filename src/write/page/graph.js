@@ -1,5 +1,6 @@
 // The plan's graph: its nodes and edges, and the folders that their labels sort them into.
-const MOST_CHILDREN = 120;
+const [MOST_CHILDREN, MOST_LOOSE_VALUES] = [120, 6];
+const UNSCOPED = "ops outside any layer";
 
 function readEdge(edge, to) {
   if (!Array.isArray(edge)) return { from: edge, to };
@@ -11,7 +12,7 @@ function readNode([name, label, op, shape, spec, source, steps, bytes, compute, 
   const text = data.strings;
   return {
     id, name, bytes, label: text[label], op: text[op], shape: text[shape], spec: text[spec], source: text[source],
-    steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, count: 1,
+    steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, count: 1, positions: id,
     operands: edges.map((edge) => readEdge(edge, id)), users: [], parent: null,
   };
 }
@@ -37,7 +38,7 @@ function scopeOf(label) {
   const path = label.split("/").slice(0, -1);
   if (/^p?jit\(/.test(path[0])) path.shift();
   const plain = (part) => (/^transpose\(jvp\(/.test(part) ? "backward" : /^jvp\(/.test(part) ? "forward" : part);
-  return path.length ? path.map(plain) : ["other ops"];
+  return path.length ? path.map(plain) : [UNSCOPED];
 }
 
 // It labels an argument or a result "params['layers']['3']['kernel']".
@@ -55,7 +56,7 @@ function sortIntoFolders() {
       current = scopes.get(node.label);
     }
     const folder = end ? folderAt(root, [end, ...treePathOf(node.label)])
-      : current || folderAt(root, ["ops", ...node.name.split("/").slice(0, -1)]);
+      : current || folderAt(root, [UNSCOPED, ...node.name.split("/").slice(0, -1)]);
     folder.children.push(node);
   }
   return root;
@@ -74,20 +75,28 @@ function bundle(children) {
   return children;
 }
 
-// Joins a folder with its only subfolder, bundles long lists, and adds up counts and times.
+// A folder's own values would bury its subfolders.
+function gatherLooseValues(folder) {
+  const [folders, values] = [true, false].map((isFolder) => folder.children.filter((child) => !!child.children === isFolder));
+  if (folders.length && values.length > MOST_LOOSE_VALUES) folder.children = [...folders, { ...newFolder("(its own ops)"), children: values }];
+}
+
+// Joins a folder with its only subfolder, adds up counts and times, and puts what runs earlier on average first.
 function tidy(folder) {
   while (folder.name && folder.children.length === 1 && folder.children[0].children) {
     folder.name += `/${folder.children[0].name}`;
     folder.children = folder.children[0].children;
   }
+  gatherLooseValues(folder);
   if (folder.children.every((child) => /^\d+$/.test(child.name))) folder.children.sort((a, b) => a.name - b.name);
   folder.children = bundle(folder.children);
-  folder.count = folder.compute = folder.communication = 0;
+  folder.count = folder.compute = folder.communication = folder.positions = 0;
   for (const child of folder.children) {
     child.parent = folder;
     if (child.children) tidy(child);
-    for (const key of ["count", "compute", "communication"]) folder[key] += child[key];
+    for (const key of ["count", "compute", "communication", "positions"]) folder[key] += child[key];
   }
+  if (folder.name === "" || folder.compute) folder.children.sort((a, b) => a.positions / a.count - b.positions / b.count);
   return folder;
 }
 

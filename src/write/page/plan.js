@@ -49,7 +49,8 @@ function drawSummary() {
 
 drawSummary();
 openFirstView();
-chosen = nodes.reduce((dearest, node) => (secondsOf(node) > secondsOf(dearest) ? node : dearest), nodes[0]);
+const inView = openRows(root, 0, []).map(({ item }) => item).filter((item) => !item.children);
+chosen = (inView.length ? inView : nodes).reduce((best, node) => (best && secondsOf(best) >= secondsOf(node) ? best : node), null);
 draw();
 byId("search").addEventListener("input", draw);
 byId("communicating").addEventListener("change", draw);

@@ -3,7 +3,6 @@ const meshText = (point) => point.mesh.map(({ size }) => size).join("x");
 const budgetText = (point) => (point.budget_bytes === null ? "none" : bytesText(point.budget_bytes));
 const planned = data.points.filter((point) => point.cost);
 const meshes = [...new Set(planned.map(meshText))];
-const hasManyBudgets = new Set(data.points.map(budgetText)).size > 1;
 const colourOf = (point) => PALETTE[meshes.indexOf(meshText(point)) % PALETTE.length];
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [1100, 440, 80, 1040, 24, 390];
 
@@ -32,20 +31,21 @@ function frame(x, y) {
   ];
 }
 
-// The best first; then each label takes the first free place around its point, or is left to the tooltip.
+// The best first, then one point of each mesh. Each takes the first free place, or is left to the tooltip.
 function labels(x, y) {
   const taken = planned.map((point) => ({ x: x.of(point) - 5, y: y.of(point) + 5, width: 10 }));
-  const isFree = (box) => taken.every((other) =>
+  const isFree = (box) => box.x > LEFT && box.x + box.width < WIDTH && taken.every((other) =>
     Math.abs(box.y - other.y) >= 12 || box.x >= other.x + other.width || other.x >= box.x + box.width);
-  return [...planned].sort((a, b) => b.best - a.best).map((point) => {
-    const name = [meshes.length > 1 && meshText(point), hasManyBudgets && `budget ${budgetText(point)}`].filter(Boolean).join(", ");
-    const text = point.best ? `best: ${name || meshText(point)}` : name;
-    const width = 6.2 * text.length;
-    const places = [[12, 4], [-12 - width, 4], [-width / 2, -13], [-width / 2, 22], [10, -10], [10, 18]]
+  const bestFirst = [...planned].sort((a, b) => b.best - a.best);
+  return [...new Set(bestFirst.map(meshText))].map((mesh) => {
+    const point = bestFirst.find((each) => meshText(each) === mesh);
+    const text = point.best ? `best: ${mesh}, ${secondsText(point.cost.total_seconds)} in ${bytesText(point.cost.peak_memory_bytes)}` : mesh;
+    const width = 7 * text.length;
+    const places = [[-width / 2, -13], [12, 4], [-12 - width, 4], [-width / 2, 22], [10, -10], [-width, -13]]
       .map(([dx, dy]) => ({ x: x.of(point) + dx, y: y.of(point) + dy, width }));
-    const box = places.find(isFree) ?? (point.best && places[2]);
+    const box = places.find(isFree) ?? (point.best && places[0]);
     if (box) taken.push(box);
-    return box && svg("text", { class: point.best ? "strong best" : "", x: box.x, y: box.y }, text);
+    return box && svg("text", { class: point.best ? "strong best" : "strong", x: box.x, y: box.y }, text);
   });
 }
 

@@ -107,8 +107,7 @@ function detailOf(node) {
 
 function statusOf(found) {
   if (!found) {
-    return "Click a row to unfold it. Arcs are data flow, orange where an edge has a reshard that communicates. " +
-      "Bars are time: blue computes, orange communicates.";
+    return "Click a row to unfold it. Arcs are data flow, bars are time, and orange is communication.";
   }
   return `${counted(found.length, "value")} found${found.length > MOST_MATCHES ? `; these are the first ${MOST_MATCHES}` : ""}`;
 }
@@ -133,14 +132,19 @@ function reveal(node) {
   byId("rows").querySelector(".chosen").scrollIntoView({ block: "nearest" });
 }
 
-// Opens the largest folders, for as long as the rows stay few enough to take in.
+// Opens a small graph wholly. In a large one, it follows the dearest folders down to the first of many layers.
 function openFirstView() {
-  for (let rows = openRows(root, 0, []); ; rows = openRows(root, 0, [])) {
-    const closed = rows.map(({ item }) => item).filter((item) => item.children && !item.open);
-    const next = closed.filter((folder) => rows.length + folder.children.length <= 21)
-      .sort((a, b) => secondsOf(b) - secondsOf(a))[0];
-    if (!next || (!secondsOf(next) && nodes.length > 21)) return;
-    next.open = true;
+  const [FEW_VALUES, MANY_LAYERS] = [40, 12];
+  if (nodes.length <= FEW_VALUES) {
+    for (const node of nodes) for (let folder = node.parent; folder; folder = folder.parent) folder.open = true;
+    return;
+  }
+  const dearest = (items) => items.reduce((a, b) => (secondsOf(b) > secondsOf(a) ? b : a));
+  let folder = root.children.find(({ name }) => name.startsWith("forward")) ?? dearest(root.children);
+  while (folder.children) {
+    folder.open = true;
+    folder = folder.children.length > MANY_LAYERS ? folder.children[0] : dearest(folder.children);
+    if (folder.children?.every((child) => !child.children) && folder.children.length > MANY_LAYERS) return;
   }
 }
 
