@@ -2,6 +2,9 @@
 
 #include "shardplan/analysis/flow.h"
 
+/* Instruction 0 reads nothing. */
+enum { NO_READER = 0, SEVERAL_READERS = -1 };
+
 struct fusion {
     const enum making *making;
     const bool *communicates;
@@ -9,7 +12,7 @@ struct fusion {
     enum storage *storage;
     /* By value id. For a view or a fused value, these are passed on to what it reads. */
     bool *loaded; /* some reader needs it in memory */
-    int *readers; /* 0, 1, or 2 for several */
+    int *reader;  /* the id of the one kernel that reads it in the end, by however many paths; or as below */
 };
 
 static bool communicates(const struct fusion *fusion, const struct instr *instr)
@@ -37,21 +40,18 @@ static bool loads(const struct fusion *fusion, struct use use)
     return op_has(user->op, TRAIT_LOADS) || (is_view(user) && fusion->loaded[user->results[use.operand].id]);
 }
 
-static void count_readers(struct fusion *fusion, const struct value *value)
+static void find_reader(struct fusion *fusion, const struct value *value)
 {
-    const struct instr *previous = NULL;
-    int readers = 0;
+    int *reader = &fusion->reader[value->id];
     EACH (use, value->uses) {
         const struct instr *user = use->instr;
         /* A value crosses into a region through memory. */
         fusion->loaded[value->id] |= loads(fusion, *use) || user->region != value->instr->region;
-        if (user == previous)
-            continue;
-        previous = user;
         bool passes_on = user->result_count == 1 && fusion->storage[user->results[0].id] != STORAGE_BUFFER;
-        readers += passes_on ? fusion->readers[user->results[0].id] : 1;
+        int kernel = passes_on ? fusion->reader[user->results[0].id] : user->id;
+        if (kernel != NO_READER)
+            *reader = *reader == NO_READER || *reader == kernel ? kernel : SEVERAL_READERS;
     }
-    fusion->readers[value->id] = MIN(readers, 2);
 }
 
 /* Whether computing it again for each reader reads no more memory than storing it would. */
@@ -87,7 +87,8 @@ static enum storage storage_of(const struct fusion *fusion, const struct value *
         return STORAGE_BUFFER;
     if (is_free_to_repeat(fusion, instr))
         return STORAGE_FUSED;
-    return op_has(instr->op, TRAIT_STORES) || fusion->readers[value->id] > 1 ? STORAGE_BUFFER : STORAGE_FUSED;
+    return op_has(instr->op, TRAIT_STORES) || fusion->reader[value->id] == SEVERAL_READERS ? STORAGE_BUFFER
+                                                                                           : STORAGE_FUSED;
 }
 
 const enum storage *fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
@@ -101,7 +102,7 @@ const enum storage *fusion_analyse(struct arena *arena, const struct graph *grap
                             NEW(arena, bool, count),
                             NEW(arena, int, count)};
     for (int id = count - 1; id >= 0; id--) {
-        count_readers(&fusion, graph->values.at[id]);
+        find_reader(&fusion, graph->values.at[id]);
         fusion.storage[id] = storage_of(&fusion, graph->values.at[id]);
     }
     return fusion.storage;

@@ -118,12 +118,26 @@ static struct trips while_both(struct trips a, struct trips b)
     return (struct trips){MAX(a.kind, b.kind), MIN(a.count, b.count)};
 }
 
+/* JAX converts to bool as `flag != false`. */
+static bool tests_flag(const struct instr *loop, const struct instr *instr, bool *is_negated)
+{
+    if (instr->op != OP_COMPARE || instr->operands[0]->shape.type->kind != DTYPE_PRED)
+        return false;
+    int64_t direction = attr_int(instr, ATTR_DIRECTION, DIRECTION_EQ);
+    struct sum other = sum_of(loop, instr->operands[1], 0);
+    *is_negated = (direction == DIRECTION_EQ) != (other.offset != 0);
+    return other.known && !other.counter && (direction == DIRECTION_EQ || direction == DIRECTION_NE);
+}
+
 /* For how many trips the test has the wanted truth. */
 static struct trips trips_while(const struct instr *loop, const struct value *test, bool wanted, int depth)
 {
     const struct instr *instr = test->instr;
     if (depth == DEEPEST || test->shape.type->kind != DTYPE_PRED)
         return unknown;
+    bool is_negated;
+    if (tests_flag(loop, instr, &is_negated))
+        return trips_while(loop, instr->operands[0], wanted != is_negated, depth + 1);
     if (instr->op == OP_COMPARE)
         return trips_of_comparison(loop, instr, wanted);
     if (instr->op == OP_NOT || instr->op == OP_CONVERT || keeps_number(instr))

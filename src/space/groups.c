@@ -68,6 +68,10 @@ static bool has_own_choice(const struct setup *setup, const struct instr *instr)
     for (int i = 0; i < instr->result_count; i++)
         if (setup->pins.values[instr->results[i].id])
             return true;
+    /* A constraint holds for its own value, and the best plan may leave it at once. */
+    for (int i = 0; i < instr->operand_count; i++)
+        if (instr->operands[i]->instr->op == OP_CONSTRAINT && setup->pins.values[instr->operands[i]->id])
+            return true;
     if (op_has(instr->op, TRAIT_LEADS) || instr->op == OP_CUSTOM_CALL || instr->result_count == 0 ||
         instr->operand_count == 0)
         return true;
