@@ -113,9 +113,10 @@ coverage:
 # libFuzzer on each target in turn; needs clang. Findings land in build/fuzz/findings/.
 FUZZ_TARGETS ?= json hlo stablehlo profile pins plan problem planner
 FUZZ_SECONDS ?= 60
+FUZZ_CC ?= clang
 
 fuzz: $(BUILD)/shardplan
-	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZED) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/fuzzer
+	$(MAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(SANITIZED) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/fuzzer
 	sh scripts/fuzz.sh $(BUILD) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 $(BUILD)/fuzzer: $(BUILD)/obj/test/tools/fuzzer.o $(OBJECTS)
