@@ -30,8 +30,8 @@ PROFILES := $(sort $(wildcard mesh-profiles/*.yaml))
 PAGE_FILES := $(sort $(wildcard src/write/page/*))
 PAGES := $(sort $(wildcard man/*.[157]))
 
-.PHONY: all test test-sanitized test-threads test-allocations test-scripts test-jax test-packages
-.PHONY: coverage fuzz lint tidy format install uninstall dist deb clean
+.PHONY: all test test-sanitized test-threads test-allocations test-jax test-packages
+.PHONY: test-xla test-xla-quick coverage fuzz lint tidy format install uninstall dist deb clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/shardplan
@@ -86,10 +86,7 @@ test-allocations: $(BUILD)/shardplan $(BUILD)/fail_allocation.so
 $(BUILD)/fail_allocation.so: src/test/tools/fail_allocation.c
 	$(COMPILE) -shared -fPIC -o $@ $<
 
-test-scripts: $(BUILD)/shardplan
-	SHARDPLAN=$< python3 -B -m unittest discover --start-directory scripts --pattern test_nccl_table.py
-
-# The JAX helper, on eight CPU devices. The first run installs JAX with micromamba.
+# The Python scripts, with the JAX helper on eight CPU devices. The first run installs JAX with micromamba.
 test-jax: $(BUILD)/shardplan
 	SHARDPLAN=$< PYTHONPATH=scripts "$$(sh scripts/xla/setup.sh)" -B -m unittest discover --start-directory scripts/tests
 
@@ -149,6 +146,7 @@ install: $(BUILD)/shardplan
 	install -d "$(DESTDIR)$(BINDIR)"
 	install -m 755 $(BUILD)/shardplan "$(DESTDIR)$(BINDIR)/shardplan"
 	install -d "$(DESTDIR)$(DATADIR)/shardplan"
+	install -m 755 scripts/nccl_table.py "$(DESTDIR)$(DATADIR)/shardplan"
 	install -m 644 scripts/shardplan_jax.py "$(DESTDIR)$(DATADIR)/shardplan"
 	for page in $(notdir $(PAGES)); do \
 		folder="$(DESTDIR)$(MANDIR)/man$${page##*.}"; \
