@@ -148,25 +148,50 @@ static struct value *find_copy(const struct holdings *holdings, spec s, const st
     return NULL;
 }
 
-/* Takes the route from the last copy along it that exists already. */
-static struct value *move(struct lowering *lowering, struct holdings *holdings, struct value *from, spec to,
-                          const struct region *region)
+/* How many of a route's steps lead to the last copy along it that exists already. */
+static int steps_done(const struct holdings *holdings, struct steps route, const struct region *region)
 {
-    struct router *router = lowering->setup->router;
-    spec start = builder_spec(lowering->builder, from);
-    lowering->stranded |= isinf(route_seconds(router, from->shape, start, to));
-    if (lowering->stranded)
-        return from;
-    struct steps route = route_steps(router, from->shape, start, to);
     int done = route.count;
     while (done > 0 && !find_copy(holdings, route.at[done - 1].to, region))
         done--;
+    return done;
+}
+
+/* Empty if there is none, and the plan is then stranded. */
+static struct steps route_of(struct lowering *lowering, struct shape shape, spec from, spec to)
+{
+    struct router *router = lowering->setup->router;
+    lowering->stranded |= isinf(route_seconds(router, shape, from, to));
+    return lowering->stranded ? (struct steps){0} : route_steps(router, shape, from, to);
+}
+
+/* Takes the steps that are not done yet. */
+static struct value *follow(struct lowering *lowering, struct holdings *holdings, struct value *from,
+                            struct steps route, const struct region *region)
+{
+    int done = steps_done(holdings, route, region);
     struct value *value = done > 0 ? find_copy(holdings, route.at[done - 1].to, region) : from;
     for (; done < route.count; done++) {
         value = builder_step(lowering->builder, value, route.at[done].to, region);
         PUSH(lowering->arena, holdings->copies, (struct copy){route.at[done].to, region, value});
     }
     return value;
+}
+
+static struct value *move(struct lowering *lowering, struct holdings *holdings, struct value *from, spec to,
+                          const struct region *region)
+{
+    spec start = builder_spec(lowering->builder, from);
+    return follow(lowering, holdings, from, route_of(lowering, from->shape, start, to), region);
+}
+
+static struct steps until_it_meets(struct steps route, struct steps other)
+{
+    for (int i = 0; i < route.count; i++)
+        EACH (step, other)
+            if (step->to == route.at[i].to)
+                return (struct steps){route.at, i + 1};
+    return route;
 }
 
 static struct value *deliver(struct lowering *lowering, const struct instr *user, const struct value *value,
@@ -182,9 +207,14 @@ static struct value *deliver(struct lowering *lowering, const struct instr *user
         return move(lowering, holdings, find_copy(holdings, made, place), wanted, place);
     }
     struct request request = *request_for(lowering->arena, &holdings->requests, wanted, place);
-    struct value *via =
-        move(lowering, holdings, holdings->copies.at[0].value, request.via, request.via_region);
-    return move(lowering, holdings, via, wanted, place);
+    const struct copy *own = holdings->copies.at;
+    struct steps first = route_of(lowering, value->shape, own->spec, request.via);
+    struct steps rest = route_of(lowering, value->shape, request.via, wanted);
+    struct value *from = own->value;
+    /* No step is placed before a user needs it, though the way to `via` may pass what this one does need. */
+    if (!steps_done(holdings, rest, place))
+        from = follow(lowering, holdings, from, until_it_meets(first, rest), request.via_region);
+    return follow(lowering, holdings, from, rest, place);
 }
 
 static void lower_region(struct lowering *lowering, const struct region *region);

@@ -1,6 +1,5 @@
 // The plan's graph: its nodes and edges, and the folders that their labels sort them into.
 const [MOST_CHILDREN, MOST_LOOSE_VALUES] = [120, 6];
-const UNSCOPED = "ops outside any layer";
 
 function readEdge(edge, to) {
   if (!Array.isArray(edge)) return { from: edge, to };
@@ -12,7 +11,8 @@ function readNode([name, label, op, shape, spec, source, steps, bytes, compute, 
   const text = data.strings;
   return {
     id, name, bytes, label: text[label], op: text[op], shape: text[shape], spec: text[spec], source: text[source],
-    steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, count: 1, positions: id,
+    steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, count: 1,
+    weight: compute + 1, moment: (compute + 1) * id,
     operands: edges.map((edge) => readEdge(edge, id)), users: [], parent: null,
   };
 }
@@ -20,6 +20,7 @@ function readNode([name, label, op, shape, spec, source, steps, bytes, compute, 
 const nodes = data.nodes.map(readNode);
 for (const node of nodes) for (const edge of node.operands) nodes[edge.from].users.push(edge);
 
+const UNSCOPED = nodes.some((node) => node.label.includes("/")) ? "ops outside any layer" : "ops";
 const newFolder = (name) => ({ name, children: [], byName: new Map(), open: false, parent: null });
 
 function folderAt(folder, path) {
@@ -81,7 +82,7 @@ function gatherLooseValues(folder) {
   if (folders.length && values.length > MOST_LOOSE_VALUES) folder.children = [...folders, { ...newFolder("(its own ops)"), children: values }];
 }
 
-// Joins a folder with its only subfolder, adds up counts and times, and puts what runs earlier on average first.
+// Joins a folder with its only subfolder, adds up counts and times, and sorts by when most of the work is done.
 function tidy(folder) {
   while (folder.name && folder.children.length === 1 && folder.children[0].children) {
     folder.name += `/${folder.children[0].name}`;
@@ -90,13 +91,13 @@ function tidy(folder) {
   gatherLooseValues(folder);
   if (folder.children.every((child) => /^\d+$/.test(child.name))) folder.children.sort((a, b) => a.name - b.name);
   folder.children = bundle(folder.children);
-  folder.count = folder.compute = folder.communication = folder.positions = 0;
+  folder.count = folder.compute = folder.communication = folder.weight = folder.moment = 0;
   for (const child of folder.children) {
     child.parent = folder;
     if (child.children) tidy(child);
-    for (const key of ["count", "compute", "communication", "positions"]) folder[key] += child[key];
+    for (const key of ["count", "compute", "communication", "weight", "moment"]) folder[key] += child[key];
   }
-  if (folder.name === "" || folder.compute) folder.children.sort((a, b) => a.positions / a.count - b.positions / b.count);
+  if (folder.name === "" || folder.compute) folder.children.sort((a, b) => a.moment / a.weight - b.moment / b.weight);
   return folder;
 }
 

@@ -3,12 +3,14 @@ const [ROW_HEIGHT, ARCS_WIDTH, MOST_ARCS, MOST_MATCHES, MOST_EDGES_LISTED] = [22
 let chosen = null;
 
 const secondsOf = (item) => item.compute + item.communication;
+const longestOf = (items) => Math.max(0, ...items.map(secondsOf)) || 1;
 const communicates = (node) => node.steps !== "" || node.users.some((edge) => edge.communicates);
 const withoutFigures = (route) => route.replace(/ \(.*?\)/g, "");
 
 function openRows(folder, depth, rows) {
+  const longest = longestOf(folder.children);
   for (const item of folder.children) {
-    rows.push({ item, depth });
+    rows.push({ item, depth, longest });
     if (item.open) openRows(item, depth + 1, rows);
   }
   return rows;
@@ -41,7 +43,7 @@ function valueCells(node, isMatch) {
     html("span", { class: "moves" }, [...routes].map(withoutFigures).join("; "))];
 }
 
-function rowElement({ item, depth, isMatch }, position, longest) {
+function rowElement({ item, depth, longest, isMatch }, position) {
   const act = () => {
     if (item.children) item.open = !item.open;
     else chosen = item;
@@ -52,7 +54,7 @@ function rowElement({ item, depth, isMatch }, position, longest) {
     style: `padding-left:${4 + 16 * depth}px`, title: item.label || item.name, click: act });
   if (item.children) row.setAttribute("aria-expanded", item.open);
   const cells = !item.children ? valueCells(item, isMatch) : [
-    html("span", { class: "name" }, `${item.open ? "▾" : "▸"} ${item.name}`),
+    html("span", { class: "name" }, `${item.open ? "▾" : "▸"} ${/^\d+$/.test(item.name) ? `${item.parent.name}/` : ""}${item.name}`),
     html("span", { class: "about" }, counted(item.count, "value"))];
   return fill(row, {}, [cells, timeCells(item, longest)]);
 }
@@ -107,17 +109,17 @@ function detailOf(node) {
 
 function statusOf(found) {
   if (!found) {
-    return "Click a row to unfold it. Arcs are data flow, bars are time, and orange is communication.";
+    return "Click a row to unfold it. Arcs are data flow, bars compare time within a folder, and orange is communication.";
   }
   return `${counted(found.length, "value")} found${found.length > MOST_MATCHES ? `; these are the first ${MOST_MATCHES}` : ""}`;
 }
 
 function draw() {
   const found = matches();
-  const rows = found ? found.slice(0, MOST_MATCHES).map((item) => ({ item, depth: 0, isMatch: true })) : openRows(root, 0, []);
-  const longest = rows.reduce((most, { item }) => Math.max(most, item.open ? 0 : secondsOf(item)), 0) || 1;
+  const shown = found?.slice(0, MOST_MATCHES);
+  const rows = shown?.map((item) => ({ item, depth: 0, longest: longestOf(shown), isMatch: true })) ?? openRows(root, 0, []);
   byId("status").textContent = statusOf(found);
-  byId("rows").replaceChildren(...rows.map((row, position) => rowElement(row, position, Math.max(longest, secondsOf(row.item)))));
+  byId("rows").replaceChildren(...rows.map(rowElement));
   byId("arcs").replaceChildren(svg("svg", { width: ARCS_WIDTH, height: rows.length * ROW_HEIGHT },
     arcsBetween(rows).map((arc) => arcElement(arc, rows))));
   if (chosen) byId("detail").replaceChildren(detailOf(chosen));
