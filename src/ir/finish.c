@@ -5,9 +5,9 @@ bool graph_finish(struct arena *arena, struct graph *graph, struct diag *diag)
 {
     struct arena *scratch = arena_new();
     struct survey survey = {0};
-    bool ok = graph_survey(arena, scratch, graph, &survey, diag) &&
-              graph_inline(arena, scratch, graph, &survey, diag);
+    bool ok = graph_survey(arena, scratch, graph, &survey, diag);
     if (ok) {
+        graph_inline(arena, scratch, graph, &survey);
         graph_index(arena, graph);
         graph->fingerprint = graph_fingerprint(arena, scratch, graph);
     }

@@ -1,5 +1,4 @@
-/* Copies a surveyed program with its calls inlined, its unchanged loop slots captured and its names unique.
- */
+/* Copies a surveyed program: calls are inlined, unchanged loop slots captured and names made unique. */
 #include <string.h>
 
 #include "shardplan/base/map.h"
@@ -10,7 +9,6 @@ enum { LONGEST_PREFIX = 400 };
 
 struct inliner {
     struct arena *arena, *scratch;
-    struct diag *diag;
     const struct survey *survey;
     /* The latest copy of each value. One table serves all call sites, since nothing calls itself. */
     struct value **copies;
@@ -89,7 +87,7 @@ static void bind(struct inliner *in, const struct site *site, const struct value
     in->copies[value->id] = copy;
 }
 
-static bool copy_body(struct inliner *in, const struct site *site, const struct region *region);
+static void copy_body(struct inliner *in, const struct site *site, const struct region *region);
 
 static struct instr *copy_return(struct inliner *in, const struct site *site, const struct region *region)
 {
@@ -100,35 +98,26 @@ static struct instr *copy_return(struct inliner *in, const struct site *site, co
     return end;
 }
 
-/* Applied code becomes a computation of its own, so it takes a copy of any constant that it reads from
- * outside. */
-static bool adopt_constants(struct inliner *in, struct region *root, struct region *region)
+/* Applied code becomes a computation of its own, so it takes a copy of what it reads from outside. Readers
+ * let that be only a constant. */
+static void adopt_constants(struct inliner *in, const struct site *site, struct region *region)
 {
     __typeof__(region->instrs) old = region->instrs;
     memset(&region->instrs, 0, sizeof region->instrs);
     EACH (at, old) {
         struct instr *instr = *at;
         for (int i = 0; i < instr->operand_count; i++) {
-            const struct instr *maker = instr->operands[i]->instr;
-            if (region_contains(root, maker->region))
+            if (region_contains(site->region, instr->operands[i]->instr->region))
                 continue;
-            if (maker->op != OP_CONSTANT)
-                return diag_error(in->diag, instr->place,
-                                  "'%s' reads '%s' from outside its reducer or comparator", instr->name,
-                                  maker->name) ||
-                       diag_hint(in->diag, "as in XLA, such code may read only its parameters and constants");
-            struct instr *constant = instr_copy(in->arena, maker);
-            constant->results->name = constant->name =
-                arena_printf(in->arena, "%s/%s.%d", instr->name, maker->name, i);
+            struct instr *constant = instr_copy(in->arena, instr->operands[i]->instr);
+            constant->results->name = constant->name = unique(in, site, constant->name);
             region_append(in->arena, region, constant);
             instr->operands[i] = constant->results;
         }
         for (int i = 0; i < instr->region_count; i++)
-            if (!adopt_constants(in, root, instr->regions[i]))
-                return false;
+            adopt_constants(in, site, instr->regions[i]);
         PUSH(in->arena, region->instrs, instr);
     }
-    return true;
 }
 
 /* The entry, or applied code. */
@@ -138,29 +127,27 @@ static struct region *copy_root(struct inliner *in, const struct region *region,
     struct site site = {root, NULL, &(struct map){.arena = in->scratch}};
     for (int i = 0; i < region->parameter_count; i++)
         region_append(in->arena, root, named_copy(in, &site, region->instrs.at[i]));
-    if (!copy_body(in, &site, region))
-        return NULL;
+    copy_body(in, &site, region);
     copy_return(in, &site, region);
-    if (is_applied && !adopt_constants(in, root, root))
-        return NULL;
+    if (is_applied)
+        adopt_constants(in, &site, root);
     region_prune(in->arena, in->scratch, root);
     if (is_applied)
         graph_index(in->arena, &(struct graph){.entry = root});
     return root;
 }
 
-static bool copy_applied(struct inliner *in, struct instr *copy)
+static void copy_applied(struct inliner *in, struct instr *copy)
 {
     copy->applied = COPY(in->arena, struct region *, copy->applied, copy->applied_count);
     for (int i = 0; i < copy->applied_count; i++) {
         struct region *region = map_get(&in->applied, &copy->applied[i], sizeof(struct region *));
-        if (!region && !(region = copy_root(in, copy->applied[i], true)))
-            return false;
+        if (!region)
+            region = copy_root(in, copy->applied[i], true);
         *map_slot(&in->applied, &copy->applied[i], sizeof(struct region *)) = region;
         copy->applied[i] = region;
         copy->has_side_effect |= region_has_side_effect(region);
     }
-    return true;
 }
 
 static struct site enter(struct inliner *in, const struct site *outer, struct instr *owner, int index,
@@ -170,7 +157,7 @@ static struct site enter(struct inliner *in, const struct site *outer, struct in
     return (struct site){owner->regions[index], owner->name, outer->names};
 }
 
-static bool copy_loop(struct inliner *in, const struct site *site, const struct instr *loop,
+static void copy_loop(struct inliner *in, const struct site *site, const struct instr *loop,
                       struct instr *copy)
 {
     bool *is_kept = NEW(in->scratch, bool, loop->operand_count);
@@ -184,8 +171,7 @@ static bool copy_loop(struct inliner *in, const struct site *site, const struct 
                 region_append(in->arena, inner.region, named_copy(in, &inner, region->instrs.at[i]));
             else
                 in->copies[region_parameter(region, i)->id] = copy->operands[i];
-        if (!copy_body(in, &inner, region))
-            return false;
+        copy_body(in, &inner, region);
         struct instr *end = copy_return(in, &inner, region);
         if (r == WHILE_BODY)
             instr_keep_operands(end, is_kept);
@@ -194,10 +180,9 @@ static bool copy_loop(struct inliner *in, const struct site *site, const struct 
     for (int i = 0, kept = 0; i < loop->operand_count; i++)
         in->copies[loop->results[i].id] = is_kept[i] ? &copy->results[kept++] : copy->operands[i];
     instr_keep_operands(copy, is_kept);
-    return true;
 }
 
-static bool copy_branches(struct inliner *in, const struct site *site, const struct instr *choice,
+static void copy_branches(struct inliner *in, const struct site *site, const struct instr *choice,
                           struct instr *copy)
 {
     struct value **argument = copy->operands + 1;
@@ -207,60 +192,54 @@ static bool copy_branches(struct inliner *in, const struct site *site, const str
         struct site inner = enter(in, site, copy, r, arena_printf(in->scratch, "branch%d", r));
         for (int i = 0; i < region->parameter_count; i++)
             bind(in, &inner, region_parameter(region, i), *argument++);
-        if (!copy_body(in, &inner, region))
-            return false;
+        copy_body(in, &inner, region);
         copy_return(in, &inner, region);
     }
-    return true;
 }
 
-static bool inline_call(struct inliner *in, const struct site *site, const struct instr *call)
+static void inline_call(struct inliner *in, const struct site *site, const struct instr *call)
 {
     const struct region *callee = call->applied[0];
     struct site inner = *site;
     inner.prefix = joined(in, site->prefix, own_name(call));
     for (int i = 0; i < call->operand_count; i++)
         bind(in, &inner, region_parameter(callee, i), in->copies[call->operands[i]->id]);
-    if (!copy_body(in, &inner, callee))
-        return false;
+    copy_body(in, &inner, callee);
     for (int i = 0; i < call->result_count; i++)
         bind(in, site, &call->results[i], in->copies[region_return(callee)->operands[i]->id]);
-    return true;
 }
 
-static bool copy_instr(struct inliner *in, const struct site *site, const struct instr *instr)
+static void copy_instr(struct inliner *in, const struct site *site, const struct instr *instr)
 {
     struct instr *copy = named_copy(in, site, instr);
     for (int i = 0; i < instr->operand_count; i++)
         copy->operands[i] = in->copies[instr->operands[i]->id];
     region_append(in->arena, site->region, copy);
     if (instr->op == OP_WHILE)
-        return copy_loop(in, site, instr, copy);
-    if (instr->op == OP_CONDITIONAL)
-        return copy_branches(in, site, instr, copy);
-    return instr->applied_count == 0 || copy_applied(in, copy);
+        copy_loop(in, site, instr, copy);
+    else if (instr->op == OP_CONDITIONAL)
+        copy_branches(in, site, instr, copy);
+    else
+        copy_applied(in, copy);
 }
 
 /* All but the parameters and the return. */
-static bool copy_body(struct inliner *in, const struct site *site, const struct region *region)
+static void copy_body(struct inliner *in, const struct site *site, const struct region *region)
 {
     for (int i = region->parameter_count; i < region->instrs.count - 1; i++) {
         const struct instr *instr = region->instrs.at[i];
-        if (!(instr->op == OP_CALL ? inline_call(in, site, instr) : copy_instr(in, site, instr)))
-            return false;
+        if (instr->op == OP_CALL)
+            inline_call(in, site, instr);
+        else
+            copy_instr(in, site, instr);
     }
-    return true;
 }
 
-bool graph_inline(struct arena *arena, struct arena *scratch, struct graph *graph,
-                  const struct survey *survey, struct diag *diag)
+void graph_inline(struct arena *arena, struct arena *scratch, struct graph *graph,
+                  const struct survey *survey)
 {
     struct inliner in = {
-        arena, scratch, diag, survey, NEW(scratch, struct value *, survey->source.count), {.arena = scratch}};
-    struct region *entry = copy_root(&in, graph->entry, false);
-    if (!entry)
-        return false;
-    entry->name = graph->name;
-    graph->entry = entry;
-    return true;
+        arena, scratch, survey, NEW(scratch, struct value *, survey->source.count), {.arena = scratch}};
+    graph->entry = copy_root(&in, graph->entry, false);
+    graph->entry->name = graph->name;
 }

@@ -23,8 +23,8 @@ bool graph_survey(struct arena *arena, struct arena *scratch, struct graph *grap
                   struct diag *diag);
 bool slot_is_unchanged(const struct survey *survey, const struct instr *loop, int slot);
 /* Replaces the entry by a copy without calls, unchanged slots or dead code. */
-bool graph_inline(struct arena *arena, struct arena *scratch, struct graph *graph,
-                  const struct survey *survey, struct diag *diag);
+void graph_inline(struct arena *arena, struct arena *scratch, struct graph *graph,
+                  const struct survey *survey);
 /* Drops what neither the results of `root` nor a side effect needs. Its parameters stay. */
 void region_prune(struct arena *arena, struct arena *scratch, struct region *root);
 const char *graph_fingerprint(struct arena *arena, struct arena *scratch, const struct graph *graph);

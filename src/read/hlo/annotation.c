@@ -109,8 +109,7 @@ static void push_xla_mark(struct annotator *a, const char *start, const char *en
     const char *metadata = strstr(text, " metadata=");
     if (metadata)
         text = arena_printf(a->arena, "%.*s}", (int)(metadata - text), text);
-    bool is_mark = !strstr(text, "{manual}") || strstr(text, "devices");
-    is_mark = is_mark && !strstr(text, "maximal") && !strstr(text, "unknown");
+    bool is_mark = !strstr(text, "manual") && !strstr(text, "maximal") && !strstr(text, "unknown");
     if (a->unspecified_dims)
         text = arena_printf(a->arena, "%s %s", text, a->unspecified_dims);
     PUSH(a->scratch, a->statement->marks, is_mark ? text : NULL);

@@ -1,5 +1,6 @@
 /* Writes a plan as an HLO module: its header, its entry, and the computations that its ops run. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "shardplan/plan/spell.h"
 #include "shardplan/write/hlo.h"
@@ -59,7 +60,9 @@ static bool write_body(struct hlo_scope *scope, const struct region *region)
 
 static const char *close_scope(struct hlo_scope *scope, const char *keyword, const struct region *region)
 {
-    const char *name = hlo_new_name(scope->writer, region->name ? region->name : "computation");
+    /* XLA would take a body that still had Shardy's name for one of Shardy's. */
+    bool is_usable = region->name && !strstr(region->name, "xla.sdy.");
+    const char *name = hlo_new_name(scope->writer, is_usable ? region->name : "computation");
     text_printf(scope->writer->out, "\n%s%%%s {\n", keyword, name);
     text_append(scope->writer->out, scope->out.bytes, scope->out.length);
     text_put(scope->writer->out, "}\n");
