@@ -7,7 +7,7 @@
 
 bool picker_open(struct arena *arena, const struct setup *setup, struct picker *picker, struct diag *diag)
 {
-    struct lists lists = lists_new(arena, setup->mesh);
+    struct lists lists = lists_new(arena, setup->mesh, setup->router);
     struct menus menus = menus_new(arena, setup, &lists);
     picker->setup = setup;
     if (!groups_form(&menus, false, &picker->groups, diag))

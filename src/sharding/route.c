@@ -202,6 +202,25 @@ double route_seconds(struct router *router, struct shape shape, spec from, spec 
     return arrivals_from(router, network, from)[stop_of(network, to)->index].seconds;
 }
 
+const double *route_table(struct arena *arena, struct router *router, struct shape shape, const spec *from,
+                          int rows, const spec *to, int cols)
+{
+    /* Nearly every spec is in the network that the shape has anyway. */
+    const struct network *network = network_for(router, shape, SPEC_WHOLE, SPEC_WHOLE);
+    const struct stop **targets = NEW(arena, const struct stop *, cols);
+    for (int col = 0; col < cols; col++)
+        targets[col] = stop_of(network, to[col]);
+    double *table = NEW(arena, double, (size_t)rows *(size_t)cols), *cell = table;
+    for (int row = 0; row < rows; row++) {
+        const struct arrival *arrivals =
+            stop_of(network, from[row]) ? arrivals_from(router, network, from[row]) : NULL;
+        for (int col = 0; col < cols; col++)
+            *cell++ = arrivals && targets[col] ? arrivals[targets[col]->index].seconds
+                                               : route_seconds(router, shape, from[row], to[col]);
+    }
+    return table;
+}
+
 struct steps route_steps(struct router *router, struct shape shape, spec from, spec to)
 {
     if (from == to)

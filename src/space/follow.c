@@ -19,21 +19,24 @@ static bool is_nearer(struct distance a, struct distance b)
     return a.idle_axes != b.idle_axes ? a.idle_axes < b.idle_axes : a.out_of_order < b.out_of_order;
 }
 
-static const struct strategy *nearest(const struct setup *setup, const struct strategy_list *menu,
-                                      int operand, spec from)
+/* `routes` are from the spec to each in the set that the menu wants of the operand. */
+static const struct strategy *nearest(const struct strategy_list *menu, int operand, spec from,
+                                      const double *routes)
 {
-    struct shape shape = menu->operands[operand]->set->shape;
     const struct strategy *best = NULL;
     struct distance least = {0};
+    unsigned used = spec_used(from);
     for (int i = 0; i < menu->count; i++) {
         const struct strategy *strategy = menu->at[i];
         spec to = strategy->operands[operand];
         /* Finishing a reduction where the operand lies is nearly always cheaper than moving the operand, and
          * keeps the result where the users expect it. */
         double own = to == from && strategy->reduced ? 0 : strategy->seconds;
-        struct distance distance = {route_seconds(setup->router, shape, from, to) + own,
-                                    __builtin_popcount(strategy->axes & ~spec_used(from)),
-                                    __builtin_popcount(spec_used(from) & ~strategy->axes),
+        double seconds = routes[menu->operands[operand]->index[i]] + own;
+        if (best && seconds > least.seconds)
+            continue;
+        struct distance distance = {seconds, __builtin_popcount(strategy->axes & ~used),
+                                    __builtin_popcount(used & ~strategy->axes),
                                     to != from && !spec_in_mesh_order(to)};
         if (!best || is_nearer(distance, least)) {
             best = strategy;
@@ -60,8 +63,10 @@ static const struct strategy **nearest_to_each(struct menus *menus, const struct
     void **slot = map_slot(&menus->followers, key, sizeof key);
     if (!*slot) {
         const struct strategy **by_spec = *slot = NEW(menus->arena, const struct strategy *, set->count);
-        for (int i = 0; i < set->count; i++)
-            by_spec[i] = nearest(menus->setup, menu, operand, set->specs[i]);
+        const struct spec_set *wanted = menu->operands[operand]->set;
+        const double *routes = routes_between(menus->lists, set, wanted);
+        for (int i = 0; i < set->count; i++, routes += wanted->count)
+            by_spec[i] = nearest(menu, operand, set->specs[i], routes);
     }
     return *slot;
 }

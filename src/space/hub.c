@@ -28,26 +28,25 @@ double reshard_weight(const struct setup *setup, const struct value *value, cons
     return setup->weight[region->id] * communication_share(setup, value);
 }
 
-static struct charge route_charge(const struct setup *setup, struct shape shape, spec from, spec to,
-                                  double weight)
+static const struct charge forbidden = {INFINITY, 0};
+
+static struct charge route_charge(double seconds, spec from, spec to, double weight)
 {
-    double seconds = route_seconds(setup->router, shape, from, to);
-    return (struct charge){isinf(seconds) ? seconds : seconds * weight, from != to};
+    return isinf(seconds) ? forbidden : (struct charge){seconds * weight, from != to};
 }
 
 static struct charge_matrix *route_matrix(struct reshard_pricer *pricer, const struct spec_set *from,
                                           const struct spec_set *to, double weight, enum reach reach)
 {
-    const struct setup *setup = pricer->space->setup;
+    const double *seconds = routes_between(pricer->lists, from, to);
     struct charge_matrix *matrix = ledger_matrix_new(pricer->ledger, from, to, to->count);
-    struct charge *cell = matrix->cells;
-    for (int row = 0; row < from->count; row++) {
-        for (int col = 0; col < to->count; col++, cell++) {
+    for (int row = 0, at = 0; row < from->count; row++) {
+        for (int col = 0; col < to->count; col++, at++) {
             bool out_of_reach = (reach != REACH_ANY && to->bytes[col] > from->bytes[row]) ||
-                                (reach == REACH_FREE && route_seconds(setup->router, from->shape,
-                                                                      from->specs[row], to->specs[col]) > 0);
-            *cell = out_of_reach ? (struct charge){INFINITY, 0}
-                                 : route_charge(setup, from->shape, from->specs[row], to->specs[col], weight);
+                                (reach == REACH_FREE && seconds[at] > 0);
+            matrix->cells[at] = out_of_reach
+                                    ? forbidden
+                                    : route_charge(seconds[at], from->specs[row], to->specs[col], weight);
         }
     }
     ledger_matrix_done(matrix);
@@ -126,6 +125,7 @@ static struct hub_kind *hub_kind_new(struct reshard_pricer *pricer, const struct
         count = uncopied + (int)sites->count * copies->count;
     struct hub_kind *kind = NEW(arena, struct hub_kind, 1);
     struct charge_matrix *matrix = ledger_matrix_new(pricer->ledger, own, NULL, count);
+    const double *seconds = routes_between(pricer->lists, own, copies);
     spec *specs = NEW(arena, spec, count);
     kind->levels_out = NEW(arena, int, count);
     for (int site = 0; site < sites->count; site++)
@@ -139,10 +139,10 @@ static struct hub_kind *hub_kind_new(struct reshard_pricer *pricer, const struct
         kind->bytes[site][label] = copied ? copies->bytes[at] : 0;
         for (int row = 0; row < own->count; row++) {
             bool permitted = uncopied == 0 || copied == (own->specs[row] != specs[label]);
+            double route = copied ? seconds[row * copies->count + at] : 0;
             matrix->cells[row * count + label] =
-                permitted ? route_charge(pricer->space->setup, own->shape, own->specs[row], specs[label],
-                                         sites->weight[site])
-                          : (struct charge){INFINITY, 0};
+                permitted ? route_charge(route, own->specs[row], specs[label], sites->weight[site])
+                          : forbidden;
         }
     }
     ledger_matrix_done(matrix);

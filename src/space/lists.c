@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct lists lists_new(struct arena *arena, const struct mesh *mesh)
+struct lists lists_new(struct arena *arena, const struct mesh *mesh, struct router *router)
 {
-    return (struct lists){arena, mesh, {.arena = arena}, {.arena = arena}, {.arena = arena}};
+    return (struct lists){arena,           mesh, router, {.arena = arena}, {.arena = arena}, {.arena = arena},
+                          {.arena = arena}};
 }
 
 static int rising(const void *left, const void *right)
@@ -64,6 +65,16 @@ const struct spec_list *spec_list_of(struct lists *lists, struct shape shape, co
 spec spec_at(const struct spec_list *list, int label)
 {
     return list->set->specs[list->index[label]];
+}
+
+const double *routes_between(struct lists *lists, const struct spec_set *from, const struct spec_set *to)
+{
+    const void *key[] = {from, to};
+    void **slot = map_slot(&lists->routes, key, sizeof key);
+    if (!*slot)
+        *slot = (void *)route_table(lists->arena, lists->router, from->shape, from->specs, from->count,
+                                    to->specs, to->count);
+    return *slot;
 }
 
 const struct strategy_list *strategy_list_new(struct lists *lists, const struct instr *instr,

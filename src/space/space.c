@@ -107,7 +107,7 @@ struct space *space_build(struct arena *arena, const struct setup *setup, bool w
 {
     struct space *space = NEW(arena, struct space, 1);
     *space = (struct space){.setup = setup, .with_memory = with_memory};
-    struct lists lists = lists_new(arena, setup->mesh);
+    struct lists lists = lists_new(arena, setup->mesh, setup->router);
     struct menus menus = menus_new(arena, setup, &lists);
     /* An op has few strategies on a grid, and each may change the layout. */
     if (!groups_form(&menus, !mesh_is_grid(setup->mesh), &space->groups, diag))

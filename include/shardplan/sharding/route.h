@@ -11,6 +11,9 @@ struct router *router_new(struct arena *arena, const struct mesh *mesh, const st
 
 /* INFINITY where the options forbid every route, and for a partial sum, which cannot be moved. */
 double route_seconds(struct router *router, struct shape shape, spec from, spec to);
+/* The same for every pair, row-major, and far faster. */
+const double *route_table(struct arena *arena, struct router *router, struct shape shape, const spec *from,
+                          int rows, const spec *to, int cols);
 /* The steps of a route that exists; none when the specs are equal. */
 struct steps route_steps(struct router *router, struct shape shape, spec from, spec to);
 /* Whether one allowed step leads from one spec to the other, and which. */

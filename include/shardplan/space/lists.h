@@ -30,15 +30,18 @@ struct strategy_list {
 struct lists {
     struct arena *arena;
     const struct mesh *mesh;
-    struct map sets, lists, indexes;
+    struct router *router;
+    struct map sets, lists, indexes, routes;
 };
 
-struct lists lists_new(struct arena *arena, const struct mesh *mesh);
+struct lists lists_new(struct arena *arena, const struct mesh *mesh, struct router *router);
 
 /* `specs` may repeat. */
 const struct spec_set *spec_set_of(struct lists *lists, struct shape shape, const spec *specs, int count);
 const struct spec_list *spec_list_of(struct lists *lists, struct shape shape, const spec *specs, int count);
 spec spec_at(const struct spec_list *list, int label);
+/* The seconds of the route from each spec of one set to each of another, row-major. */
+const double *routes_between(struct lists *lists, const struct spec_set *from, const struct spec_set *to);
 
 /* Keeps `at`. It is not interned: its callers cache it. */
 const struct strategy_list *strategy_list_new(struct lists *lists, const struct instr *instr,
