@@ -128,13 +128,16 @@ lint: tidy
 	shellcheck .ci/run $$(find scripts -name '*.sh' -o -name '*.bash')
 	ruff check scripts
 	ruff format --check scripts
-	mypy --strict --ignore-missing-imports scripts/nccl_table.py scripts/shardplan_jax.py scripts/examples
+	mypy --strict --ignore-missing-imports --allow-untyped-decorators scripts/*.py scripts/examples scripts/xla
+
+# Paths explored for each function: the default takes ten times as long.
+ANALYZER_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=10000
 
 tidy: $(ALL_SOURCES:src/%.c=$(BUILD)/tidy/%.clean)
 
 $(BUILD)/tidy/%.clean: src/%.c $(HEADERS) .clang-tidy
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(PROJECT_CFLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(PROJECT_CFLAGS) -fno-caret-diagnostics $(ANALYZER_BUDGET)
 	@touch $@
 
 format:

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+
 import shardplan_jax
 
 jax.config.update("jax_num_cpu_devices", 8)

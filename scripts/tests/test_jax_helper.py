@@ -17,6 +17,7 @@ import numpy as np
 from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from jaxlib import _jax as xla
+
 from shardplan_jax import ShardplanError, parallelize
 
 jax.config.update("jax_platforms", "cpu")

@@ -1,5 +1,9 @@
 #include "shardplan/base/diag.h"
 
+#undef diag_error
+#undef diag_fail
+#undef diag_hint
+
 static const char *keep(struct diag *diag, const char *string)
 {
     return string ? arena_printf(diag->arena, "%s", string) : NULL;

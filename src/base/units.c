@@ -110,7 +110,7 @@ bool quantity_parse(const char *text, enum quantity kind, struct place place, do
     if (unit && *unit == ',')
         return diag_error(diag, place, "the comma in '%s' is ambiguous", squeezed) ||
                diag_hint(diag, "write decimals with a point, and no separators between thousands");
-    if (scale == 0)
+    if (!unit || scale == 0)
         return diag_error(diag, place, "'%.64s' is not %s", text, kinds[kind].what) ||
                diag_hint(diag, "write it like %s", kinds[kind].example);
     if (may_mean_bits(kind, unit))

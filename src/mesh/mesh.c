@@ -81,9 +81,10 @@ static struct axis joined_axis(const struct mesh *mesh, unsigned axes)
 
 static int fastest_axis(const struct mesh *mesh, unsigned axes)
 {
-    int fastest = __builtin_ctz(axes);
-    for (int axis = fastest + 1; axis < mesh->rank; axis++)
-        if (axes >> axis & 1 && mesh->axes[axis].bandwidth > mesh->axes[fastest].bandwidth)
+    int fastest = 0;
+    for (int axis = 1; axis < mesh->rank; axis++)
+        if (axes >> axis & 1 &&
+            (!(axes >> fastest & 1) || mesh->axes[axis].bandwidth > mesh->axes[fastest].bandwidth))
             fastest = axis;
     return fastest;
 }

@@ -47,4 +47,11 @@ bool diag_take_error(struct diag *diag, const struct diag *other);
 
 void diag_warn(struct diag *diag, const char *code, const char *value, const char *format, ...) PRINTF(4, 5);
 
+/* The static analyzer sees one file at a time, and must be told what these return. */
+#ifdef __clang_analyzer__
+#define diag_error(...) (diag_error(__VA_ARGS__), false)
+#define diag_fail(...) (diag_fail(__VA_ARGS__), false)
+#define diag_hint(...) (diag_hint(__VA_ARGS__), false)
+#endif
+
 #endif
