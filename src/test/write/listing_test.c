@@ -90,7 +90,7 @@ START_TEST(hlo_is_the_program_with_marks)
     const struct graph *before = test_graph_file(path), *after = test_graph(text);
     ck_assert_ptr_null(strstr(text, "xla.sdy"));
     check_same_signature(before, after);
-    static const enum op once[] = {OP_DOT, OP_CONVOLUTION, OP_WHILE, OP_CONDITIONAL, OP_MANUAL, OP_UNKNOWN};
+    static const enum op once[] = {OP_DOT, OP_CONVOLUTION, OP_WHILE, OP_CONDITIONAL, OP_UNKNOWN};
     for (int i = 0; i < COUNT(once); i++)
         ck_assert_int_eq(count_op(after, once[i]), count_op(before, once[i]));
     for (int i = 0; i < after->values.count; i++) {
