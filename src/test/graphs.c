@@ -45,3 +45,12 @@ struct value *test_value(const struct graph *graph, const char *name)
     ck_abort_msg("the graph has no value '%s'", name);
     return NULL;
 }
+
+struct instr *test_instr(const struct graph *graph, const char *name)
+{
+    EACH (instr, graph->instrs)
+        if (strcmp((*instr)->name, name) == 0)
+            return *instr;
+    ck_abort_msg("the graph has no instruction '%s'", name);
+    return NULL;
+}

@@ -10,7 +10,8 @@ struct graph *test_graph_file(const char *path);
 /* The error that the text must give. */
 struct diag test_graph_error(const char *text);
 
-/* The value of this name, which must be there. */
+/* The value or instruction of this name, which must be there. */
 struct value *test_value(const struct graph *graph, const char *name);
+struct instr *test_instr(const struct graph *graph, const char *name);
 
 #endif
