@@ -245,7 +245,7 @@ END_TEST
 START_TEST(equal_instructions_share_a_set_unless_an_initial_value_differs)
 {
     const struct graph *graph =
-        test_graph("r { a = f32[] parameter(0)  b = f32[] parameter(1)  c = add(a, b) }"
+        test_graph("r { a = f32[] parameter(0)  b = f32[] parameter(1)  c = add(a, b) }\n"
                    "ENTRY e { x = f32[8] parameter(0)"
                    " zero = f32[] constant(0)  one = f32[] constant(1)"
                    " p = reduce(x, zero), dimensions={0}, to_apply=r"

@@ -1,0 +1,177 @@
+/* Small programs on which planners are known to go wrong, from the command line to the emitted marks. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "shardplan/test/command.h"
+
+#define ADD "HloModule m add { a = f32[] parameter(0)  b = f32[] parameter(1)  c = add(a, b) }\n"
+#define DOT "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
+
+/* On a device so slow that splitting a dot always pays. */
+static const char *planned(const char *program, const char *options)
+{
+    return command_output("%s --profile testdata/profiles/slow-device.yaml %s",
+                          scratch_file("graph", program), options);
+}
+
+static int count_of(const char *text, const char *part)
+{
+    int count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
+static double number_after(const char *text, const char *key)
+{
+    assert_contains(text, key);
+    return strtod(strstr(text, key) + strlen(key), NULL);
+}
+
+static const char *line_with(const char *text, const char *part)
+{
+    assert_contains(text, part);
+    const char *start = strstr(text, part);
+    return arena_strndup(test_arena, start, strcspn(start, "\n"));
+}
+
+static double communication(const char *plan)
+{
+    return number_after(plan, "\"communication_seconds\": ");
+}
+
+/* A ring of four on the profile's last axis. */
+static double ring_seconds(double payload)
+{
+    return 3 * (payload / 4 / 300e9);
+}
+
+START_TEST(a_gather_may_index_every_dimension)
+{
+    const char *plan = planned("ENTRY e { t = f32[64,128] parameter(0)  i = s32[16,2] parameter(1)"
+                               " g = gather(t, i), offset_dims={}, collapsed_slice_dims={0,1},"
+                               " start_index_map={0,1}, index_vector_dim=1, slice_sizes={1,1} }",
+                               "--mesh 2x4 --pin 't=[x,y]' --pin 'i=[-,-]' --pin 'g=[-]'");
+    assert_contains(line_with(plan, "\"op\": \"gather\""),
+                    "\"all-reduce\", \"axes\": [\"x\", \"y\"], \"to\": [[]], \"payload_bytes\": 64,");
+    ck_assert_int_eq(count_of(plan, "\"collective\": "), 1);
+}
+END_TEST
+
+START_TEST(a_reshard_across_three_dimensions_never_gathers)
+{
+    const char *plan = planned("ENTRY e { a = f32[16,16,16] parameter(0)  b = negate(a) }",
+                               "--mesh x=4,y=2 --pin 'a=[y,-,x]' --pin 'b=[-,x*y,-]'");
+    ck_assert_int_eq(count_of(plan, "\"collective\": "), 2);
+    ck_assert_int_eq(count_of(plan, "\"collective\": \"all-to-all\""), 2);
+    ck_assert_double_lt(number_after(plan, "\"peak_memory_bytes\": "), 16 * 16 * 16 * 4);
+}
+END_TEST
+
+START_TEST(a_reshape_that_moves_elements_is_not_free)
+{
+    const char *plan = planned("ENTRY e { a = bf16[8,2048] parameter(0)  b = bf16[2,4,2048] reshape(a) }",
+                               "--mesh 4 --pin 'a=[x,-]' --pin 'b=[-,x,-]'");
+    /* An all-to-all to the last dimension and one back, each of a quarter of the array. */
+    ck_assert_double_eq_tol(communication(plan), 2 * ring_seconds(8 * 2048 * 2 / 4.0), 1e-15);
+}
+END_TEST
+
+START_TEST(a_gather_uses_an_axis_once)
+{
+    const char *plan = planned("ENTRY e { t = f32[4096,64] parameter(0)  i = s32[32] parameter(1)"
+                               " g = gather(t, i), offset_dims={1}, collapsed_slice_dims={0},"
+                               " start_index_map={0}, index_vector_dim=1, slice_sizes={1,64} }",
+                               "--mesh 4 --pin 't=[x,-]' --pin 'i=[x]' --pin 'g=[x,-]'");
+    assert_contains(line_with(plan, "\"op\": \"gather\""), "\"operand_specs\": [[[\"x\"], []], [[]]]");
+    ck_assert_double_eq_tol(communication(plan), ring_seconds(32 * 4) + ring_seconds(32 * 64 * 4), 1e-15);
+}
+END_TEST
+
+START_TEST(a_partial_sum_is_reduced_once)
+{
+    const char *plan = planned("ENTRY e { a = f32[8,4096] parameter(0)  b = f32[4096,8] parameter(1)"
+                               " d = dot(a, b), " DOT " s = slice(d), slice={[0:4],[0:8]}"
+                               " t = transpose(s), dimensions={1,0} }",
+                               _i ? "--mesh 4 --pin 'a=[-,x]' --pin 'b=[x,-]' --merge-reductions"
+                                  : "--mesh 4 --pin 'a=[-,x]' --pin 'b=[x,-]'");
+    ck_assert_int_eq(count_of(plan, "\"collective\": \"all-reduce\"") +
+                         count_of(plan, "\"collective\": \"reduce-scatter\""),
+                     1);
+    ck_assert_ptr_null(strstr(line_with(plan, "\"op\": \"transpose\""), "partial"));
+}
+END_TEST
+
+START_TEST(a_scatter_gets_its_reshard)
+{
+    const char *program = ADD "ENTRY e { t = f32[4096,64] parameter(0)  i = s32[32] parameter(1)"
+                              " u = f32[32,64] parameter(2)  s = scatter(t, i, u), update_window_dims={1},"
+                              " inserted_window_dims={0}, scatter_dims_to_operand_dims={0},"
+                              " index_vector_dim=1, to_apply=add }";
+    const char *pins = "--mesh 4 --pin 't=[-,x]' --pin 'u=[x,-]'", *plan = planned(program, pins);
+    const char *step = line_with(line_with(plan, "{\"value\": \"u\""), "all-to-all");
+    ck_assert_int_eq(count_of(plan, "\"collective\": "), 1);
+    ck_assert_double_eq_tol(number_after(step, "\"seconds\": "), communication(plan), 1e-15);
+    ck_assert_double_eq_tol(communication(plan), ring_seconds(32 * 64 * 4 / 4.0), 1e-15);
+    assert_contains(planned(program, arena_printf(test_arena, "%s --emit hlo", pins)),
+                    "copy(%u), sharding={devices=[1,4]<=[4]}");
+}
+END_TEST
+
+START_TEST(an_input_that_arrives_badly_split_is_resharded)
+{
+    const char *plan = planned("ENTRY e { a = f32[1024,64] parameter(0)  w = f32[64,256] parameter(1)"
+                               " d = dot(a, w), " DOT " }",
+                               "--mesh 4 --pin 'a=[-,x]'");
+    assert_contains(line_with(plan, "{\"value\": \"a\""), "\"from\": [[], [\"x\"]], \"to\": [[\"x\"], []]");
+    ck_assert_double_eq_tol(communication(plan), ring_seconds(1024 * 64 * 4 / 4.0), 1e-15);
+}
+END_TEST
+
+static const struct {
+    const char *program, *options, *marks[2];
+} spellings[] = {
+    /* A reduce-scatter is an all-reduce and a slice. */
+    {"ENTRY e { a = f32[8,4096] parameter(0)  b = f32[4096,8] parameter(1)  d = dot(a, b), " DOT " }",
+     "--mesh 4 --pin 'a=[-,x]' --pin 'b=[x,-]' --pin 'd=[x,-]' --emit hlo",
+     {DOT ", sharding={replicated}", "copy(%d), sharding={devices=[4,1]<=[4]}"}},
+    {"ENTRY e { a = f32[8] parameter(0)  b = f32[8] convert(a) }",
+     "--mesh 4 --pin 'a=[x]' --emit hlo",
+     {"%b = f32[8] copy(%a)", "sharding={devices=[4]<=[4]}"}},
+    /* The op's rule cannot give the pinned spec, so a step follows it. */
+    {"ENTRY e { a = f32[8] parameter(0)  b = reverse(a), dimensions={0} }",
+     "--mesh 4 --pin 'b=[x]' --emit hlo",
+     {"dimensions={0}, sharding={replicated}", "copy(%b), sharding={devices=[4]<=[4]}"}},
+    {"ENTRY e { a = f32[8,16] parameter(0)  b = (f32[8,2], s32[8,2]) topk(a), k=2, largest=true }",
+     "--mesh 4 --pin 'a=[x,-]' --emit hlo",
+     {"(f32[2,2], s32[2,2]) topk(", "SPMDFullToShardShape"}},
+    {"ENTRY e { a = f32[8,4,4] parameter(0)  b = (f32[8,4,4]{1,2,0}, f32[8,4]) custom-call(a),"
+     " custom_call_target=\"Qr\", operand_layout_constraints={f32[8,4,4]{1,2,0}} }",
+     "--mesh 4 --pin 'a=[x,-,-]' --emit hlo",
+     {"(f32[2,4,4]{1,2,0}, f32[2,4]) custom-call(", "operand_layout_constraints={f32[2,4,4]{1,2,0}}"}},
+    {"func.func @main(%a: tensor<8x16xf32>) -> tensor<8x2xi32> {\n"
+     "%v, %i = chlo.top_k(%a, k = 2) : tensor<8x16xf32> -> (tensor<8x2xf32>, tensor<8x2xi32>)\n"
+     "return %i : tensor<8x2xi32> }",
+     "--mesh 4 --pin 'a=[x,-]' --emit stablehlo",
+     {": tensor<2x16xf32> -> (tensor<2x2xf32>, tensor<2x2xi32>)", "manual_axes={\"x\"}"}},
+};
+
+START_TEST(marks_are_those_that_xla_follows)
+{
+    const char *program = planned(spellings[_i].program, spellings[_i].options);
+    assert_contains(program, spellings[_i].marks[0]);
+    assert_contains(program, spellings[_i].marks[1]);
+}
+END_TEST
+
+SUITE(spell)
+{
+    tcase_add_test(tc, a_gather_may_index_every_dimension);
+    tcase_add_test(tc, a_reshard_across_three_dimensions_never_gathers);
+    tcase_add_test(tc, a_reshape_that_moves_elements_is_not_free);
+    tcase_add_test(tc, a_gather_uses_an_axis_once);
+    tcase_add_loop_test(tc, a_partial_sum_is_reduced_once, 0, 2);
+    tcase_add_test(tc, a_scatter_gets_its_reshard);
+    tcase_add_test(tc, an_input_that_arrives_badly_split_is_resharded);
+    tcase_add_loop_test(tc, marks_are_those_that_xla_follows, 0, COUNT(spellings));
+}
