@@ -33,8 +33,9 @@ bool yields(struct check *c, int result, struct shape shape);
 bool yields_draft(struct check *c, int result, const struct dtype *type, const struct draft *draft);
 bool needs_results(struct check *c, int count);
 bool needs_scalar(struct check *c, int operand);
-/* Operands `first` to `first + count - 1` have the same sizes. */
+/* Operands `first` to `first + count - 1` have the same sizes, or element type. */
 bool needs_same_sizes(struct check *c, int first, int count);
+bool needs_same_type(struct check *c, int first, int count);
 /* The attribute has this many entries, none under `least`. */
 bool needs_list(struct check *c, enum attr_key key, int count, int64_t least);
 /* The attribute names dimensions under `rank` that are not yet in the bit mask `taken`, and adds them. */

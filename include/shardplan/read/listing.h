@@ -47,8 +47,9 @@ struct computation {
 };
 
 struct listing {
-    struct arena *arena;   /* for the graph, and so for the statements' names, types, labels and marks */
-    struct arena *scratch; /* for the rest of the listing */
+    struct arena *arena;      /* for the graph, and so for the statements' names, types, labels and marks */
+    struct arena *scratch;    /* for the rest of the listing */
+    struct arena *unfinished; /* for instructions and regions, which finishing copies */
     struct diag *diag;
     struct graph *graph;
     struct map computations; /* by name */

@@ -99,6 +99,15 @@ bool needs_same_sizes(struct check *c, int first, int count)
     return true;
 }
 
+bool needs_same_type(struct check *c, int first, int count)
+{
+    for (int i = first + 1; i < first + count; i++)
+        if (operand_shape(c, first).type != operand_shape(c, i).type)
+            return check_fail(c, "operands %d and %d differ in type; a convert op can make them equal", first,
+                              i);
+    return true;
+}
+
 bool needs_list(struct check *c, enum attr_key key, int count, int64_t least)
 {
     struct ints list = attr_ints(c->instr, key);

@@ -8,23 +8,6 @@ static bool yields_like(struct check *c, int operand, const struct dtype *type)
     return yields(c, 0, shape);
 }
 
-/* The type that the operands from `first` on share. As in XLA, floats of several widths make the widest. */
-static bool common_type(struct check *c, int first, const struct dtype **type)
-{
-    *type = operand_shape(c, first).type;
-    for (int i = first + 1; i < c->instr->operand_count; i++) {
-        const struct dtype *other = operand_shape(c, i).type;
-        if (other == *type)
-            continue;
-        if (other->kind != DTYPE_FLOAT || (*type)->kind != DTYPE_FLOAT)
-            return check_fail(c, "operands %d and %d differ in type; a convert op can make them equal", first,
-                              i);
-        const struct dtype *widest = other->bits > (*type)->bits ? other : *type;
-        *type = stated_type(c, 0, widest)->kind == DTYPE_FLOAT ? stated_type(c, 0, widest) : widest;
-    }
-    return true;
-}
-
 static bool needs_scalar_or_like(struct check *c, int operand, int other)
 {
     return operand_shape(c, operand).rank == 0 ||
@@ -34,9 +17,8 @@ static bool needs_scalar_or_like(struct check *c, int operand, int other)
 
 bool check_elementwise(struct check *c)
 {
-    const struct dtype *type;
-    return needs_same_sizes(c, 0, c->instr->operand_count) && common_type(c, 0, &type) &&
-           yields_like(c, 0, type);
+    return needs_same_sizes(c, 0, c->instr->operand_count) &&
+           needs_same_type(c, 0, c->instr->operand_count) && yields(c, 0, operand_shape(c, 0));
 }
 
 bool check_real_part(struct check *c)
@@ -48,9 +30,8 @@ bool check_real_part(struct check *c)
 
 bool check_complex(struct check *c)
 {
-    const struct dtype *type;
-    return needs_same_sizes(c, 0, 2) && common_type(c, 0, &type) &&
-           yields_like(c, 0, dtype_named(type->bits == 64 ? "c128" : "c64"));
+    return needs_same_sizes(c, 0, 2) && needs_same_type(c, 0, c->instr->operand_count) &&
+           yields_like(c, 0, dtype_named(operand_shape(c, 0).type->bits == 64 ? "c128" : "c64"));
 }
 
 bool check_predicate(struct check *c)
@@ -60,25 +41,22 @@ bool check_predicate(struct check *c)
 
 bool check_compare(struct check *c)
 {
-    const struct dtype *type;
-    return needs_same_sizes(c, 0, 2) && common_type(c, 0, &type) && needs_list(c, ATTR_DIRECTION, 1, 0) &&
-           check_predicate(c);
+    return needs_same_sizes(c, 0, 2) && needs_same_type(c, 0, c->instr->operand_count) &&
+           needs_list(c, ATTR_DIRECTION, 1, 0) && check_predicate(c);
 }
 
 bool check_select(struct check *c)
 {
-    const struct dtype *type;
     if (operand_shape(c, 0).type->kind != DTYPE_PRED)
         return check_fail(c, "operand 0 must be of type pred");
-    return needs_same_sizes(c, 1, 2) && needs_scalar_or_like(c, 0, 1) && common_type(c, 1, &type) &&
-           yields_like(c, 1, type);
+    return needs_same_sizes(c, 1, 2) && needs_scalar_or_like(c, 0, 1) &&
+           needs_same_type(c, 1, c->instr->operand_count - 1) && yields(c, 0, operand_shape(c, 1));
 }
 
 bool check_clamp(struct check *c)
 {
-    const struct dtype *type;
-    return needs_scalar_or_like(c, 0, 1) && needs_scalar_or_like(c, 2, 1) && common_type(c, 0, &type) &&
-           yields_like(c, 1, type);
+    return needs_scalar_or_like(c, 0, 1) && needs_scalar_or_like(c, 2, 1) &&
+           needs_same_type(c, 0, c->instr->operand_count) && yields(c, 0, operand_shape(c, 1));
 }
 
 bool check_given(struct check *c)

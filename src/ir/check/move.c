@@ -132,14 +132,15 @@ bool check_dynamic_slice(struct check *c)
 
 bool check_dynamic_update_slice(struct check *c)
 {
-    return needs_start_indices(c, 2) && needs_part(c, operand_shape(c, 1)) &&
+    return needs_start_indices(c, 2) && needs_same_type(c, 0, 2) && needs_part(c, operand_shape(c, 1)) &&
            yields(c, 0, operand_shape(c, 0));
 }
 
 bool check_pad(struct check *c)
 {
     struct shape from = operand_shape(c, 0);
-    if (!needs_scalar(c, 1) || !needs_list(c, ATTR_PAD_LOW, from.rank, INT64_MIN) ||
+    if (!needs_scalar(c, 1) || !needs_same_type(c, 0, 2) ||
+        !needs_list(c, ATTR_PAD_LOW, from.rank, INT64_MIN) ||
         !needs_list(c, ATTR_PAD_HIGH, from.rank, INT64_MIN) ||
         !needs_list(c, ATTR_PAD_INTERIOR, from.rank, 0))
         return false;
@@ -160,13 +161,14 @@ bool check_concatenate(struct check *c)
         return check_fail(c, "it needs an operand");
     struct shape first = operand_shape(c, 0);
     uint64_t taken = 0;
-    if (!needs_list(c, ATTR_DIMENSIONS, 1, 0) || !needs_dimensions(c, ATTR_DIMENSIONS, first.rank, &taken))
+    if (!needs_same_type(c, 0, c->instr->operand_count) || !needs_list(c, ATTR_DIMENSIONS, 1, 0) ||
+        !needs_dimensions(c, ATTR_DIMENSIONS, first.rank, &taken))
         return false;
     int64_t along = attr_int(c->instr, ATTR_DIMENSIONS, 0);
     struct draft draft = draft_of(first);
     for (int i = 1; i < c->instr->operand_count; i++) {
         struct shape next = operand_shape(c, i);
-        bool suits = next.rank == first.rank && next.type->kind == first.type->kind;
+        bool suits = next.rank == first.rank;
         for (int d = 0; suits && d < first.rank; d++)
             suits = d == along || next.size[d] == first.size[d];
         if (!suits)

@@ -52,7 +52,8 @@ static bool read_unusual_op(struct located object, struct statement *s)
         names[i] = i >= OP_COUNT                       ? other_opcodes[i - OP_COUNT]
                    : i == OP_RETURN || i == OP_RESHARD ? NULL
                                                        : op_info((enum op)i)->name;
-    int found = choice_find(s->opcode, names, COUNT(names));
+    int found =
+        choice_find(trimmed(object.listing->scratch, s->opcode, strlen(s->opcode)), names, COUNT(names));
     if (found >= 0) {
         s->opcode = names[found];
         s->op = found < OP_COUNT ? (enum op)found : strcmp(s->opcode, "fusion") == 0 ? OP_CALL : OP_UNKNOWN;

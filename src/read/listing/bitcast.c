@@ -36,7 +36,7 @@ static struct instr *then(struct assembly *a, struct instr *last, enum op op, st
     struct instr *next = assembly_instr(a, op, &type);
     if (last) {
         last->name = arena_printf(a->listing->arena, "%s.%s", last->name, op_info(last->op)->name);
-        region_append(a->listing->arena, a->region, last);
+        region_append(a->listing->unfinished, a->region, last);
         next->operands[0] = last->results;
     }
     return next;

@@ -55,14 +55,14 @@ static struct value *append_scalar(struct assembly *a, struct region *region, st
     instr->name = name;
     instr->place = a->statement->place;
     instr->results->shape.type = type;
-    region_append(a->listing->arena, region, instr);
+    region_append(a->listing->unfinished, region, instr);
     return instr->results;
 }
 
 /* A computation that applies one op to its first two parameters. A sort's has a pair for each operand. */
 static struct region *one_op_region(struct assembly *a, const struct instr *user, struct instr *op)
 {
-    struct arena *arena = a->listing->arena;
+    struct arena *arena = a->listing->unfinished;
     struct region *region = region_new(arena, op_info(op->op)->name, NULL);
     for (int i = 0; i < 2 * (user->op == OP_SORT ? user->operand_count : 1); i++) {
         const struct value *array =
@@ -89,11 +89,11 @@ static struct region *shorthand(struct assembly *a, const struct instr *user, co
         return NULL;
     enum op op = op_find(name, strlen(name));
     if (op_has(op, TRAIT_ELEMENTWISE) && op_info(op)->arity == 2)
-        return one_op_region(a, user, instr_new(a->listing->arena, op, 2, 1));
+        return one_op_region(a, user, instr_new(a->listing->unfinished, op, 2, 1));
     int64_t direction = spelling_word(spelling_find(OP_COMPARE, "direction"), name);
     if (direction < 0)
         return NULL;
-    struct instr *compare = instr_new(a->listing->arena, OP_COMPARE, 2, 1);
+    struct instr *compare = instr_new(a->listing->unfinished, OP_COMPARE, 2, 1);
     attr_set(a->listing->arena, compare, ATTR_DIRECTION, &direction, 1);
     return one_op_region(a, user, compare);
 }

@@ -28,8 +28,13 @@ struct listing listing_new(struct arena *arena, enum graph_format format, struct
     struct graph *graph = NEW(arena, struct graph, 1);
     graph->name = "main";
     graph->format = format;
-    return (struct listing){
-        arena, scratch, diag, graph, .computations = {.arena = scratch}, .result_marks = {.arena = scratch}};
+    return (struct listing){arena,
+                            scratch,
+                            arena_new(),
+                            diag,
+                            graph,
+                            .computations = {.arena = scratch},
+                            .result_marks = {.arena = scratch}};
 }
 
 static bool refuse_twin(struct diag *diag, struct place place, const char *name)
@@ -184,7 +189,7 @@ static bool assemble_parameters(struct scope *scope)
 
 static void assemble_return(struct scope *scope)
 {
-    struct arena *arena = scope->listing->arena;
+    struct arena *arena = scope->listing->unfinished;
     struct computation *computation = scope->computation;
     const struct node *root = map_find(&scope->by_name, computation->root->name);
     struct instr *end = instr_new(arena, OP_RETURN, root->result.type->leaves, 0);
@@ -202,7 +207,7 @@ bool assemble_computation(struct listing *listing, struct computation *computati
         return computation->is_done || refuse_recursion(listing->diag, caller, computation->name);
     if (depth > MAX_NESTING)
         return refuse_nesting(listing->diag, caller, "calls and loops");
-    computation->region = region_new(listing->arena, computation->name, NULL);
+    computation->region = region_new(listing->unfinished, computation->name, NULL);
     struct scope scope = {listing,
                           computation,
                           depth,
@@ -243,5 +248,7 @@ bool listing_assemble(struct listing *listing)
 struct graph *listing_finish(struct listing *listing, bool ok)
 {
     arena_free(listing->scratch);
-    return ok && graph_finish(listing->arena, listing->graph, listing->diag) ? listing->graph : NULL;
+    ok = ok && graph_finish(listing->arena, listing->graph, listing->diag);
+    arena_free(listing->unfinished);
+    return ok ? listing->graph : NULL;
 }

@@ -55,7 +55,7 @@ static void gather_leaves(const struct assembly *a, struct value **leaves)
 
 static struct instr *new_instr(struct assembly *a, enum op op, int result_count)
 {
-    struct instr *instr = instr_new(a->listing->arena, op, (int)count_leaves(a), result_count);
+    struct instr *instr = instr_new(a->listing->unfinished, op, (int)count_leaves(a), result_count);
     gather_leaves(a, instr->operands);
     instr->name = a->statement->name;
     instr->place = a->statement->place;
@@ -100,7 +100,7 @@ bool assembly_place(struct assembly *a, struct instr *instr, const struct hlo_ty
         return false;
     for (int i = 0; i < instr->result_count; i++)
         annotate(a, &instr->results[i], i);
-    region_append(a->listing->arena, a->region, instr);
+    region_append(a->listing->unfinished, a->region, instr);
     return true;
 }
 
@@ -118,7 +118,7 @@ static bool assemble_leaves(struct assembly *a)
         struct instr *instr = assembly_instr(a, s->op, hlo_leaf(s->type, i));
         annotate(a, instr->results, i);
         instr->name = s->type->is_tuple ? instr->results->name : s->name;
-        region_append(a->listing->arena, a->region, instr);
+        region_append(a->listing->unfinished, a->region, instr);
     }
     return s->op == OP_PARAMETER || assemble_constant(a);
 }
@@ -205,7 +205,7 @@ static bool infer(struct assembly *a, struct instr *instr, const struct hlo_type
     if (instr->op == OP_OPT_BARRIER && a->statement->operands.count == 1)
         *type = a->operands->type;
     instr->result_count = *type ? (*type)->leaves : usual_result_count(instr->op, instr->operand_count);
-    instr->results = NEW(arena, struct value, instr->result_count);
+    instr->results = NEW(a->listing->unfinished, struct value, instr->result_count);
     for (int i = 0; i < instr->result_count; i++)
         instr->results[i] = (struct value){.instr = instr, .index = i};
     if (!instr_check(arena, instr, a->listing->diag))

@@ -38,7 +38,6 @@ static const char *program(struct row row)
 
 static const struct row inferred[] = {
     {"f32[4,8] f32[4,8]", "add(a, b)", "f32[4,8]"},
-    {"bf16[4] f32[4]", "multiply(a, b)", "f32[4]"},
     {"c64[4]", "abs(a)", "f32[4]"},
     {"c128[4]", "imag(a)", "f64[4]"},
     {"f64[4] f64[4]", "complex(a, b)", "c128[4]"},
@@ -116,7 +115,8 @@ static const struct row refused[] = {
     {"f32[4]", "(f32[4], f32[4]) negate(a)", "makes 1 array"},
     {"f32[4]", "add(a)", "takes 2 operands, not 1"},
     {"f32[4] f32[]", "add(a, b)", "differ in size"},
-    {"f32[4] s32[4]", "add(a, b)", "differ in type"},
+    {"f32[4] bf16[4]", "add(a, b)", "differ in type"},
+    {"f32[4] s32[]", "pad(a, b), padding=0_0", "differ in type"},
     {"f32[4]", "compare(a, a)", "needs direction"},
     {"f32[4]", "select(a, a, a)", "of type pred"},
     {"f32[2] f32[4]", "clamp(a, b, b)", "must be a scalar or"},
