@@ -123,11 +123,16 @@ static int write_and_close(int descriptor, const char *bytes, size_t length)
     return close(descriptor) && !error ? errno : error;
 }
 
+static char *beside(struct arena *arena, const char *path, const char *name)
+{
+    const char *slash = strrchr(path, '/');
+    return arena_printf(arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+}
+
 /* Signals wait meanwhile, so that the temporary file is never left behind. */
 static int replace(struct arena *arena, const char *path, mode_t mode, const char *bytes, size_t length)
 {
-    const char *slash = strrchr(path, '/');
-    char *temporary = arena_printf(arena, "%.*s.shardplan-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+    char *temporary = beside(arena, path, ".shardplan-XXXXXX");
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
@@ -174,11 +179,21 @@ static int write_path(struct arena *arena, const char *path, const char *bytes, 
     return replace(arena, resolved, file.st_mode & PERMISSIONS, bytes, length);
 }
 
+static bool check_written(const char *path, int error, struct diag *diag)
+{
+    struct place place = {.file = is_standard(path) ? "<stdout>" : path};
+    return !error || diag_fail(diag, STATUS_FAULT, place, "write error: %s", strerror(error));
+}
+
 bool file_write(const char *path, const char *bytes, size_t length, struct diag *diag)
 {
-    bool standard = is_standard(path);
-    int error =
-        standard ? write_all(STDOUT_FILENO, bytes, length) : write_path(diag->arena, path, bytes, length);
-    return !error || diag_fail(diag, STATUS_FAULT, (struct place){.file = standard ? "<stdout>" : path},
-                               "write error: %s", strerror(error));
+    int error = is_standard(path) ? write_all(STDOUT_FILENO, bytes, length)
+                                  : write_path(diag->arena, path, bytes, length);
+    return check_written(path, error, diag);
+}
+
+bool file_check_folder(const char *path, struct diag *diag)
+{
+    return is_standard(path) ||
+           check_written(path, access(beside(diag->arena, path, "."), F_OK) ? errno : 0, diag);
 }

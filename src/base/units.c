@@ -110,6 +110,9 @@ bool quantity_parse(const char *text, enum quantity kind, struct place place, do
     if (unit && *unit == ',')
         return diag_error(diag, place, "the comma in '%s' is ambiguous", squeezed) ||
                diag_hint(diag, "write decimals with a point, and no separators between thousands");
+    if (unit && kind == QUANTITY_BYTES && strlen(unit) == 1 && strchr("kKmMgGtT", *unit))
+        return diag_error(diag, place, "'%s' may count in thousands or in 1024s", squeezed) ||
+               diag_hint(diag, "write %sB or %siB", squeezed, squeezed);
     if (!unit || scale == 0)
         return diag_error(diag, place, "'%.64s' is not %s", text, kinds[kind].what) ||
                diag_hint(diag, "write it like %s", kinds[kind].example);

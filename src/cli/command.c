@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "shardplan/base/clock.h"
+#include "shardplan/base/file.h"
 #include "shardplan/base/version.h"
 
 // clang-format off
@@ -56,7 +57,7 @@ static bool dispatch(struct run *run)
     else if (flag_given(run, "version"))
         text_put(&out, "shardplan " SHARDPLAN_VERSION "\n");
     else
-        return run->command->run(run);
+        return file_check_folder(flag_value(run, "output"), run->diag) && run->command->run(run);
     flag_take(run, "output");
     return run_output(run, &out);
 }

@@ -18,6 +18,9 @@ struct source {
 bool file_read(struct arena *arena, const char *path, struct source *source, struct diag *diag);
 /* Writes to a path, whole or not at all; NULL and "-" mean standard output. */
 bool file_write(const char *path, const char *bytes, size_t length, struct diag *diag);
+/* Fails as file_write would if the path's folder is missing, so that no long search is lost to a typing
+ * error. */
+bool file_check_folder(const char *path, struct diag *diag);
 
 /* Makes any bytes, with a NUL after them, into a source, or says what they are instead. */
 bool source_check(struct source *source, struct diag *diag);

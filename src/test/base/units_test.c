@@ -44,7 +44,7 @@ static const struct {
     const char *text, *cause;
 } bad[] = {
     {QUANTITY_BYTES, "", "not a size"},
-    {QUANTITY_BYTES, "80 G", "not a size"},
+    {QUANTITY_BYTES, "80 G", "thousands or in 1024s"},
     {QUANTITY_BYTES, "5 us", "not a size"},
     {QUANTITY_BYTES, "8 0 GiB", "not a size"},
     {QUANTITY_BYTES, "0x10", "not a size"},

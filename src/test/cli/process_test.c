@@ -69,7 +69,7 @@ static const struct {
     const char *script, *out, *message;
 } faults[] = {
     {PLAN " >/dev/full; echo $?", "4\n", "<stdout>: error: write error: No space left"},
-    {PLAN " -o absent/plan.json; echo $?", "4\n", "write error"},
+    {PLAN " --memory-budget 1 -o absent/plan.json; echo $?", "4\n", "write error"},
     {"mkdir d; (ulimit -f 1; " PLAN " -o d/plan.json); echo $?; ls -A d", "4\n",
      "write error: File too large"},
     {"mkfifo p; true <p & exec 3>p; wait; " PLAN " >&3; echo $?", "4\n", "write error: Broken pipe"},
