@@ -6,7 +6,13 @@
 
 /* Finite, so that of two forbidden labelings the one with fewer faults wins. */
 #define PENALTY 1e60
-enum { SIZE_CLASSES = 32, LARGEST_TABLE = 1 << 16, NONE = -1, STEPS_BETWEEN_CHECKS = 1024 };
+enum {
+    SIZE_CLASSES = 32,
+    MOST_NEIGHBOURS = 16,
+    LARGEST_TABLE = 1 << MOST_NEIGHBOURS,
+    NONE = -1,
+    STEPS_BETWEEN_CHECKS = 1024
+};
 
 /* One group of a factor. Its choice i moves the factor's index by offsets[at + i]. */
 struct member {
@@ -17,7 +23,7 @@ struct member {
 /* A cost over several groups. A frozen group stays at its first choice, whose offset is zero. */
 struct factor {
     const double *cells; /* a link's; NULL for one made here, whose cells are in `made` */
-    int made_at;
+    int made_at, depth;
     int first_member, member_count; /* no members once it is used up */
 };
 
@@ -192,10 +198,23 @@ static void freeze_one(struct eliminator *e, int group, struct random *random)
     e->scopes.count = scope_at;
 }
 
-/* Fills `index` with the factor's offset for every choice of the neighbours, the first varying fastest. */
-static void index_factor(struct eliminator *e, const struct factor *factor, int group)
+/* How many of the neighbours, counting from the first, it takes to cover a factor. */
+static int depth_of(const struct eliminator *e, const struct factor *factor, int group)
 {
-    const int *offsets_of[SIZE_CLASSES] = {0};
+    int depth = 0;
+    for (int m = 0; m < factor->member_count; m++) {
+        int other = e->members.at[factor->first_member + m].group;
+        if (other != group && e->variables[other].size > 1)
+            depth = MAX(depth, e->variables[other].position + 1);
+    }
+    return depth;
+}
+
+/* Fills `index` with the factor's offset for every choice of the first neighbours, the first varying fastest.
+ */
+static void index_factor(struct eliminator *e, const struct factor *factor, int group, int depth)
+{
+    const int *offsets_of[MOST_NEIGHBOURS] = {0};
     for (int m = 0; m < factor->member_count; m++) {
         const struct member *member = &e->members.at[factor->first_member + m];
         if (member->group != group && e->variables[member->group].size > 1)
@@ -203,7 +222,7 @@ static void index_factor(struct eliminator *e, const struct factor *factor, int 
     }
     int *index = e->index, filled = 1;
     index[0] = 0;
-    for (int n = 0; n < e->neighbours.count; n++) {
+    for (int n = 0; n < depth; n++) {
         int size = e->variables[e->neighbours.at[n]].size;
         for (int i = 1; i < size; i++) {
             int offset = offsets_of[n] ? offsets_of[n][i] : 0;
@@ -214,54 +233,95 @@ static void index_factor(struct eliminator *e, const struct factor *factor, int 
     }
 }
 
-/* Leaves in `sums` the group's factors added up: `entries` for its first choice, then for the next. */
+/* Adds a factor to the first `filled` of each choice's `entries` sums, and uses it up. */
+static void add_factor(struct eliminator *e, const struct member *own, int filled, int entries)
+{
+    struct factor *factor = &e->factors.at[own->factor];
+    const int *index = e->index;
+    int size = e->variables[own->group].size;
+    double ceiling = factor->cells ? PENALTY : INFINITY;
+    for (int i = 0; i < size; i++) {
+        const double *cells =
+            (factor->cells ? factor->cells : e->made.at + factor->made_at) + e->offsets.at[own->at + i];
+        double *restrict sums = &e->sums[(size_t)i * (size_t)entries];
+#pragma GCC unroll 4
+        for (int t = 0; t < filled; t++)
+            sums[t] += MIN(cells[index[t]], ceiling);
+    }
+    factor->member_count = 0;
+    e->work += 60 + (size + 1) * filled;
+}
+
+/* Leaves in `sums` the group's factors added up: `entries` for its first choice, then for the next. The table
+ * grows a neighbour at a time, and each factor is added while it is as small as can be. */
 static void sum_factors(struct eliminator *e, int group, int entries, const double *costs)
 {
     const struct variable *variable = &e->variables[group];
-    costs += e->model->groups[group].first_label;
-    for (int i = 0; i < variable->size; i++) {
-        double cost = costs[e->choices[group].labels[i]];
-        for (int t = 0; t < entries; t++)
-            e->sums[i * entries + t] = cost;
-    }
+    for (int i = 0; i < variable->size; i++)
+        e->sums[(size_t)i * (size_t)entries] =
+            costs[e->model->groups[group].first_label + (size_t)e->choices[group].labels[i]];
     for (int m = variable->first_member; m != NONE; m = e->members.at[m].next) {
         struct factor *factor = &e->factors.at[e->members.at[m].factor];
-        index_factor(e, factor, group);
-        const int *index = e->index;
-        for (int i = 0; i < variable->size; i++) {
-            const double *cells = factor->cells ? factor->cells : e->made.at + factor->made_at;
-            double *restrict sums = e->sums + i * entries;
-            cells += e->offsets.at[e->members.at[m].at + i];
-            if (factor->cells)
-                for (int t = 0; t < entries; t++)
-                    sums[t] += MIN(cells[index[t]], PENALTY);
-            else
-                for (int t = 0; t < entries; t++)
-                    sums[t] += cells[index[t]];
+        factor->depth = depth_of(e, factor, group);
+    }
+    for (int depth = 0, filled = 1;; depth++) {
+        for (int m = variable->first_member; m != NONE; m = e->members.at[m].next) {
+            const struct factor *factor = &e->factors.at[e->members.at[m].factor];
+            if (factor->depth == depth) {
+                index_factor(e, factor, group, depth);
+                add_factor(e, &e->members.at[m], filled, entries);
+            }
         }
-        factor->member_count = 0;
-        e->work += 30 + (variable->size + 1) * entries * 2 / 3;
+        if (depth == e->neighbours.count)
+            return;
+        int grown = filled * e->variables[e->neighbours.at[depth]].size;
+        for (double *sums = e->sums; sums < &e->sums[(size_t)variable->size * (size_t)entries];
+             sums += entries)
+            for (int t = filled; t < grown; t += filled)
+                memcpy(sums + t, sums, (size_t)filled * sizeof *sums);
+        filled = grown;
+    }
+}
+
+/* Links come last in a group's list, and are best added first. */
+static void reverse_neighbours(struct eliminator *e)
+{
+    int count = e->neighbours.count, reversed[MOST_NEIGHBOURS];
+    for (int n = 0; n < count; n++)
+        reversed[n] = e->neighbours.at[count - 1 - n];
+    for (int n = 0; n < count; n++) {
+        e->neighbours.at[n] = reversed[n];
+        e->variables[reversed[n]].position = n;
+    }
+}
+
+/* For each of the entries, the least sum over the group's choices and the first choice that has it. */
+static void take_minima(const double *restrict sums, int size, int entries, double *restrict least,
+                        uint8_t *restrict best)
+{
+    for (int t = 0; t < entries; t++) {
+        double lowest = sums[t];
+        int choice = 0;
+        for (int i = 1; i < size; i++) {
+            double sum = sums[i * entries + t];
+            choice += (i - choice) & -(sum < lowest);
+            lowest = MIN(sum, lowest);
+        }
+        least[t] = lowest;
+        best[t] = (uint8_t)choice;
     }
 }
 
 static void eliminate_one(struct eliminator *e, int group, int entries, const double *costs)
 {
+    reverse_neighbours(e);
     sum_factors(e, group, entries, costs);
     struct decision decision = {group, keep_neighbours(e), e->neighbours.count, e->best.count};
     struct factor factor = {.made_at = e->made.count, .first_member = e->members.count};
     EXTEND(e->arena, e->made, entries);
     EXTEND(e->arena, e->best, entries);
     int size = e->variables[group].size;
-    for (int t = 0; t < entries; t++) {
-        double least = e->sums[t];
-        int best = 0;
-        for (int i = 1; i < size; i++) {
-            best = e->sums[i * entries + t] < least ? i : best;
-            least = MIN(e->sums[i * entries + t], least);
-        }
-        e->made.at[factor.made_at + t] = least;
-        e->best.at[decision.best_at + t] = (uint8_t)best;
-    }
+    take_minima(e->sums, size, entries, e->made.at + factor.made_at, e->best.at + decision.best_at);
     PUSH(e->arena, e->decisions, decision);
     PUSH(e->arena, e->factors, factor);
     int step = 1;
@@ -271,7 +331,7 @@ static void eliminate_one(struct eliminator *e, int group, int entries, const do
             offsets[i] = i * step;
         step *= e->variables[*neighbour].size;
     }
-    e->work += 60 + size * entries;
+    e->work += 200 + 3 * size * entries / 2;
     retire(e, group, decision.scope_at);
 }
 

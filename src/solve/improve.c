@@ -5,51 +5,100 @@
 #include "shardplan/solve/heap.h"
 #include "shardplan/solve/worker.h"
 
-enum { DIVE_SHARE = 24, DIVE_LEAST_PINS = 15, DIVE_SWEEPS = 10, NEIGHBOURS = 3, SETTLE_PASSES = 4 };
+enum {
+    DIVE_SHARE = 24,
+    DIVE_LEAST_PINS = 15,
+    DIVE_SWEEPS = 6,
+    DIVE_GROWTH = 3,
+    DIVE_ROUNDS = 3,
+    NEIGHBOURS = 3,
+    SETTLE_PASSES = 4
+};
 
-static void pin_best_belief(struct worker *worker, int g)
+static void try_pin(struct domains *domains, int group, int label)
 {
-    const struct group *group = &worker->model->groups[g];
-    const double *beliefs = worker->relaxation.beliefs + group->first_label;
-    struct domains *domains = &worker->domains;
     size_t mark = domains->trail_length;
-    domains_pin(domains, g, domains_best(domains, group, beliefs));
+    domains_pin(domains, group, label);
     if (!domains_propagate(domains))
         domains_undo(domains, mark);
 }
 
-void dive(struct worker *worker, const struct root *root)
+/* The groups with the most links, shuffled a little. Once they are pinned, what is left is nearly a forest.
+ */
+static struct ranked *hubs_first(struct worker *worker, struct arena *scratch)
 {
-    struct arena *scratch = arena_new();
     const struct model *model = worker->model;
-    struct relaxation *relaxation = &worker->relaxation;
     struct ranked *order = NEW(scratch, struct ranked, model->group_count);
     for (int g = 0; g < model->group_count; g++)
         order[g] = (struct ranked){-model->groups[g].arcs.count * (0.3 + random_unit(&worker->random)), g};
     ranked_sort(order, model->group_count);
-    worker_restart(worker, root, root->domains, root->prices);
-    memcpy(relaxation->beliefs, root->beliefs, model->label_total * sizeof *root->beliefs);
-    int pins = MIN(model->group_count, MAX(DIVE_LEAST_PINS, model->group_count / DIVE_SHARE));
+    return order;
+}
+
+/* Pins groups to their best beliefs in growing batches. False if that leaves no permitted labeling. */
+static bool pin_in_batches(struct worker *worker, const struct ranked *order, int count)
+{
     struct sweep_limits limits = {DIVE_SWEEPS, INFINITY, 0};
-    bool possible = true;
-    for (int next = 0, batch = 1; possible && next < pins && !meter_spent(&worker->meter); batch *= 2) {
-        for (int end = MIN(pins, next + batch); next < end; next++)
-            pin_best_belief(worker, order[next].item);
-        possible = relaxation_sweep(relaxation, &worker->domains, limits, &worker->meter) < INFINITY;
+    for (int next = 0, batch = 1; next < count && !meter_spent(&worker->meter); batch *= DIVE_GROWTH) {
+        for (int end = MIN(count, next + batch); next < end; next++) {
+            const struct group *group = &worker->model->groups[order[next].item];
+            try_pin(&worker->domains, order[next].item,
+                    domains_best(&worker->domains, group, worker->relaxation.beliefs + group->first_label));
+        }
+        if (relaxation_sweep(&worker->relaxation, &worker->domains, limits, &worker->meter) == INFINITY)
+            return false;
     }
-    if (possible) {
+    return true;
+}
+
+/* Pins some of the groups to the best labeling, and leaves the others in `order`. Returns how many they are.
+ */
+static int pin_to_best(struct worker *worker, struct ranked *order, int count)
+{
+    double kept = random_unit(&worker->random);
+    int left = 0;
+    for (int i = 0; i < count; i++) {
+        if (random_unit(&worker->random) < kept)
+            try_pin(&worker->domains, order[i].item, worker->best.labels[order[i].item]);
+        else
+            order[left++] = order[i];
+    }
+    return left;
+}
+
+void dive(struct worker *worker, const struct root *root, bool near_best)
+{
+    struct arena *scratch = arena_new();
+    const struct model *model = worker->model;
+    struct relaxation *relaxation = &worker->relaxation;
+    struct ranked *order = hubs_first(worker, scratch);
+    int pins = MIN(model->group_count, MAX(DIVE_LEAST_PINS, model->group_count / DIVE_SHARE));
+    worker_restart(worker, root, root->domains, root->prices);
+    if (near_best)
+        pins = pin_to_best(worker, order, pins);
+    struct sweep_limits limits = {near_best ? DIVE_SWEEPS : 1, INFINITY, 0};
+    if (relaxation_sweep(relaxation, &worker->domains, limits, &worker->meter) < INFINITY &&
+        pin_in_batches(worker, order, pins)) {
         int *labels = NEW(scratch, int, model->group_count);
         relaxation_round(relaxation, &worker->domains, labels);
         polish_labels(worker, &(struct polish){.scores = relaxation->beliefs, .reach = ANY_SCORE, .width = 6},
                       labels);
-        polish_labels(worker, &(struct polish){.scores = root->beliefs, .reach = ANY_SCORE, .width = 6},
-                      labels);
+        master_restrict(&worker->master, &worker->domains);
         master_add(&worker->master, labels, &worker->meter);
         int *fused = COPY(scratch, int, labels, model->group_count);
         polish_labels(worker, &(struct polish){.other = worker->best.labels}, fused);
+        master_add(&worker->master, fused, &worker->meter);
         adopt_changes(worker, labels);
         adopt_changes(worker, fused);
-        recombine(worker, (const int *[]){fused, labels}, 2);
+        const int *parents[MOST_PARENTS] = {fused, labels};
+        int count = 2;
+        if (model->row_count && priced_value(worker, fused) < (double)worker_target(worker)) {
+            double *prices = COPY(scratch, double, root->prices, model->row_count);
+            find_prices(worker, prices,
+                        (struct price_search){root->bound, DIVE_ROUNDS, DIVE_SWEEPS, true, true});
+            count += master_mixed(&worker->master, parents + count, MOST_PARENTS - 1 - count);
+        }
+        recombine(worker, parents, count);
     }
     arena_free(scratch);
 }
@@ -107,7 +156,7 @@ void search_neighbourhood(struct worker *worker, const struct root *root)
 {
     static const int widths[] = {3, 6, 6, 24};
     struct arena *scratch = arena_new();
-    const int *found[NEIGHBOURS];
+    const int *found[MOST_PARENTS];
     int count = 0;
     for (; count < NEIGHBOURS && !meter_spent(&worker->meter); count++) {
         double spread = 1 + 2 * random_unit(&worker->random) * random_unit(&worker->random);
@@ -125,6 +174,8 @@ void search_neighbourhood(struct worker *worker, const struct root *root)
         adopt_changes(worker, labels);
         found[count] = labels;
     }
+    count += master_promising(&worker->master, root->prices, &worker->random, found + count,
+                              MOST_PARENTS - 1 - count);
     recombine(worker, found, count);
     arena_free(scratch);
 }

@@ -9,7 +9,7 @@
 
 #define COST_SCALE 1e3 /* what the cheapest column's cost becomes */
 #define TOLERANCE 1e-6 /* on a row, as a share of the capacities */
-enum { CUTS_A_SOLVE = 8, WIDE_CUTS_A_SOLVE = 2 };
+enum { CUTS_A_SOLVE = 8, WIDE_CUTS_A_SOLVE = 2, PROMISING = 30 };
 
 struct master master_new(struct arena *arena, const struct model *model)
 {
@@ -62,10 +62,17 @@ void master_add(struct master *master, const int *labels, struct meter *meter)
                    (int64_t)master->cut_count * model->row_count;
 }
 
+void master_share(struct master *master, const struct master *from, struct meter *meter)
+{
+    for (const struct column *column = from->columns; column < from->columns + from->column_count; column++)
+        if (column->last_used > from->shared_until)
+            master_add(master, column->labels, meter);
+}
+
 void master_restrict(struct master *master, const struct domains *domains)
 {
     for (struct column *column = master->columns; column < master->columns + master->column_count; column++) {
-        column->usable = domains_allow(domains, column->labels);
+        column->usable = !domains || domains_allow(domains, column->labels);
         column->weight = 0;
     }
 }
@@ -184,6 +191,11 @@ struct mix master_solve(struct master *master, double penalty, double *prices, s
     return mix;
 }
 
+static double column_value(const struct master *master, const struct column *column, const double *prices)
+{
+    return (double)column->cost + weigh(prices, column->excess, master->model->row_count);
+}
+
 const struct column *master_cheapest(const struct master *master, const double *prices, double *value)
 {
     const struct column *cheapest = NULL;
@@ -192,13 +204,35 @@ const struct column *master_cheapest(const struct master *master, const double *
          column++) {
         if (!column->usable)
             continue;
-        double priced = (double)column->cost + weigh(prices, column->excess, master->model->row_count);
+        double priced = column_value(master, column, prices);
         if (priced < *value) {
             *value = priced;
             cheapest = column;
         }
     }
     return cheapest;
+}
+
+static int first_ranked(const struct master *master, struct ranked *ranking, int count, const int **labelings,
+                        int most)
+{
+    ranked_sort(ranking, count);
+    count = MIN(count, most);
+    for (int i = 0; i < count; i++)
+        labelings[i] = master->columns[ranking[i].item].labels;
+    return count;
+}
+
+int master_promising(const struct master *master, const double *prices, struct random *random,
+                     const int **labelings, int most)
+{
+    struct ranked ranking[MOST_COLUMNS];
+    for (int c = 0; c < master->column_count; c++)
+        ranking[c] = (struct ranked){column_value(master, &master->columns[c], prices), c};
+    ranked_sort(ranking, master->column_count);
+    for (int rank = 0; rank < master->column_count; rank++)
+        ranking[rank].key = (rank + PROMISING) * random_unit(random) + rank;
+    return first_ranked(master, ranking, master->column_count, labelings, most);
 }
 
 int master_mixed(const struct master *master, const int **labelings, int most)
@@ -208,9 +242,5 @@ int master_mixed(const struct master *master, const int **labelings, int most)
     for (int c = 0; c < master->column_count; c++)
         if (master->columns[c].weight > 0)
             ranking[count++] = (struct ranked){-master->columns[c].weight, c};
-    ranked_sort(ranking, count);
-    count = MIN(count, most);
-    for (int i = 0; i < count; i++)
-        labelings[i] = master->columns[ranking[i].item].labels;
-    return count;
+    return first_ranked(master, ranking, count, labelings, most);
 }

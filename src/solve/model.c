@@ -126,10 +126,14 @@ static void add_arcs(struct model *model, int side)
     size_t backward = 0, forward = model->backward_total;
     EACH (link, model->links) {
         struct group *group = &model->groups[link->groups[side]];
+        const struct table *table = side ? link->table->transposed : link->table;
         group->earlier_count += side;
         group->arcs.at[group->arcs.count++] = (struct arc){
             .other = link->groups[!side],
-            .table = side ? link->table->transposed : link->table,
+            .rows = table->rows,
+            .stride = table->stride,
+            .values = table->values,
+            .table = table,
             .class_of = link->class_of[side],
             .other_class_of = link->class_of[!side],
             .received = side ? forward : backward,

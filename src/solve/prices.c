@@ -5,14 +5,16 @@
 #include "shardplan/solve/worker.h"
 
 #define SMOOTHING 0.6 /* the weight of the best prices so far in the next ones */
+#define STALL 0.1     /* a master that moves by less than this share of its lead is smoothed less */
 #define PENALTY_GROWTH 3
-#define CLOSE_ENOUGH 1e-4
+#define NEGLIGIBLE 0.05 /* of the gap that was asked for */
 
 struct pricing {
     struct worker *worker;
     struct price_search search;
     double *best, *trial, *duals;
     int *labels, *fused;
+    double bound_at_best, bound_at_trial;
     double penalty, smoothing, last_mix_cost;
     int64_t bound;
 };
@@ -39,6 +41,7 @@ static bool raise_bound(struct pricing *pricing)
     relaxation_set_prices(relaxation, pricing->trial, &worker->meter);
     struct sweep_limits limits = {pricing->search.sweeps, (double)target, tolerance};
     double bound = relaxation_sweep(relaxation, &worker->domains, limits, &worker->meter);
+    pricing->bound_at_trial = bound;
     pricing->bound = MAX(pricing->bound, relaxation_proven(relaxation, bound));
     if (pricing->bound >= target)
         return false;
@@ -59,30 +62,39 @@ static void add_column(struct pricing *pricing, const int *labels)
         worker_offer(worker, labels);
 }
 
-/* Rounds the messages, and polishes the cheapest column towards the result. */
+/* Rounds the messages, and polishes both the result and the cheapest column towards it. */
 static void add_columns(struct pricing *pricing, int round)
 {
     struct worker *worker = pricing->worker;
     struct relaxation *relaxation = &worker->relaxation;
-    double value;
     relaxation_round(relaxation, &worker->domains, pricing->labels);
-    const struct column *cheapest = master_cheapest(&worker->master, pricing->trial, &value);
-    double rounded = (double)model_cost(worker->model, pricing->labels);
-    model_excess(worker->model, pricing->labels, worker->excess);
-    for (int row = 0; row < worker->model->row_count; row++)
-        rounded += pricing->trial[row] * (double)worker->excess[row];
-    struct polish polish = {relaxation->beliefs, MIN(value, rounded) - relaxation->belief_floor,
-                            round % 2 ? 6 : 3, NULL, NULL};
+    double rounded = priced_value(worker, pricing->labels), cheapest_value;
+    if (rounded - relaxation->belief_floor <= NEGLIGIBLE * worker->gap * (double)pricing->bound) {
+        add_column(pricing, pricing->labels);
+        return;
+    }
+    const struct column *cheapest = master_cheapest(&worker->master, pricing->trial, &cheapest_value);
     if (cheapest)
         memcpy(pricing->fused, cheapest->labels, (size_t)worker->model->group_count * sizeof *pricing->fused);
-    if (rounded - relaxation->belief_floor > 0.05 * worker->gap * (double)pricing->bound)
-        polish_labels(worker, &polish, pricing->labels);
+    struct polish polish = {.scores = relaxation->beliefs,
+                            .reach = MIN(cheapest_value, rounded) - relaxation->belief_floor,
+                            .width = round % 2 ? 6 : 3};
+    polish_labels(worker, &polish, pricing->labels);
     add_column(pricing, pricing->labels);
-    if (!cheapest || rounded - relaxation->belief_floor <= 0.05 * worker->gap * (double)pricing->bound)
-        return;
-    polish.other = pricing->labels;
-    polish_labels(worker, &polish, pricing->fused);
-    add_column(pricing, pricing->fused);
+    if (cheapest) {
+        polish.other = pricing->labels;
+        polish_labels(worker, &polish, pricing->fused);
+        add_column(pricing, pricing->fused);
+    }
+}
+
+/* What better prices could add is not worth a round if it is small beside the cost, beside the open gap, or
+ * beside what the relaxation loses at any prices. */
+static double close_enough(const struct pricing *pricing, double priced)
+{
+    double open = (double)(worker_cutoff(pricing->worker) - pricing->bound), size = fabs(priced);
+    double of_gap = fmax(fmin(1e-4 * size, 0.3 * open), fmin(5e-3 * size, 0.05 * open));
+    return fmax(of_gap, 0.1 * (priced - (double)pricing->bound));
 }
 
 /* Chooses the next prices. False if the master has come close enough to the best priced value. */
@@ -94,21 +106,25 @@ static bool move_prices(struct pricing *pricing)
     master_cheapest(&worker->master, pricing->best, &at_best);
     if (!master_cheapest(&worker->master, pricing->trial, &at_trial))
         return false;
-    if (at_trial > at_best)
+    /* The value of some prices lies between the bound and the cheapest column. */
+    if (at_trial + pricing->bound_at_trial >= at_best + pricing->bound_at_best) {
         memcpy(pricing->best, pricing->trial, (size_t)rows * sizeof *pricing->best);
-    at_best = MAX(at_best, at_trial);
+        pricing->bound_at_best = pricing->bound_at_trial;
+        at_best = at_trial;
+    }
     if (pricing->penalty == 0)
         pricing->penalty = first_penalty(pricing);
     struct mix mix = master_solve(&worker->master, pricing->penalty, pricing->duals, &worker->meter);
     if (!mix.found)
         return false;
-    double open = (double)(worker_cutoff(worker) - pricing->bound), size = fabs(at_best);
-    double close = MAX(MIN(CLOSE_ENOUGH * size, 0.3 * open), MIN(0.05 * open, 0.005 * size));
+
     if (mix.overflow > 0)
         pricing->penalty *= PENALTY_GROWTH;
-    else if (mix.cost - at_best <= close)
+    else if (mix.cost - at_best <= close_enough(pricing, at_best))
         return false;
-    pricing->smoothing = mix.cost == pricing->last_mix_cost ? pricing->smoothing / 2 : SMOOTHING;
+    bool stalled =
+        mix.overflow == 0 && fabs(pricing->last_mix_cost - mix.cost) <= STALL * (mix.cost - at_best);
+    pricing->smoothing = stalled ? pricing->smoothing / 2 : SMOOTHING;
     pricing->last_mix_cost = mix.cost;
     for (int row = 0; row < rows; row++)
         pricing->trial[row] =
@@ -129,7 +145,11 @@ int64_t find_prices(struct worker *worker, double *prices, struct price_search s
         .labels = NEW(scratch, int, model->group_count),
         .fused = NEW(scratch, int, model->group_count),
         .bound = search.bound,
+        .bound_at_best = search.resume ? (double)search.bound : -INFINITY,
+        .bound_at_trial = (double)search.bound,
     };
+    if (search.resume)
+        move_prices(&pricing);
     for (int round = 0; raise_bound(&pricing); round++) {
         add_columns(&pricing, round);
         if (pricing.bound >= worker_target(worker) || !move_prices(&pricing) || round + 1 >= search.rounds ||

@@ -13,6 +13,7 @@
 #define UNLIMITED (INT64_MAX / 2)
 /* Of the work, or of the time that is left, for each of the two searches after nothing was found to fit. */
 #define FALLBACK_SHARE 0.25
+#define FALLBACK_GAP 10 /* times the gap asked for, on the cost of labels that do not fit anyway */
 
 static int64_t default_work(const struct model *model, enum solve_method method, double effort)
 {
@@ -64,7 +65,7 @@ static void solve_for_least_peak(struct arena *arena, const struct problem *prob
     struct problem raised = *problem;
     raised.limit = MAX(problem->limit, solution->peak);
     struct reduction reduction = index_problem(indexed->store, &raised, solution->labels);
-    struct solve_settings cheapen = {.gap = settings->gap, .threads = settings->threads};
+    struct solve_settings cheapen = {.gap = FALLBACK_GAP * settings->gap, .threads = settings->threads};
     meter.work = 0;
     consider(arena, problem, minimise(&reduction, &cheapen, &meter).best.labels, solution);
 }

@@ -6,6 +6,7 @@
 
 #include "shardplan/solve/heap.h"
 
+#define TIED 0.02 /* beliefs within this share of the open gap are as good as equal */
 enum { BRANCH_ROUNDS = 6, BRANCH_SWEEPS = 15, TRIAL_SWEEPS = 8, TIED_TRIALS = 4 };
 
 struct split {
@@ -68,7 +69,8 @@ static void add_memory_split(struct splitter *splitter)
     int chosen = -1;
     double most = 0, threshold = 0;
     for (int g = 0; g < worker->model->group_count; g++) {
-        double mean = 0, variance = worker->model->groups[g].loads.count ? mixed_variance(worker, g, &mean) : 0;
+        double mean = 0,
+               variance = worker->model->groups[g].loads.count ? mixed_variance(worker, g, &mean) : 0;
         if (variance > most) {
             most = variance;
             threshold = mean;
@@ -82,32 +84,71 @@ static void add_memory_split(struct splitter *splitter)
         side[label] = priced_bytes(worker, &worker->model->groups[chosen], label) > threshold;
 }
 
-/* Groups with many links whose two best labels are close, each split into its best label and the rest. */
-static void add_tied_splits(struct splitter *splitter, double close)
+/* Fills in what each label of a group would pay if every neighbour chose to suit `pole`. */
+static void distances_from(const struct worker *worker, const struct group *group, int pole, double most,
+                           double *distances)
+{
+    memset(distances, 0, (size_t)group->label_count * sizeof *distances);
+    EACH (arc, group->arcs) {
+        if (worker->domains.live_count[arc->other] < 2)
+            continue;
+        const double *costs = table_row(arc->table, arc->class_of[pole]);
+        int reply = 0;
+        for (int col = 0; col < arc->table->cols; col++)
+            reply = costs[col] < costs[reply] ? col : reply;
+
+        costs = table_row(arc->table->transposed, reply);
+        for (int label = 0; label < group->label_count; label++)
+            distances[label] += MIN(costs[arc->class_of[label]], most);
+    }
+}
+
+/* Two labels that the relaxation cannot decide between, and that ask different things of the neighbours. */
+struct dilemma {
+    int poles[2];
+    double weight;
+};
+
+static struct dilemma find_dilemma(const struct worker *worker, const struct group *group, double open,
+                                   double *distances)
+{
+    const double *beliefs = worker->relaxation.beliefs + group->first_label;
+    struct dilemma dilemma = {{domains_best(&worker->domains, group, beliefs), -1}, -1};
+    distances_from(worker, group, dilemma.poles[0], open, distances);
+    for (int label = 0; label < group->label_count; label++) {
+        if (label == dilemma.poles[0] || !is_alive(worker, group, label))
+            continue;
+        double weight = (1 + distances[label]) / (TIED * open + beliefs[label] - beliefs[dilemma.poles[0]]);
+        if (dilemma.poles[1] < 0 || weight > dilemma.weight)
+            dilemma = (struct dilemma){{dilemma.poles[0], label}, weight > 0 ? weight : 0};
+    }
+    return dilemma;
+}
+
+/* Splits the groups with the weightiest dilemmas. Each label goes with the pole that it is more like. */
+static void add_tied_splits(struct splitter *splitter, double open)
 {
     struct worker *worker = splitter->worker;
-    struct ranked *ranking = NEW(splitter->scratch, struct ranked, worker->model->group_count);
+    const struct model *model = worker->model;
+    struct ranked *ranking = NEW(splitter->scratch, struct ranked, model->group_count);
+    double *near = NEW(splitter->scratch, double, model->most_labels),
+           *far = NEW(splitter->scratch, double, model->most_labels);
     int count = 0;
-    for (int g = 0; g < worker->model->group_count; g++) {
-        const struct group *group = &worker->model->groups[g];
-        const double *beliefs = worker->relaxation.beliefs + group->first_label;
-        if (worker->domains.live_count[g] < 2)
-            continue;
-        int best = domains_best(&worker->domains, group, beliefs), links = 1;
-        double margin = 1e300;
-        for (int label = 0; label < group->label_count; label++)
-            if (label != best && is_alive(worker, group, label))
-                margin = MIN(beliefs[label] - beliefs[best], margin);
-        EACH (arc, group->arcs)
-            links += worker->domains.live_count[arc->other] > 1;
-        ranking[count++] =
-            (struct ranked){-links * (0.5 + random_unit(&worker->random)) / (close + margin), g};
-    }
+    for (int g = 0; g < model->group_count; g++)
+        if (worker->domains.live_count[g] > 1)
+            ranking[count++] = (struct ranked){-find_dilemma(worker, &model->groups[g], open, near).weight *
+                                                   (0.5 + random_unit(&worker->random)),
+                                               g};
     ranked_sort(ranking, count);
+    worker->meter.work += 2 * sweep_work(model);
     for (int i = 0; i < MIN(count, TIED_TRIALS); i++) {
-        const struct group *group = &worker->model->groups[ranking[i].item];
-        add_split(splitter, ranking[i].item)[domains_best(
-            &worker->domains, group, worker->relaxation.beliefs + group->first_label)] = true;
+        const struct group *group = &model->groups[ranking[i].item];
+        struct dilemma dilemma = find_dilemma(worker, group, open, near);
+        distances_from(worker, group, dilemma.poles[1], open, far);
+        bool *side = add_split(splitter, ranking[i].item);
+        for (int label = 0; label < group->label_count; label++)
+            side[label] =
+                label == dilemma.poles[1] || (label != dilemma.poles[0] && far[label] < near[label]);
     }
 }
 
@@ -149,7 +190,7 @@ static const struct split *choose_split(struct splitter *splitter, const double 
     /* What lies between the bound and the best priced labeling is the relaxation's fault, not memory's. */
     if (splitter->splits.count && priced - (double)bound <= open / 2)
         return splitter->splits.at;
-    add_tied_splits(splitter, 0.01 * MAX(1, MIN(open, priced - (double)bound)));
+    add_tied_splits(splitter, MAX(1, MIN(open, priced - (double)bound)));
     const double *messages =
         COPY(splitter->scratch, double, worker->relaxation.messages, worker->model->backward_total);
     double floor = worker->relaxation.belief_floor;
@@ -193,8 +234,10 @@ int branch_expand(struct worker *worker, const struct root *root, const struct b
     double *prices = COPY(worker->arena, double, branch->prices, worker->model->row_count);
     worker_restart(worker, root, branch->domains, prices);
     master_restrict(&worker->master, &worker->domains);
-    int64_t bound = find_prices(worker, prices,
-                                (struct price_search){branch->bound, BRANCH_ROUNDS, BRANCH_SWEEPS, false});
+    int64_t bound =
+        find_prices(worker, prices,
+                    (struct price_search){branch->bound, branch->domains == root->domains ? 1 : BRANCH_ROUNDS,
+                                          BRANCH_SWEEPS, false, false});
     const int *mixed[MOST_PARENTS];
     if (bound < worker_target(worker))
         for (int count = master_mixed(&worker->master, mixed, 2); count > 0; count--)

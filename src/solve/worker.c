@@ -53,6 +53,14 @@ int64_t worker_target(const struct worker *worker)
     return labeling_fits(&worker->best) ? cutoff - (int64_t)(MIN(worker->gap, 1) * (double)cutoff) : cutoff;
 }
 
+double priced_value(struct worker *worker, const int *labels)
+{
+    double value = (double)model_cost(worker->model, labels) - worker->relaxation.rebate;
+    EACH (load, worker->model->loads)
+        value += load_price(&worker->relaxation, load) * (double)load->bytes[labels[load->group]];
+    return value;
+}
+
 void worker_restart(struct worker *worker, const struct root *root, const uint8_t *domains,
                     const double *prices)
 {

@@ -12,7 +12,7 @@ enum { MOST_VECTORS = 6 };
 /* Classes are numbered as they first appear, so as many classes as labels are the labels themselves. */
 INLINE_KERNEL bool is_direct(const struct group *group, const struct arc *arc)
 {
-    return arc->table->rows == group->label_count;
+    return arc->rows == group->label_count;
 }
 
 /* Returns the least belief. */
@@ -25,6 +25,8 @@ INLINE_KERNEL double gather(const struct sweep_arrays *arrays, const struct grou
         const double *message = arrays->messages + arc->received;
         const int *class_of = arc->class_of;
         int label = 0;
+        __builtin_prefetch(arrays->messages + arc->sent, 1);
+        __builtin_prefetch(arc->values);
         if (is_direct(group, arc))
             for (; label < count; label += LANES)
                 lanes_store(beliefs + label,
@@ -45,15 +47,15 @@ INLINE_KERNEL double gather(const struct sweep_arrays *arrays, const struct grou
 
 /* The min-plus product for some columns. Inlined with a constant number of vectors, they stay in registers.
  */
-INLINE_KERNEL lanes min_plus(double *out, const struct table *table, int first, int vectors,
+INLINE_KERNEL lanes min_plus(double *out, const struct arc *arc, int first, int vectors,
                              const double *offsets, lanes least)
 {
     lanes best[MOST_VECTORS];
 #pragma GCC unroll 6
     for (int v = 0; v < vectors; v++)
         best[v] = lanes_all(INFINITY);
-    const double *values = table->values + first;
-    for (int row = 0; row < table->rows; row++, values += table->stride) {
+    const double *values = arc->values + first;
+    for (int row = 0; row < arc->rows; row++, values += arc->stride) {
         lanes offset = lanes_all(offsets[row]);
 #pragma GCC unroll 6
         for (int v = 0; v < vectors; v++)
@@ -67,25 +69,25 @@ INLINE_KERNEL lanes min_plus(double *out, const struct table *table, int first, 
     return least;
 }
 
-INLINE_KERNEL double multiply(double *out, const struct table *table, const double *offsets)
+INLINE_KERNEL double multiply(double *out, const struct arc *arc, const double *offsets)
 {
     lanes least = lanes_all(INFINITY);
     int first = 0;
-    for (; table->stride - first > MOST_VECTORS * LANES; first += MOST_VECTORS * LANES)
-        least = min_plus(out, table, first, MOST_VECTORS, offsets, least);
-    switch ((table->stride - first) / LANES) {
+    for (; arc->stride - first > MOST_VECTORS * LANES; first += MOST_VECTORS * LANES)
+        least = min_plus(out, arc, first, MOST_VECTORS, offsets, least);
+    switch ((arc->stride - first) / LANES) {
     case 1:
-        return lanes_least(min_plus(out, table, first, 1, offsets, least));
+        return lanes_least(min_plus(out, arc, first, 1, offsets, least));
     case 2:
-        return lanes_least(min_plus(out, table, first, 2, offsets, least));
+        return lanes_least(min_plus(out, arc, first, 2, offsets, least));
     case 3:
-        return lanes_least(min_plus(out, table, first, 3, offsets, least));
+        return lanes_least(min_plus(out, arc, first, 3, offsets, least));
     case 4:
-        return lanes_least(min_plus(out, table, first, 4, offsets, least));
+        return lanes_least(min_plus(out, arc, first, 4, offsets, least));
     case 5:
-        return lanes_least(min_plus(out, table, first, 5, offsets, least));
+        return lanes_least(min_plus(out, arc, first, 5, offsets, least));
     default:
-        return lanes_least(min_plus(out, table, first, MOST_VECTORS, offsets, least));
+        return lanes_least(min_plus(out, arc, first, MOST_VECTORS, offsets, least));
     }
 }
 
@@ -93,22 +95,21 @@ INLINE_KERNEL double multiply(double *out, const struct table *table, const doub
 INLINE_KERNEL double send(const struct sweep_arrays *arrays, const struct group *group, const struct arc *arc,
                           double share)
 {
-    const struct table *table = arc->table;
     const double *beliefs = arrays->beliefs + group->first_label,
                  *received = arrays->messages + arc->received;
     double *offsets = arrays->scratch, *sent = arrays->messages + arc->sent;
     if (!is_direct(group, arc)) {
-        for (int row = 0; row < table->rows; row += LANES)
+        for (int row = 0; row < arc->rows; row += LANES)
             lanes_store(offsets + row, lanes_all(INFINITY));
         for (int label = 0; label < group->label_count; label++)
             offsets[arc->class_of[label]] = MIN(offsets[arc->class_of[label]], beliefs[label]);
         beliefs = offsets;
     }
-    for (int row = 0; row < table->rows; row += LANES)
+    for (int row = 0; row < arc->rows; row += LANES)
         lanes_store(offsets + row, lanes_subtract(lanes_multiply(lanes_all(share), lanes_load(beliefs + row)),
                                                   lanes_load(received + row)));
-    double least = multiply(sent, table, offsets);
-    for (int col = 0; col < table->stride; col += LANES)
+    double least = multiply(sent, arc, offsets);
+    for (int col = 0; col < arc->stride; col += LANES)
         lanes_store(sent + col, lanes_subtract(lanes_load(sent + col), lanes_all(least)));
     return least;
 }

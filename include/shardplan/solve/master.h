@@ -2,6 +2,7 @@
 #ifndef SHARDPLAN_SOLVE_MASTER_H
 #define SHARDPLAN_SOLVE_MASTER_H
 
+#include "shardplan/base/random.h"
 #include "shardplan/solve/domains.h"
 #include "shardplan/solve/meter.h"
 
@@ -30,6 +31,7 @@ struct master {
     struct column columns[MOST_COLUMNS];
     struct cut cuts[MOST_CUTS];
     int column_count, cut_count, clock;
+    int shared_until; /* by the clock */
     double *mixed_excess;
 };
 
@@ -42,11 +44,18 @@ struct mix {
 struct master master_new(struct arena *arena, const struct model *model);
 /* Forbidden and known labelings are passed over. The column unused for longest makes room. */
 void master_add(struct master *master, const int *labels, struct meter *meter);
+/* Adds the columns that `from` has used since its `shared_until`. */
+void master_share(struct master *master, const struct master *from, struct meter *meter);
+/* To the columns that the domains allow; to all if they are NULL. */
 void master_restrict(struct master *master, const struct domains *domains);
 /* A mix may overflow, at `penalty` a byte, so the prices sum to no more than that. */
 struct mix master_solve(struct master *master, double penalty, double *prices, struct meter *meter);
 /* The usable column of least cost plus priced excess, which is put in `value`; or NULL. */
 const struct column *master_cheapest(const struct master *master, const double *prices, double *value);
+/* The labels of up to `most` columns that are cheap at these prices, usable or not, with some luck in the
+ * draw. */
+int master_promising(const struct master *master, const double *prices, struct random *random,
+                     const int **labelings, int most);
 /* The labels of up to `most` columns of the last mix, heaviest first. Returns how many. */
 int master_mixed(const struct master *master, const int **labelings, int most);
 

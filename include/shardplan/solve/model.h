@@ -13,6 +13,8 @@ struct link {
 /* A link as one of its groups sees it. */
 struct arc {
     int other;
+    int rows, stride; /* these and `values` repeat the table's, which a sweep would wait for */
+    const double *values;
     const struct table *table; /* this group's classes by the other's */
     const int *class_of, *other_class_of;
     size_t received, sent; /* where its two messages are kept */

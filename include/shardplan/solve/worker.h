@@ -44,6 +44,8 @@ bool worker_offer(struct worker *worker, const int *labels);
 int64_t worker_cutoff(const struct worker *worker);
 /* A bound this high meets the gap. */
 int64_t worker_target(const struct worker *worker);
+/* Cost plus excess, at the prices of the relaxation. */
+double priced_value(struct worker *worker, const int *labels);
 /* Goes back to the root's messages, under these domains and prices. */
 void worker_restart(struct worker *worker, const struct root *root, const uint8_t *domains,
                     const double *prices);
@@ -76,6 +78,7 @@ void recombine(struct worker *worker, const int *const *others, int count);
 struct price_search {
     int64_t bound; /* already known */
     int rounds, sweeps;
+    bool resume;   /* the master already has the columns for `prices` */
     bool thorough; /* spend on better labelings too, and not only on the bound */
 };
 
@@ -88,7 +91,7 @@ int64_t find_prices(struct worker *worker, double *prices, struct price_search s
 int64_t squeeze(struct worker *worker, int rounds, double close_enough);
 
 /* Pins groups a few at a time, passing messages in between, to get out of a fractional relaxation. */
-void dive(struct worker *worker, const struct root *root);
+void dive(struct worker *worker, const struct root *root, bool near_best);
 /* Searches around the best labeling under disturbed prices. */
 void search_neighbourhood(struct worker *worker, const struct root *root);
 /* Takes what can still be gained at no price, however little. */

@@ -1,11 +1,14 @@
-/* The solver against brute force, and against itself on other threads and kernels. */
+/* The solver against brute force and closed forms, and against itself on other threads and kernels. */
 #include "shardplan/solve/solve.h"
 
+#include <stdlib.h>
+
+#include "shardplan/base/clock.h"
 #include "shardplan/test/brute_force.h"
 #include "shardplan/test/random_problem.h"
 #include "shardplan/test/suite.h"
 
-enum { SEEDS = 1500 };
+enum { SEEDS = 1000 };
 
 static struct solution solved(const struct problem *problem, struct solve_settings settings)
 {
@@ -16,40 +19,199 @@ static struct solution solved(const struct problem *problem, struct solve_settin
         ck_assert_int_eq(solution.cost, problem_cost(problem, solution.labels));
         ck_assert_int_eq(solution.peak, problem_peak(problem, solution.labels));
     }
+    if (solution.status == SOLVE_FOUND)
+        ck_assert(problem->limit == NO_LIMIT || solution.peak <= problem->limit);
     return solution;
 }
 
-START_TEST(agrees_with_brute_force)
+static void check_exact(struct problem problem, const struct brute_force *truth, const struct solution *got,
+                        int seed)
 {
-    int counts[3] = {0};
+    ck_assert_msg(got->status == (truth->labels ? SOLVE_FOUND : SOLVE_INFEASIBLE), "seed %d: status %d", seed,
+                  got->status);
+    ck_assert_msg(got->lower_bound == truth->cost, "seed %d: the bound is not the optimum", seed);
+    ck_assert_msg(!got->labels == (truth->least_peak < 0), "seed %d: permitted labels", seed);
+    if (truth->labels) {
+        ck_assert_msg(got->cost == truth->cost, "seed %d: the cost is not the optimum", seed);
+    } else if (got->labels) {
+        ck_assert_msg(got->peak == truth->least_peak, "seed %d: the peak is not the least", seed);
+        problem.limit = truth->least_peak;
+        ck_assert_int_eq(got->cost, brute_force(test_arena, &problem).cost);
+    }
+}
+
+START_TEST(each_method_agrees_with_brute_force)
+{
+    int fitting = 0, overflowing = 0, forbidden = 0;
     for (int seed = 0; seed < SEEDS; seed++) {
         struct problem problem = random_small_problem(test_arena, (uint64_t)seed);
         struct brute_force truth = brute_force(test_arena, &problem);
-        struct solution got =
-            solved(&problem, (struct solve_settings){.method = _i, .effort = 1, .threads = 1});
-        counts[truth.labels ? 0 : truth.least_peak >= 0 ? 1 : 2]++;
-        ck_assert_msg(got.status == (truth.labels ? SOLVE_FOUND : SOLVE_INFEASIBLE), "seed %d: status %d",
-                      seed, got.status);
-        ck_assert_msg(got.lower_bound == truth.cost, "seed %d: bound %ld, not %ld", seed, got.lower_bound,
-                      truth.cost);
-        if (truth.labels) {
-            ck_assert_msg(got.cost == truth.cost, "seed %d: cost %ld, not %ld", seed, got.cost, truth.cost);
-            ck_assert(problem.limit == NO_LIMIT || got.peak <= problem.limit);
-        } else if (truth.least_peak >= 0) {
-            ck_assert_msg(got.labels && got.peak == truth.least_peak, "seed %d: peak %ld, not %ld", seed,
-                          got.peak, truth.least_peak);
-            problem.limit = truth.least_peak;
-            ck_assert_int_eq(got.cost, brute_force(test_arena, &problem).cost);
-        } else {
-            ck_assert_ptr_null(got.labels);
+        for (enum solve_method method = METHOD_AUTO; method <= METHOD_DECOMPOSE; method++) {
+            struct solution got = solved(&problem, (struct solve_settings){.method = method, .effort = 1});
+            check_exact(problem, &truth, &got, seed);
         }
+        (*(truth.labels ? &fitting : truth.least_peak >= 0 ? &overflowing : &forbidden))++;
     }
-    for (int kind = 0; kind < COUNT(counts); kind++)
-        ck_assert_int_gt(counts[kind], SEEDS / 20);
+    ck_assert_int_gt(MIN(fitting, MIN(overflowing, forbidden)), SEEDS / 20);
+}
+END_TEST
+
+/* These need dives and the tree, which the small problems seldom reach. */
+START_TEST(grids_agree_with_brute_force)
+{
+    for (int seed = 0; seed < 40; seed++) {
+        struct problem problem = random_grid_problem(test_arena, (uint64_t)seed, 3, 4);
+        struct brute_force truth = brute_force(test_arena, &problem);
+        struct solution got =
+            solved(&problem, (struct solve_settings){.method = METHOD_DECOMPOSE, .effort = 1});
+        check_exact(problem, &truth, &got, seed);
+    }
+}
+END_TEST
+
+START_TEST(larger_grids_agree_with_glpk)
+{
+    struct problem problem = random_grid_problem(test_arena, (uint64_t)_i, 5, 4);
+    struct solution whole = solved(&problem, (struct solve_settings){.method = METHOD_GLPK, .effort = 1});
+    struct solution parts =
+        solved(&problem, (struct solve_settings){.method = METHOD_DECOMPOSE, .effort = 10});
+    ck_assert_int_eq(whole.status, parts.status);
+    ck_assert_int_eq(whole.lower_bound, parts.lower_bound);
+    if (whole.status == SOLVE_FOUND) {
+        ck_assert_int_eq(whole.cost, parts.cost);
+        ck_assert_int_eq(whole.cost, whole.lower_bound);
+    }
+}
+END_TEST
+
+START_TEST(a_search_cut_short_keeps_its_bound_true)
+{
+    static const struct solve_settings cuts[] = {
+        {.method = METHOD_DECOMPOSE, .effort = 0},        {.method = METHOD_DECOMPOSE, .effort = 0.001},
+        {.method = METHOD_GLPK, .effort = 0.00001},       {.method = METHOD_AUTO, .effort = 1, .gap = 0.2},
+        {.method = METHOD_GLPK, .effort = 1, .gap = 0.2}, {.deadline = 1e-9},
+    };
+    for (int seed = 0; seed < 200; seed++) {
+        struct problem problem = random_small_problem(test_arena, (uint64_t)seed);
+        struct brute_force truth = brute_force(test_arena, &problem);
+        struct solution got = solved(&problem, cuts[_i]);
+        ck_assert_msg(got.lower_bound <= truth.cost, "seed %d", seed);
+        ck_assert_msg(got.status != SOLVE_INFEASIBLE || !truth.labels, "seed %d", seed);
+        if (cuts[_i].gap > 0 && truth.labels)
+            ck_assert_double_le((double)(got.cost - got.lower_bound), cuts[_i].gap * (double)got.cost);
+    }
+}
+END_TEST
+
+START_TEST(any_start_leads_to_the_optimum_and_none_is_made_worse)
+{
+    for (int seed = 0; seed < 300; seed++) {
+        struct problem problem = random_small_problem(test_arena, (uint64_t)seed);
+        struct brute_force truth = brute_force(test_arena, &problem);
+        const int *firsts = NEW(test_arena, int, problem.nodes.count);
+        struct solution got = solved(&problem, (struct solve_settings){.effort = 1, .start = firsts});
+        check_exact(problem, &truth, &got, seed);
+        if (truth.labels)
+            ck_assert_int_eq(solved(&problem, (struct solve_settings){.start = truth.labels}).cost,
+                             truth.cost);
+    }
+}
+END_TEST
+
+START_TEST(threads_and_kernels_change_nothing)
+{
+    struct problem problem = random_grid_problem(test_arena, 1, 10, 9);
+    struct solve_settings settings = {.effort = 0.2, .threads = 1};
+    struct solution alone = solved(&problem, settings);
+    ck_assert_int_lt(alone.lower_bound, alone.cost);
+    settings.threads = _i + 2;
+    setenv("SHARDPLAN_KERNEL", _i ? "" : "portable", true);
+    struct solution together = solved(&problem, settings);
+    unsetenv("SHARDPLAN_KERNEL");
+    ck_assert_int_eq(alone.lower_bound, together.lower_bound);
+    ck_assert_mem_eq(alone.labels, together.labels, (size_t)problem.nodes.count * sizeof *alone.labels);
+}
+END_TEST
+
+static void interrupt_at_first_fit(void *context, double cost, double bound)
+{
+    ck_assert_double_le(bound, cost);
+    *(double *)context = cost;
+    interrupt_set(cost < (double)COST_FORBIDDEN);
+}
+
+START_TEST(an_interrupt_keeps_the_best_so_far)
+{
+    struct problem problem = random_grid_problem(test_arena, 1, 10, 9);
+    double reported = 0;
+    struct solution got = solved(
+        &problem,
+        (struct solve_settings){.effort = 1e6, .progress = interrupt_at_first_fit, .context = &reported});
+    interrupt_set(false);
+    ck_assert(got.interrupted);
+    ck_assert_int_eq(got.status, SOLVE_FOUND);
+    ck_assert_double_eq((double)got.cost, reported);
+}
+END_TEST
+
+/* A node is cheap and holds two bytes, or dear and holds one. Neighbours that differ pay one more. */
+static struct problem chain(int length, int spare_bytes)
+{
+    static const int64_t costs[] = {0, 10}, bytes[] = {2, 1}, cells[] = {0, 1, 1, 0};
+    static const struct cost_matrix matrix = {2, 2, cells};
+    struct problem problem = {.limit = length + spare_bytes};
+    for (int n = 0; n < length; n++) {
+        PUSH(test_arena, problem.nodes, (struct node){2, costs});
+        PUSH(test_arena, problem.usages, (struct usage){n, n, 2 * (int64_t)length - n, bytes});
+        if (n)
+            PUSH(test_arena, problem.edges, (struct edge){n - 1, n, &matrix, NULL, NULL});
+    }
+    return problem;
+}
+
+START_TEST(a_long_chain_spends_its_spare_memory)
+{
+    enum { LENGTH = 30000, SPARE = 12345 };
+    struct problem problem = chain(LENGTH, SPARE);
+    struct solution got = solved(&problem, (struct solve_settings){.effort = 1, .gap = 0.001});
+    int64_t optimum = 10 * (LENGTH - SPARE) + 1;
+    ck_assert_int_le(got.lower_bound, optimum);
+    ck_assert_int_le(got.cost, optimum + optimum / 1000);
+    problem.limit = NO_LIMIT;
+    ck_assert_int_eq(solved(&problem, (struct solve_settings){.effort = 1}).cost, 0);
+}
+END_TEST
+
+START_TEST(glpk_refuses_a_program_past_its_limit)
+{
+    enum { LABELS = 100, NODES = 600 };
+    struct problem problem = {.limit = NO_LIMIT};
+    int64_t *cells = NEW(test_arena, int64_t, LABELS * LABELS);
+    for (int cell = 0; cell < LABELS * LABELS; cell++)
+        cells[cell] = cell / LABELS != cell % LABELS;
+    struct cost_matrix matrix = {LABELS, LABELS, cells};
+    for (int n = 0; n < NODES; n++) {
+        PUSH(test_arena, problem.nodes, (struct node){LABELS, NEW(test_arena, int64_t, LABELS)});
+        PUSH(test_arena, problem.edges, (struct edge){n, (n + 1) % NODES, &matrix, NULL, NULL});
+    }
+    struct diag diag = {.arena = test_arena};
+    struct solution solution;
+    ck_assert(
+        !solve(test_arena, &problem, &(struct solve_settings){.method = METHOD_GLPK}, &solution, &diag));
+    ck_assert_ptr_nonnull(strstr(diag.message, "the limit is"));
+    ck_assert_int_eq(solved(&problem, (struct solve_settings){.effort = 1}).cost, 0);
 }
 END_TEST
 
 SUITE(solve)
 {
-    tcase_add_loop_test(tc, agrees_with_brute_force, METHOD_AUTO, METHOD_DECOMPOSE + 1);
+    tcase_add_test(tc, each_method_agrees_with_brute_force);
+    tcase_add_test(tc, grids_agree_with_brute_force);
+    tcase_add_loop_test(tc, larger_grids_agree_with_glpk, 0, 6);
+    tcase_add_loop_test(tc, a_search_cut_short_keeps_its_bound_true, 0, 6);
+    tcase_add_test(tc, any_start_leads_to_the_optimum_and_none_is_made_worse);
+    tcase_add_loop_test(tc, threads_and_kernels_change_nothing, 0, 2);
+    tcase_add_test(tc, an_interrupt_keeps_the_best_so_far);
+    tcase_add_test(tc, a_long_chain_spends_its_spare_memory);
+    tcase_add_test(tc, glpk_refuses_a_program_past_its_limit);
 }

@@ -1,0 +1,35 @@
+/* One search of a presolved model. The lead worker bounds the root alone; then all the workers run batches.
+ */
+#ifndef SHARDPLAN_SOLVE_CAMPAIGN_H
+#define SHARDPLAN_SOLVE_CAMPAIGN_H
+
+#include "shardplan/solve/heap.h"
+#include "shardplan/solve/parallel.h"
+#include "shardplan/solve/solve.h"
+#include "shardplan/solve/tree.h"
+
+enum stage { STAGE_NEIGHBOURHOOD, STAGE_DIVE, STAGE_TREE, STAGE_COUNT };
+
+struct campaign {
+    const struct solve_settings *settings;
+    struct worker *workers[MOST_TASKS]; /* made when they are first needed */
+    struct worker *lead;                /* the first; it has the best labeling and the whole meter */
+    struct root root;
+    int64_t bound;
+    VEC(struct branch) branches;
+    struct heap open; /* of branches, by the negative of their number */
+    struct {
+        double spent; /* work, which counts dearer while the stage gains nothing */
+        int failures;
+    } stages[STAGE_COUNT];
+};
+
+struct worker *campaign_worker(struct campaign *campaign, const struct model *model, int index);
+/* Whether the gap is met or the meter spent. It also reports progress. */
+bool campaign_is_over(const struct campaign *campaign);
+/* One task of a stage on each worker, from the root as it was last saved. */
+void campaign_run_batch(struct campaign *campaign, enum stage stage);
+/* Opens the tree, and shares the work between the stages until the campaign is over. */
+void campaign_run_stages(struct campaign *campaign);
+
+#endif

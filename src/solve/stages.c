@@ -1,0 +1,159 @@
+/* Runs batches. A batch's tasks are fixed before it starts and merged in order, so threads cannot show. */
+#include "shardplan/solve/campaign.h"
+
+/* On a model whose sweep is less work than this, starting threads costs more than they save. */
+#define THREAD_WORK 20000
+/* A batch succeeds if it closes this share of the gap. */
+#define SUCCESS 0.002
+enum { MOST_TREE_FAILURES = 1, MOST_FAILURES = 12, BATCH_WORK = 1000 };
+
+struct task {
+    struct branch branch, children[2];
+    int child_count;
+};
+
+struct batch {
+    struct campaign *campaign;
+    enum stage stage;
+    struct task tasks[MOST_TASKS];
+    int count;
+};
+
+struct worker *campaign_worker(struct campaign *campaign, const struct model *model, int index)
+{
+    const struct solve_settings *settings = campaign->settings;
+    if (!campaign->workers[index])
+        campaign->workers[index] =
+            worker_new(model, settings->gap, settings->seed * MOST_TASKS + (uint64_t)index);
+    return campaign->workers[index];
+}
+
+bool campaign_is_over(const struct campaign *campaign)
+{
+    const struct solve_settings *settings = campaign->settings;
+    const struct worker *lead = campaign->lead;
+    if (settings->progress)
+        settings->progress(settings->context,
+                           (double)(labeling_fits(&lead->best) ? lead->best.cost : COST_FORBIDDEN),
+                           (double)MIN(campaign->bound, worker_cutoff(lead)));
+    return campaign->bound >= worker_target(lead) || meter_spent(&lead->meter);
+}
+
+/* Among equal bounds the newest comes first, which leads to a leaf. */
+static void add_branch(struct campaign *campaign, struct branch branch)
+{
+    heap_push(campaign->lead->arena, &campaign->open, (double)branch.bound, -campaign->branches.count);
+    PUSH(campaign->lead->arena, campaign->branches, branch);
+}
+
+static struct branch lowest_branch(const struct campaign *campaign)
+{
+    return campaign->branches.at[-campaign->open.entries.at->item];
+}
+
+static void take_branches(struct batch *batch)
+{
+    struct campaign *campaign = batch->campaign;
+    for (batch->count = 0; batch->count < MOST_TASKS && campaign->open.entries.count; batch->count++) {
+        if (batch->count && lowest_branch(campaign).bound >= worker_target(campaign->lead))
+            break;
+        batch->tasks[batch->count].branch = lowest_branch(campaign);
+        heap_pop(&campaign->open);
+    }
+}
+
+static void return_branches(const struct batch *batch)
+{
+    struct campaign *campaign = batch->campaign;
+    for (const struct task *task = batch->tasks; task < batch->tasks + batch->count; task++)
+        for (int child = 0; child < task->child_count; child++)
+            add_branch(campaign, task->children[child]);
+    int64_t least = COST_FORBIDDEN;
+    if (campaign->open.entries.count) {
+        /* Bounds that one double stands for are in no order. */
+        least = lowest_branch(campaign).bound;
+        least -= least >> 52;
+    }
+    campaign->bound = MAX(campaign->bound, least);
+}
+
+static void run_task(void *context, int index)
+{
+    struct batch *batch = context;
+    struct worker *worker = batch->campaign->workers[index];
+    const struct root *root = &batch->campaign->root;
+    struct task *task = &batch->tasks[index];
+    if (batch->stage == STAGE_TREE)
+        task->child_count = branch_expand(worker, root, &task->branch, task->children);
+    else if (batch->stage == STAGE_DIVE)
+        dive(worker, root, index % 2);
+    else
+        search_neighbourhood(worker, root);
+}
+
+/* Gives each worker the lead's findings, and an equal part of the work that is left. */
+static void brief_workers(const struct batch *batch, struct meter whole)
+{
+    struct worker *lead = batch->campaign->lead;
+    for (int i = 0; i < batch->count; i++) {
+        struct worker *worker = campaign_worker(batch->campaign, lead->model, i);
+        worker->meter = (struct meter){0, (whole.limit - whole.work) / batch->count + 1, whole.deadline};
+        if (worker == lead) {
+            master_add(&lead->master, lead->best.labels, &lead->meter);
+        } else {
+            master_share(&worker->master, &lead->master, &worker->meter);
+            worker_offer(worker, lead->best.labels);
+        }
+    }
+    for (int i = 0; i < batch->count; i++)
+        batch->campaign->workers[i]->master.shared_until = batch->campaign->workers[i]->master.clock;
+}
+
+static void debrief_workers(const struct batch *batch, const struct labeling *before)
+{
+    struct worker *lead = batch->campaign->lead;
+    for (int i = 1; i < batch->count; i++) {
+        const struct worker *helper = batch->campaign->workers[i];
+        if (helper->best.cost != before->cost || helper->best.overflow != before->overflow)
+            adopt_changes(lead, helper->best.labels);
+        master_share(&lead->master, &helper->master, &lead->meter);
+        lead->meter.work += helper->meter.work;
+    }
+}
+
+void campaign_run_batch(struct campaign *campaign, enum stage stage)
+{
+    struct worker *lead = campaign->lead;
+    struct batch batch = {.campaign = campaign, .stage = stage, .count = MOST_TASKS};
+    struct meter whole = lead->meter;
+    struct labeling before = lead->best;
+    int64_t open_before = before.cost - campaign->bound;
+    if (stage == STAGE_TREE)
+        take_branches(&batch);
+    brief_workers(&batch, whole);
+    run_parallel(sweep_work(lead->model) > THREAD_WORK ? campaign->settings->threads : 1, batch.count,
+                 run_task, &batch);
+    debrief_workers(&batch, &before);
+    if (stage == STAGE_TREE)
+        return_branches(&batch);
+    int64_t work = lead->meter.work + BATCH_WORK;
+    lead->meter = (struct meter){whole.work + work, whole.limit, whole.deadline};
+
+    double closed = (double)(open_before - (lead->best.cost - campaign->bound));
+    int *failures = &campaign->stages[stage].failures;
+    bool succeeded = lead->best.overflow < before.overflow || closed > SUCCESS * (double)open_before;
+    *failures = succeeded ? 0 : MIN(*failures + 1, stage == STAGE_TREE ? MOST_TREE_FAILURES : MOST_FAILURES);
+    campaign->stages[stage].spent += (double)work * (1 + *failures);
+}
+
+void campaign_run_stages(struct campaign *campaign)
+{
+    add_branch(campaign, (struct branch){campaign->bound, campaign->root.domains, campaign->root.prices});
+    while (!campaign_is_over(campaign)) {
+        enum stage next = STAGE_TREE;
+        for (enum stage stage = 0; stage < STAGE_TREE && campaign->lead->best.cost < COST_FORBIDDEN; stage++)
+            if (campaign->stages[stage].spent < campaign->stages[next].spent)
+                next = stage;
+        campaign_run_batch(campaign, next);
+    }
+}
