@@ -26,7 +26,8 @@ struct mlir_type {
     struct shape shape; /* a tuple's has no type */
     struct mlir_types elements;
     int leaf_count;
-    int size, depth; /* of the whole tree */
+    bool is_quantized; /* the shape then has its storage type */
+    int size, depth;   /* of the whole tree */
 };
 
 /* A part of an op's text that the writer replaces. With no type, constant or replacement, it is a sharding

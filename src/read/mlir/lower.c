@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shardplan/ir/checks.h"
 #include "shardplan/read/mlir_lower.h"
 
 static bool lower_block(struct mlir_reader *reader, struct mlir_scope scope, const struct mlir_block *block,
@@ -229,6 +230,17 @@ static void name_results(struct mlir_reader *reader, const struct mlir_op *op,
     }
 }
 
+/* Arithmetic on quantized types may change the storage type, which none of the graph's own ops does. */
+static bool changes_storage(const struct mlir_op *op, const struct instr *instr)
+{
+    bool is_arithmetic = op_info(instr->op)->check == check_elementwise;
+    bool differs = false;
+    if (is_arithmetic && op->result_types.count == 1 && op->result_types.at[0]->is_quantized)
+        for (int i = 0; i < instr->operand_count; i++)
+            differs |= instr->operands[i]->shape.type != instr->results->shape.type;
+    return differs;
+}
+
 static bool lower_instr(struct mlir_reader *reader, struct mlir_scope *scope, const struct mlir_op *op,
                         const struct mlir_bound *operands)
 {
@@ -253,6 +265,10 @@ static bool lower_instr(struct mlir_reader *reader, struct mlir_scope *scope, co
     for (int i = 0, leaf = 0; i < op->result_types.count; leaf += results[i++].type->leaf_count)
         results[i] = shape_results(reader, op->result_types.at[i], &instr->results[leaf]);
     name_results(reader, op, results, instr);
+    if (changes_storage(op, instr)) {
+        instr->op = OP_MATH;
+        instr->target = mlir_string(reader->arena, op->name);
+    }
     const struct mark *marks = mlir_marks(reader, &op->attributes, op->place, leaf_count);
     for (int i = 0; marks && i < leaf_count; i++)
         instr->results[i].mark = marks[i];

@@ -134,13 +134,12 @@ static bool read_generator(struct mlir_reader *reader, const struct mlir_op *op,
     return true;
 }
 
-/* A broadcasting op of CHLO is elementwise only if it broadcasts nothing but scalars. */
+/* A broadcasting op of CHLO is elementwise only if it broadcasts nothing. */
 static bool read_math(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
 {
     instr->target = mlir_string(reader->arena, op->name);
     for (int i = 0; i < instr->operand_count && instr->result_count; i++)
-        if (instr->operands[i]->shape.rank &&
-            !shape_same_sizes(instr->operands[i]->shape, instr->results->shape))
+        if (!shape_same_sizes(instr->operands[i]->shape, instr->results->shape))
             instr->op = OP_UNKNOWN;
     return true;
 }
@@ -218,7 +217,8 @@ static bool read_custom_call(struct mlir_reader *reader, const struct mlir_op *o
                diag_hint(reader->diag, "write it as stablehlo.custom_call @target(...)");
     if (mlir_is(target, "SPMDFullToShardShape"))
         return diag_error(reader->diag, op->place, "this shard_map was lowered for GSPMD") ||
-               diag_hint(reader->diag, "export the program for Shardy, which JAX does from version 0.7.1");
+               diag_hint(reader->diag,
+                         "give the program as HLO, or export it with jax_use_shardy_partitioner set");
     instr->target = mlir_string(reader->arena, target);
     instr->has_side_effect = mlir_is(mlir_find(&op->attributes, "has_side_effect"), "true");
     struct mlir_span rule = mlir_setting(reader, op, "sdy.sharding_rule", "xla.sdy.sharding_rule");

@@ -41,9 +41,11 @@ static bool skip_to_closing_angle(struct mlir_parser *parser)
 }
 
 /* element := name | `complex<` name `>` | `!quant.uniform<` storage ... `>` | `!` alias */
-static bool parse_element(struct mlir_parser *parser, const struct dtype **type)
+static bool parse_element(struct mlir_parser *parser, struct mlir_type *whole)
 {
-    if (mlir_accept(parser, "!quant.uniform"))
+    const struct dtype **type = &whole->shape.type;
+    whole->is_quantized = mlir_accept(parser, "!quant.uniform");
+    if (whole->is_quantized)
         return mlir_expect(parser, "<") && parse_plain_element(parser, type) && skip_to_closing_angle(parser);
     if (mlir_peek(parser) == '!') {
         const struct mlir_type *alias;
@@ -51,6 +53,7 @@ static bool parse_element(struct mlir_parser *parser, const struct dtype **type)
         if (!mlir_parse_type(parser, &alias))
             return false;
         *type = alias->shape.type;
+        whole->is_quantized = alias->is_quantized;
         return *type || mlir_error(parser, start, "a tensor cannot hold tuples") ||
                diag_hint(parser->diag, "use a tuple of tensors");
     }
@@ -94,7 +97,7 @@ static bool parse_tensor(struct mlir_parser *parser, struct mlir_type *type)
     }
     type->shape.rank = sizes.count;
     type->shape.size = COPY(parser->arena, int64_t, sizes.at, sizes.count);
-    if (!parse_element(parser, &type->shape.type))
+    if (!parse_element(parser, type))
         return false;
     if (!shape_check_limits(type->shape, NOWHERE, &(struct diag){.arena = parser->scratch}))
         return shape_check_limits(type->shape, source_place(parser->source, start), parser->diag);
@@ -134,7 +137,7 @@ static bool parse_new_type(struct mlir_parser *parser, struct mlir_type *type)
     if (mlir_peek(parser) == '!' && !mlir_sees(parser, "!quant.uniform"))
         return mlir_error(parser, parser->at, "unknown type %.200s", type->text) ||
                diag_hint(parser->diag, "lower the program to StableHLO's tensors, tuples and tokens");
-    return parse_element(parser, &type->shape.type);
+    return parse_element(parser, type);
 }
 
 bool mlir_parse_type(struct mlir_parser *parser, const struct mlir_type **type)

@@ -1,4 +1,5 @@
 /* Writes a plan as a StableHLO module for Shardy: the mesh, the entry function and what that still names. */
+#include <assert.h>
 #include <string.h>
 
 #include "shardplan/plan/spell.h"
@@ -221,10 +222,7 @@ static void write_module(struct mlir_writer *writer)
 
 bool write_stablehlo(struct text *out, const struct plan *plan, struct diag *diag)
 {
-    if (!plan->setup->graph->mlir)
-        return diag_error(diag, (struct place){.file = "--emit"},
-                          "stablehlo can be written only from StableHLO") ||
-               diag_hint(diag, "use --emit hlo, or export the program with lowered.as_text()");
+    assert(plan->setup->graph->mlir);
     struct arena *scratch = arena_new();
     struct mlir_writer writer = {.arena = scratch,
                                  .out = out,
