@@ -7,6 +7,7 @@
 struct classes {
     struct arena *arena;
     const struct graph *graph;
+    const enum making *making;
     int *first;  /* by value id: the number of its dimension 0 */
     int *parent; /* by dimension number, as in union-find */
     int count;
@@ -25,20 +26,62 @@ static int class_of(const struct classes *classes, const struct value *value, in
     return root_of(classes, classes->first[value->id] + dimension);
 }
 
+/* One array of zeros may serve dimensions that have nothing in common but their size. */
+static bool can_join(const struct classes *classes, const struct value *value, int dimension)
+{
+    return classes->making[value->instr->id] != MADE_ANEW && value->shape.size[dimension] > 1;
+}
+
 static void join_values(const struct classes *classes, const struct value *a, const struct value *b)
 {
     for (int d = 0; d < a->shape.rank; d++)
-        classes->parent[class_of(classes, a, d)] = class_of(classes, b, d);
+        if (can_join(classes, a, d) && can_join(classes, b, d))
+            classes->parent[class_of(classes, a, d)] = class_of(classes, b, d);
+}
+
+static bool has_equal_operands(const struct instr *instr)
+{
+    for (int i = 1; i < instr->operand_count; i++)
+        if (!shape_same_sizes(instr->operands[i]->shape, instr->operands[0]->shape))
+            return false;
+    return true;
+}
+
+/* A part of a batch is a batch, as are equal batches end to end, though no factor says so. Random bits (u32)
+ * are made in halves that are neither. */
+static void join_pieces(const struct classes *classes, const struct instr *instr)
+{
+    int pieces = instr->op == OP_SLICE || instr->op == OP_DYNAMIC_SLICE || instr->op == OP_PAD;
+    if (instr->op == OP_CONCATENATE && has_equal_operands(instr))
+        pieces = instr->operand_count;
+    for (int i = 0; i < pieces && instr->results[0].shape.type != dtype_named("u32"); i++)
+        join_values(classes, instr->operands[i], instr->results);
 }
 
 /* Whether a loop walks along this dimension, as over micro-batches. */
 static bool is_scanned(const struct value *value, int dimension)
 {
     EACH (use, value->uses)
-        if (use->instr->op == OP_DYNAMIC_SLICE && use->operand == 0 &&
+        if (use->instr->op == OP_DYNAMIC_SLICE && use->operand == 0 && use->instr->region->owner &&
             use->instr->results[0].shape.size[dimension] == 1)
             return true;
     return false;
+}
+
+/* Where an input would have its batch. */
+static int leading_dimension(const struct value *input)
+{
+    return input->shape.rank > 1 && is_scanned(input, 0);
+}
+
+static int leading_class(const struct classes *classes, const struct value *input)
+{
+    return class_of(classes, input, leading_dimension(input));
+}
+
+static int64_t leading_size(const struct value *input)
+{
+    return input->shape.size[leading_dimension(input)];
 }
 
 /* `scanned` and `member` are by factor. A dimension goes with its major factor that no loop walks along. */
@@ -49,7 +92,7 @@ static void join_array(const struct classes *classes, const struct value *value,
         int at = 0;
         while (at < maps[d].factors.count - 1 && scanned[maps[d].factors.at[at]])
             at++;
-        if (at == maps[d].factors.count || value->shape.size[d] <= 1)
+        if (at == maps[d].factors.count || !can_join(classes, value, d))
             continue;
         int factor = maps[d].factors.at[at];
         if (member[factor] >= 0)
@@ -74,9 +117,9 @@ static void join_by_rule(const struct classes *classes, const struct instr *inst
 }
 
 static struct classes find_classes(struct arena *arena, const struct graph *graph,
-                                   const struct rule *const *rules)
+                                   const struct rule *const *rules, const enum making *making)
 {
-    struct classes classes = {arena, graph, .first = NEW(arena, int, graph->values.count)};
+    struct classes classes = {arena, graph, making, .first = NEW(arena, int, graph->values.count)};
     EACH (value, graph->values) {
         classes.first[(*value)->id] = classes.count;
         classes.count += (*value)->shape.rank;
@@ -84,9 +127,11 @@ static struct classes find_classes(struct arena *arena, const struct graph *grap
     classes.parent = NEW(arena, int, classes.count);
     for (int i = 0; i < classes.count; i++)
         classes.parent[i] = i;
-    EACH (instr, graph->instrs)
+    EACH (instr, graph->instrs) {
         if (rules[(*instr)->id] && rules[(*instr)->id]->known)
             join_by_rule(&classes, *instr, rules[(*instr)->id]);
+        join_pieces(&classes, *instr);
+    }
     EACH (value, graph->values) {
         join_values(&classes, *value, slot_of(*value));
         EACH (use, (*value)->uses)
@@ -117,22 +162,31 @@ static double *count_work(const struct classes *classes)
     return work;
 }
 
-/* The input that most looks like data, or NULL. A feature dimension is in as many dots as the batch is, but
- * weights have it in other places than the first. */
-static const struct value *likeliest_input(const struct classes *classes, const bool *eligible,
-                                           const double *work)
+/* By class: how often an input has it after its leading dimension. A feature dimension is in as many dots as
+ * the batch is, but this gives it away. */
+static const int *count_misplaced(const struct classes *classes)
 {
     const struct region *entry = classes->graph->entry;
     int *misplaced = NEW(classes->arena, int, classes->count);
-    for (int i = 0; i < entry->parameter_count; i++)
-        for (int d = 1; d < region_parameter(entry, i)->shape.rank; d++)
-            misplaced[class_of(classes, region_parameter(entry, i), d)]++;
+    for (int i = 0; i < entry->parameter_count; i++) {
+        const struct value *input = region_parameter(entry, i);
+        for (int d = leading_dimension(input) + 1; d < input->shape.rank; d++)
+            misplaced[class_of(classes, input, d)]++;
+    }
+    return misplaced;
+}
+
+/* The input that most looks like data, or NULL. */
+static const struct value *likeliest_input(const struct classes *classes, const bool *eligible,
+                                           const double *work, const int *misplaced)
+{
+    const struct region *entry = classes->graph->entry;
     const struct value *best = NULL;
     double best_score = -1;
     for (int i = 0; i < entry->parameter_count; i++) {
         if (!eligible[i])
             continue;
-        int root = class_of(classes, region_parameter(entry, i), 0);
+        int root = leading_class(classes, region_parameter(entry, i));
         double score = work[root] / (1 + misplaced[root]);
         if (score > best_score) {
             best = region_parameter(entry, i);
@@ -156,29 +210,31 @@ static const bool *guess_inputs(const struct classes *classes)
         }
     }
     const double *work = count_work(classes);
-    const struct value *data = likeliest_input(classes, is_batch, work);
+    const int *misplaced = count_misplaced(classes);
+    const struct value *data = likeliest_input(classes, is_batch, work, misplaced);
     for (int i = 0; data && i < count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
         if (!is_batch[i])
             continue;
-        int root = class_of(classes, input, 0);
-        /* Labels and masks may never meet the batch in an op, but they are as long as it is. */
-        bool is_label = work[root] == 0 && (has_state || input->shape.type->kind != DTYPE_FLOAT);
-        is_batch[i] =
-            input->shape.size[0] == data->shape.size[0] && (root == class_of(classes, data, 0) || is_label);
+        int root = leading_class(classes, input);
+        /* Labels, masks and a second tower's input may never meet the batch in an op, but are as long as it
+         * is. Where nothing is fed back, a weight may be too. */
+        bool could_be_data = has_state || (work[root] == 0 && input->shape.type->kind != DTYPE_FLOAT);
+        is_batch[i] = root == leading_class(classes, data) ||
+                      (could_be_data && !misplaced[root] && leading_size(input) == leading_size(data));
     }
     return is_batch;
 }
 
 const int *batch_analyse(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
-                         const bool *named)
+                         const enum making *making, const bool *named)
 {
-    struct classes classes = find_classes(arena, graph, rules);
+    struct classes classes = find_classes(arena, graph, rules, making);
     const bool *inputs = named ? named : guess_inputs(&classes);
     bool *is_batch = NEW(arena, bool, classes.count);
     for (int i = 0; i < graph->entry->parameter_count; i++)
         if (inputs[i] && region_parameter(graph->entry, i)->shape.rank > 0)
-            is_batch[class_of(&classes, region_parameter(graph->entry, i), 0)] = true;
+            is_batch[leading_class(&classes, region_parameter(graph->entry, i))] = true;
     int *dimensions = NEW(arena, int, graph->values.count);
     EACH (value, graph->values) {
         int *found = &dimensions[(*value)->id];

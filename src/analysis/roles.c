@@ -55,14 +55,34 @@ static void spread(struct arena *arena, const struct neighbours *neighbours, boo
     }
 }
 
-static bool sums_batch_away(const struct value *value, const int *batch_dimension)
+/* Marks the values with a batch dimension, and what can be reached from them. */
+static bool *reach_from_batch(struct arena *arena, const struct neighbours *neighbours,
+                              const int *batch_dimension, int count)
+{
+    bool *marked = NEW(arena, bool, count);
+    for (int id = 0; id < count; id++)
+        marked[id] = batch_dimension[id] >= 0;
+    spread(arena, neighbours, marked, count);
+    return marked;
+}
+
+/* An activation need not have a batch dimension: tokens that are sorted by expert have lost theirs. */
+static bool sums_activations(const struct value *value, const bool *is_activation)
 {
     const struct instr *instr = value->instr;
-    bool reads_batch = false;
+    bool reads_one = false;
     for (int i = 0; i < instr->operand_count; i++)
-        reads_batch |= batch_dimension[instr->operands[i]->id] >= 0;
+        reads_one |= is_activation[slot_of(instr->operands[i])->id] && !is_scalar(instr->operands[i]);
     bool sums = instr->op == OP_REDUCE || (op_has(instr->op, TRAIT_LEADS) && instr->op != OP_GATHER);
-    return sums && reads_batch && batch_dimension[value->id] < 0 && !is_scalar(value);
+    return sums && reads_one && !is_scalar(value);
+}
+
+/* Not data, a counter or a random key. */
+static bool is_model_state(const struct value *input, const int *batch_dimension)
+{
+    enum { MOST_KEY_WORDS = 4 };
+    bool is_key = input->shape.type == dtype_named("u32") && shape_elements(input->shape) <= MOST_KEY_WORDS;
+    return batch_dimension[input->id] < 0 && !is_scalar(input) && !is_key;
 }
 
 /* A parameter is fed back where an output is tied to it. */
@@ -71,13 +91,13 @@ static void find_parameter_roles(const struct graph *graph, const bool *in_model
 {
     for (int i = 0; i < graph->entry->parameter_count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
-        if (in_model[input->id] && batch_dimension[input->id] < 0 && !is_scalar(input))
+        if (in_model[input->id] && is_model_state(input, batch_dimension))
             roles[input->id] = ROLE_WEIGHT;
     }
     for (int i = 0; i < region_return(graph->entry)->operand_count; i++) {
         const struct value *input =
             graph->outputs[i].tied >= 0 ? region_parameter(graph->entry, graph->outputs[i].tied) : NULL;
-        if (input && !in_model[input->id] && batch_dimension[input->id] < 0 && !is_scalar(input))
+        if (input && !in_model[input->id] && is_model_state(input, batch_dimension))
             roles[input->id] = ROLE_OPTIMIZER_STATE;
     }
 }
@@ -87,14 +107,14 @@ const enum role *roles_analyse(struct arena *arena, const struct graph *graph, c
     int count = graph->values.count;
     struct data_flow flow = find_data_flow(arena, graph);
     /* The model is whatever a value with a batch dimension is computed from. */
-    bool *in_model = NEW(arena, bool, count);
+    const bool *in_model = reach_from_batch(arena, flow.sources, batch_dimension, count);
+    bool *is_activation = reach_from_batch(arena, flow.sinks, batch_dimension, count);
     for (int id = 0; id < count; id++)
-        in_model[id] = batch_dimension[id] >= 0;
-    spread(arena, flow.sources, in_model, count);
+        is_activation[id] &= in_model[id];
 
     bool *is_gradient = NEW(arena, bool, count);
     for (int id = 0; id < count; id++)
-        is_gradient[id] = !in_model[id] && sums_batch_away(graph->values.at[id], batch_dimension);
+        is_gradient[id] = !in_model[id] && sums_activations(graph->values.at[id], is_activation);
     bool *is_update = COPY(arena, bool, is_gradient, count);
     spread(arena, flow.sinks, is_update, count);
 

@@ -183,7 +183,8 @@ static bool find_roles(struct arena *arena, struct setup *setup, struct diag *di
     bool *named = setup->options->batch_inputs.count ? NEW(arena, bool, graph->entry->parameter_count) : NULL;
     if (named && !name_batch_inputs(setup, named, diag))
         return false;
-    setup->batch_dimension = batch_analyse(arena, graph, find_rules(arena, setup, diag), named);
+    setup->batch_dimension =
+        batch_analyse(arena, graph, find_rules(arena, setup, diag), setup->making, named);
     setup->roles = roles_analyse(arena, graph, setup->batch_dimension);
     warn_of_idle_options(setup, diag);
     return true;
