@@ -31,7 +31,7 @@ PAGE_FILES := $(sort $(wildcard src/write/page/*))
 PAGES := $(sort $(wildcard man/*.[157]))
 
 .PHONY: all test test-sanitized test-threads test-allocations test-jax test-packages
-.PHONY: test-xla test-xla-quick coverage fuzz lint tidy format install uninstall dist deb clean
+.PHONY: test-xla test-xla-quick bench coverage fuzz lint tidy format install uninstall dist deb clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/shardplan
@@ -78,6 +78,8 @@ test-threads:
 		setarch -R $(BUILD)/threads/shardplan testdata/models/mlp_train.hlo --mesh 2x4 --solver decompose \
 			--memory-budget $$budget --threads 4 -o /dev/null || exit; \
 	done
+	$(MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' $(BUILD)/threads/tests
+	CK_RUN_SUITE=threads setarch -R $(BUILD)/threads/tests
 
 # Small runs, with each allocation failing in turn.
 test-allocations: $(BUILD)/shardplan $(BUILD)/fail_allocation.so
@@ -99,6 +101,11 @@ XLA_JOBS ?= 2
 test-xla test-xla-quick: $(BUILD)/shardplan
 	python=$$(scripts/xla/setup.sh) && \
 		"$$python" -B scripts/xla/check.py $< --jobs $(XLA_JOBS) $(if $(findstring quick,$@),--quick)
+
+# The figures of shardplan-benchmarks(7): make bench IOPDDL=folder CORPUS=folder [SECTIONS='contest peers']
+bench: $(BUILD)/shardplan
+	python3 scripts/bench.py $< $(if $(IOPDDL),--iopddl "$(IOPDDL)") $(if $(CORPUS),--corpus "$(CORPUS)") \
+		$(if $(SECTIONS),--sections $(SECTIONS))
 
 # Lines of src/ that the suites run; build/coverage/index.html has the details.
 coverage:

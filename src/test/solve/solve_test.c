@@ -210,8 +210,12 @@ SUITE(solve)
     tcase_add_loop_test(tc, larger_grids_agree_with_glpk, 0, 6);
     tcase_add_loop_test(tc, a_search_cut_short_keeps_its_bound_true, 0, 6);
     tcase_add_test(tc, any_start_leads_to_the_optimum_and_none_is_made_worse);
-    tcase_add_loop_test(tc, threads_and_kernels_change_nothing, 0, 2);
     tcase_add_test(tc, an_interrupt_keeps_the_best_so_far);
     tcase_add_test(tc, a_long_chain_spends_its_spare_memory);
     tcase_add_test(tc, glpk_refuses_a_program_past_its_limit);
+}
+
+SUITE(threads)
+{
+    tcase_add_loop_test(tc, threads_and_kernels_change_nothing, 0, 2);
 }
