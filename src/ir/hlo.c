@@ -6,15 +6,16 @@
 
 struct hlo_type hlo_array(struct shape shape)
 {
-    return (struct hlo_type){.leaves = 1, .shape = shape};
+    return (struct hlo_type){.leaves = 1, .size = 1, .shape = shape};
 }
 
 struct hlo_type hlo_tuple(struct hlo_type *elements, int count)
 {
-    struct hlo_type tuple = {.is_tuple = true, .count = count, .depth = 1, .elements = elements};
+    struct hlo_type tuple = {.is_tuple = true, .count = count, .depth = 1, .size = 1, .elements = elements};
     for (int i = 0; i < count; i++) {
         elements[i].first_leaf = tuple.leaves;
         tuple.leaves += elements[i].leaves;
+        tuple.size += elements[i].size;
         tuple.depth = MAX(tuple.depth, elements[i].depth + 1);
     }
     return tuple;

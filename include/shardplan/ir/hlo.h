@@ -13,8 +13,8 @@ struct hlo_type {
     bool is_tuple;
     int count, depth; /* of a tuple's elements, and of the tuples within it */
     const struct hlo_type *elements;
-    int leaves;
-    int first_leaf; /* within the tuple that this is an element of */
+    int leaves, size; /* `size` counts the tuples too, which may be empty */
+    int first_leaf;   /* within the tuple that this is an element of */
     struct shape shape;
     const char *layout; /* "{1,0}" as written, or NULL */
 };

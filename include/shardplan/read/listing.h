@@ -58,7 +58,7 @@ struct listing {
 
     /* Set as it is assembled. */
     struct map result_marks; /* the constraints by which JAX marks a function's results */
-    int64_t leaves_gathered;
+    int64_t passed;          /* how many arrays and tuples statements have read */
 };
 
 struct listing listing_new(struct arena *arena, enum graph_format format, struct diag *diag);

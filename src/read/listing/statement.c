@@ -7,7 +7,7 @@
 #include "shardplan/read/assemble.h"
 
 /* Tuples of tuples could otherwise double at each statement. */
-#define MAX_LEAVES_GATHERED ((int64_t)8 * MAX_INSTRUCTIONS)
+enum { MOST_PASSED = 4 * MAX_INSTRUCTIONS };
 
 const char *leaf_text(struct leaf_texts texts, int leaf)
 {
@@ -38,9 +38,15 @@ static struct hlo_type operand_types(const struct assembly *a)
     return hlo_tuple(types, count);
 }
 
-static int64_t count_leaves(const struct assembly *a)
+static bool count_passed(const struct assembly *a, const struct hlo_type *type)
 {
-    int64_t count = 0;
+    a->listing->passed += type->size;
+    return a->listing->passed <= MOST_PASSED || refuse_size(a->listing->diag, a->statement->place);
+}
+
+static int count_leaves(const struct assembly *a)
+{
+    int count = 0;
     for (int i = 0; i < a->statement->operands.count; i++)
         count += a->operands[i].type->leaves;
     return count;
@@ -55,7 +61,7 @@ static void gather_leaves(const struct assembly *a, struct value **leaves)
 
 static struct instr *new_instr(struct assembly *a, enum op op, int result_count)
 {
-    struct instr *instr = instr_new(a->listing->unfinished, op, (int)count_leaves(a), result_count);
+    struct instr *instr = instr_new(a->listing->unfinished, op, count_leaves(a), result_count);
     gather_leaves(a, instr->operands);
     instr->name = a->statement->name;
     instr->place = a->statement->place;
@@ -204,6 +210,8 @@ static bool infer(struct assembly *a, struct instr *instr, const struct hlo_type
     *type = is_passed_on ? returned : NULL;
     if (instr->op == OP_OPT_BARRIER && a->statement->operands.count == 1)
         *type = a->operands->type;
+    if (*type && !count_passed(a, *type))
+        return false;
     instr->result_count = *type ? (*type)->leaves : usual_result_count(instr->op, instr->operand_count);
     instr->results = NEW(a->listing->unfinished, struct value, instr->result_count);
     for (int i = 0; i < instr->result_count; i++)
@@ -258,6 +266,8 @@ static bool assemble_op(struct assembly *a)
     instr->has_side_effect = s->has_side_effect;
     if (!instr->target && (s->op == OP_CUSTOM_CALL || s->op == OP_MATH))
         return refuse(a, "it needs a target", "add custom_call_target");
+    if ((s->op == OP_REDUCE || s->op == OP_REVERSE) && !statement_attribute(s, "dimensions"))
+        return refuse(a, "it needs dimensions", "list the dimensions that it works along");
     if (!assemble_attributes(a, instr) || !assemble_callees(a, instr, &returned) ||
         (!type && !infer(a, instr, returned, &type)))
         return false;
@@ -333,9 +343,9 @@ bool assemble_statement(struct assembly *a)
     if (s->op == OP_PARAMETER || s->op == OP_CONSTANT)
         return assemble_leaves(a);
     bool picks_one = s->op == OP_UNKNOWN && strcmp(s->opcode, "get-tuple-element") == 0;
-    a->listing->leaves_gathered += picks_one ? 1 : count_leaves(a);
-    if (a->listing->leaves_gathered > MAX_LEAVES_GATHERED)
-        return refuse_size(a->listing->diag, s->place);
+    for (int i = 0; i < s->operands.count && !picks_one; i++)
+        if (!count_passed(a, a->operands[i].type))
+            return false;
     if (s->op == OP_UNKNOWN)
         return assemble_other(a);
     if (s->op == OP_CUSTOM_CALL && is_partitioner_call(s))

@@ -154,7 +154,7 @@ END_TEST
 START_TEST(tuples_cannot_double_without_end)
 {
     struct text text = {.arena = test_arena};
-    text_put(&text, "ENTRY e { t0 = f32[] parameter(0)\n");
+    text_printf(&text, "ENTRY e { t0 = %s parameter(0)\n", _i ? "()" : "f32[]");
     for (int i = 1; i <= 60; i++)
         text_printf(&text, "t%d = tuple(t%d, t%d)\n", i, i - 1, i - 1);
     text_put(&text, "}");
@@ -185,6 +185,6 @@ SUITE(finish)
     tcase_add_test(tc, fingerprint_covers_meaning_only);
     tcase_add_test(tc, reducer_adopts_a_constant);
     tcase_add_test(tc, limits_are_enforced);
-    tcase_add_test(tc, tuples_cannot_double_without_end);
+    tcase_add_loop_test(tc, tuples_cannot_double_without_end, 0, 2);
     tcase_add_test(tc, long_chain_is_read);
 }
