@@ -81,17 +81,17 @@ static struct token list_token(struct arena *arena, struct token *tokens, int co
 {
     qsort(tokens, (size_t)count, sizeof *tokens, by_token);
     struct text list = {.arena = arena};
-    int parts = 0;
-    for (int first = 0, last; first < count; first = last + 1, parts++) {
+    for (int first = 0, last; first < count; first = last + 1) {
         for (last = first; last + 1 < count && number_of(&tokens[last + 1]) == number_of(&tokens[last]) + 1;)
             last++;
         last = last - first < 2 ? first : last;
-        text_put(&list, parts ? "," : "");
-        text_printf(&list, last > first ? "{%.*s.." : "%.*s", tokens[first].length, tokens[first].text);
+        bool is_nested = last > first && last - first + 1 < count;
+        text_printf(&list, "%s%s%.*s", first ? "," : "", is_nested ? "{" : "", tokens[first].length,
+                    tokens[first].text);
         if (last > first)
-            text_printf(&list, "%.*s}", tokens[last].length, tokens[last].text);
+            text_printf(&list, "..%.*s%s", tokens[last].length, tokens[last].text, is_nested ? "}" : "");
     }
-    const char *text = parts > 1 ? arena_printf(arena, "{%s}", text_string(&list)) : text_string(&list);
+    const char *text = arena_printf(arena, "{%s}", text_string(&list));
     text = style & FOLD_BRIEFLY && list.length > BRIEF_LENGTH ? "*" : text;
     return (struct token){text, (int)strlen(text), 0};
 }

@@ -102,6 +102,13 @@ static bool load_shapes(struct run *run, struct mesh *named, struct mesh_shapes 
     return true;
 }
 
+static bool check_count(struct run *run, int64_t plans)
+{
+    return plans <= MOST_TRIALS ||
+           diag_error(run->diag, NOWHERE, "this sweep would make more than %d plans", MOST_TRIALS) ||
+           diag_hint(run->diag, "lower --max-axes or --points");
+}
+
 static bool load_meshes(struct run *run, const struct graph *graph, const struct profile *profile,
                         struct meshes *meshes)
 {
@@ -111,7 +118,7 @@ static bool load_meshes(struct run *run, const struct graph *graph, const struct
     }
     struct mesh named = {0};
     struct mesh_shapes shapes = {0};
-    if (!load_shapes(run, &named, &shapes))
+    if (!load_shapes(run, &named, &shapes) || !check_count(run, shapes.count))
         return false;
     EACH (shape, shapes) {
         struct mesh *mesh = NEW(run->arena, struct mesh, 1);
@@ -129,9 +136,8 @@ static bool load_meshes(struct run *run, const struct graph *graph, const struct
 /* A mesh that lacks an axis that the options name is left out, unless all do. */
 static bool list_trials(struct run *run, struct meshes meshes, struct budgets budgets, struct trials *trials)
 {
-    if ((int64_t)meshes.count * MAX(budgets.count, 1) > MOST_TRIALS)
-        return diag_error(run->diag, NOWHERE, "this sweep would make more than %d plans", MOST_TRIALS) ||
-               diag_hint(run->diag, "lower --max-axes or --points");
+    if (!check_count(run, (int64_t)meshes.count * MAX(budgets.count, 1)))
+        return false;
     struct diag refusal = {0};
     EACH (mesh, meshes) {
         struct run quiet = *run;

@@ -172,8 +172,10 @@ bool plan_check(struct arena *arena, const struct setup *setup, const struct rep
     *outcome = (struct outcome){.plan = restored.plan};
     struct checker checker = {arena, stored, &restored, outcome, NULL, diag};
     if (!check_signature(&checker) || !plan_evaluate(arena, restored.plan, &outcome->evaluation, diag) ||
-        !check_entries(&checker))
+        !check_entries(&checker)) {
+        diag->place.file = stored->file; /* the evaluator knows of no file */
         return false;
+    }
     compare_cost(&checker);
     *stale = checker.stale;
     outcome->has_bound =

@@ -254,7 +254,7 @@ static bool restore_copies(struct restorer *restorer, const struct instr *origin
             strcasecmp(entry->shape, original->shape) != 0)
             return FAULT(restorer, entry, "the clone '%s' does not repeat '%s', the value before it",
                          entry->name, original->name);
-        if (origin->op == OP_PARAMETER || origin->region_count || op_has(origin->op, TRAIT_ONCE))
+        if (origin->op == OP_PARAMETER || origin->region_count)
             return FAULT(restorer, entry, "'%s' is a clone, but a %s may be made only once", entry->name,
                          entry->op);
         if (!restore_copy(restorer, origin, clone))

@@ -9,25 +9,35 @@
 /* Past this ratio even steps would skip the small budgets, where the plans differ most. */
 enum { WIDEST_EVEN_RANGE = 16 };
 
-static void add_products(struct arena *arena, struct mesh_shapes *shapes, struct mesh_shape shape, int axis,
-                         int devices, int least)
+struct divisors {
+    int *at;
+    int count, capacity;
+};
+
+/* Puts an axis of each size in turn after those that `shape` has. */
+static void add_products(struct arena *arena, struct mesh_shapes *shapes, struct mesh_shape shape, int rank,
+                         int devices, struct divisors sizes)
 {
-    if (axis == shape.rank - 1) {
-        shape.size[axis] = devices;
-        if (devices >= least)
+    if (shape.rank == rank) {
+        if (devices == 1)
             PUSH(arena, *shapes, shape);
         return;
     }
-    for (int size = least; size <= devices; size++) {
-        shape.size[axis] = size;
-        if (devices % size == 0)
-            add_products(arena, shapes, shape, axis + 1, devices / size, least);
+    shape.rank++;
+    EACH (size, sizes) {
+        shape.size[shape.rank - 1] = *size;
+        if (devices % *size == 0)
+            add_products(arena, shapes, shape, rank, devices / *size, sizes);
     }
 }
 
 void mesh_shapes_add(struct arena *arena, struct mesh_shapes *shapes, int devices, int rank, int least)
 {
-    add_products(arena, shapes, (struct mesh_shape){.rank = rank}, 0, devices, least);
+    struct divisors sizes = {0};
+    for (int size = least; size <= devices; size++)
+        if (devices % size == 0)
+            PUSH(arena, sizes, size);
+    add_products(arena, shapes, (struct mesh_shape){0}, rank, devices, sizes);
 }
 
 int64_t *budgets_between(struct arena *arena, int64_t least, int64_t most, int count)

@@ -1,0 +1,350 @@
+/* check and apply: every plan of ours comes back as it was, and every doctored one is caught and named. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "shardplan/test/edit.h"
+
+static const char *const round_trips[] = {
+    "mlp_train.hlo.gz --solver glpk",
+    "mlp_train.mlir.gz --solver decompose --memory-budget 400KiB",
+    "mlp_train.hlo.gz --solver shard-first",
+    "mlp_train.hlo.gz --solver shard-last --micro-batches 4",
+    "mlp_infer.hlo.gz --solver greedy --profile wormhole",
+    "constraints_train.mlir.gz --solver propagate",
+    "cond_train.hlo.gz --solver random --seed 1",
+    "cond_train.mlir.gz --solver random --seed 2 --mesh 2x2x2",
+    "grad_accum_train.hlo.gz --solver random --seed 3",
+    "gpt2_decode.mlir.gz --solver random --seed 4",
+    "scan_remat_train.hlo.gz --zero 3 --device-ids 0,2,4,6,1,3,5,7",
+    "moe_train.hlo.gz --solver random --seed 3",
+    "moe_train.mlir.gz --merge-reductions --zero 2",
+    "op_zoo.hlo.gz --solver random --seed 5",
+    "lapack_calls.hlo.gz --solver shard-largest",
+    "shard_map.mlir.gz --gap 0",
+};
+
+static double listed_seconds(const json_t *entries)
+{
+    double seconds = 0;
+    size_t i, j;
+    const json_t *entry, *step;
+    json_array_foreach (entries, i, entry)
+        json_array_foreach (json_object_get(entry, "steps"), j, step)
+            seconds += json_number_value(json_object_get(step, "seconds")) *
+                       json_number_value(json_object_get(entry, "trips"));
+    return seconds;
+}
+
+START_TEST(a_plan_adds_up_and_comes_back_the_same)
+{
+    const char *line = round_trips[_i];
+    const char *plan = command_output("--mesh 2x4 " SLOW_DEVICE " testdata/models/%s", line);
+    const char *again = command_output("apply testdata/models/%.*s %s --strict", (int)strcspn(line, " "),
+                                       line, scratch_file("plan.json", plan));
+    ck_assert_msg(strcmp(again, plan) == 0, "apply changed the plan of %s", line);
+
+    json_t *json = parse_json(plan);
+    double listed = listed_seconds(json_object_get(json, "shardings")) +
+                    listed_seconds(json_object_get(json, "sinks")) +
+                    listed_seconds(json_object_get(json, "reshards"));
+    ck_assert_double_eq_tol(listed, number_at(json, "cost", "communication_seconds"), 1e-9 * listed + 1e-30);
+    json_decref(json);
+}
+END_TEST
+
+/* Its figures may go stale as the cost model improves, but it must stay readable and valid. */
+START_TEST(the_first_version_still_opens)
+{
+    json_t *json = parse_json(command_output("check " SAMPLE_GRAPH " " SAMPLE_PLAN));
+    ck_assert(json_is_true(json_object_get(json, "valid")));
+    ck_assert_double_eq(number_at(json, "cost", "flops_per_device"), 2.0 * 8192 * 4096 * 16384 / 8);
+    json_decref(json);
+    assert_contains(command_output("apply " SAMPLE_GRAPH " " SAMPLE_PLAN " --emit hlo"),
+                    "sharding={devices=[2,4]");
+}
+END_TEST
+
+struct doctoring {
+    const char *anchor, *old, *new; /* without `old`, the anchor's line goes */
+    const char *message;
+};
+
+#define STEP(kind, axis, to)                                                                                 \
+    "{`collective`: `" kind "`, `axes`: [`" axis "`], `to`: " to ", `payload_bytes`: 1, `seconds`: 1}"
+#define RESHARD(value, users, from, to, steps)                                                               \
+    "{`value`: `" value "`, `users`: [" users "], `computation`: `step`, `trips`: 1, `from`: " from          \
+    ", `to`: " to ", `seconds`: 1, `steps`: [" steps "]},"
+
+static const struct doctoring doctorings[] = {
+    {"fingerprint", "`fingerprint`: `", "`fingerprint`: `0", "another graph"},
+    {"`name`: `y`, `op`", "`spec`: [[`x`], [`y`]]", "`spec`: [[`x`], [`x`]]", "'y' uses the axis 'x' twice"},
+    {"`name`: `y`, `op`", "`spec`: [[`x`], [`y`]]", "`spec`: [[`x`], [`q`]]", "'y' uses the axis 'q'"},
+    {"`name`: `y`, `op`", "`spec`: [[`x`], [`y`]]", "`spec`: [[`x`]]",
+     "'y' is bf16[8192,16384], but its spec"},
+    {"`name`: `y`, `op`", "`spec`: [[`x`], [`y`]]", "`spec`: [[`y`], [`x`]]",
+     "missing reshard: 'y' is [y,x]"},
+    {"`name`: `y`, `op`", "`shard_shape`", "`partial`: [`x`], `shard_shape`", "'y' uses an axis twice"},
+    {"`name`: `y`, `op`", "[4096, 4096]", "[4096, 2048]", "wrong shard_shape: 'y'"},
+    {"`name`: `y`, `op`", "16384", "16385", "'y' is bf16[8192,16385] tanh in the plan"},
+    {"`name`: `y`, `op`", "tanh", "negate", "'y' is bf16[8192,16384] negate in the plan"},
+    {"`name`: `y`, `op`", "[`h`]", "[`w`]", "operand 0 of 'y' is 'w' in the plan, but 'h'"},
+    {"`name`: `y`, `op`", "[`h`]", "[`h`, `h`]", "'y' does not have one of operand_specs"},
+    {"`name`: `y`, `op`", "[`h`], `operand_specs`: [[[`x`], [`y`]]]", "[], `operand_specs`: []",
+     "'y' has 0 operands"},
+    {"`name`: `y`, `op`", "`y`, `op`", "`h`, `op`", "'h' is listed twice"},
+    {"`name`: `y`, `op`", NULL, NULL, "no entry for 'y'"},
+    {"`shardings`", "[",
+     "[{`name`: `q`, `op`: `iota`, `shape`: `s32[]`, `spec`: [], `shard_shape`: [], `operands`: [], "
+     "`operand_specs`: []},",
+     "lists 'q'"},
+    {"`name`: `h`, `op`", "[[], [`y`]]]", "[[`x`], [`y`]]]", "'w' to [-,y] has a user that does not read it"},
+    {"`name`: `s`, `op`", "`steps`", "`stops`",
+     "missing reduction or exchange: with these specs 's' needs all-reduce on y"},
+    {"`name`: `s`, `op`", "`axes`: [`y`]", "`axes`: [`x`]", "wrong steps: with these specs 's'"},
+    {"`name`: `s`, `op`", "`shard_shape`", "`partial`: [`y`], `shard_shape`", "'s'"},
+    {"`name`: `h`, `op`", "`operands`", "`steps`: [" STEP("all-reduce", "x", "[[], []]") "], `operands`",
+     "'h' needs no step"},
+    {"`name`: `x`, `shape`", "[[`x`], []]", "[[], []]", "input 0 is 'x'"},
+    {"`name`: `x`, `shape`", NULL, NULL, "the plan has 1 inputs"},
+    {"`name`: `s`, `shape`", NULL, NULL, "the plan has 1 outputs"},
+    {"`name`: `s`, `shape`", "8192", "4096", "output 0, 's', is bf16[4096]"},
+    {"`name`: `v`, `shape`", "[[`x`], [`y`]]", "[[], [`y`]]", "missing reshard: 'v'"},
+    {"`value`: `w`", "`name`: `h`", "`name`: `y`", "missing reshard: 'w' is [x,y], but operand 1 of 'h'"},
+    {"`value`: `w`", "`value`: `w`", "`value`: `u`", "a reshard is of 'u'"},
+    {"`value`: `w`", "all-gather", "all-to-all", "taking 'w' to [-,y] needs all-gather on x"},
+    {"`value`: `w`", "`from`: [[`x`], [`y`]]", "`from`: [[`y`], [`x`]]",
+     "a reshard of 'w' starts from [y,x]"},
+    {"`value`: `w`", "`from`: [[`x`], [`y`]]", "`from`: [[`x`]]",
+     "a reshard of 'w' has a spec of the wrong rank"},
+    {"`value`: `w`", "[[], [`y`]], `payload", "[[], []], `payload",
+     "a reshard of 'w' do not end in its spec"},
+    {"`value`: `w`", "[[], [`y`]], `payload", "[[]], `payload",
+     "'w' has a spec of 2 dimensions, and a step of 1"},
+    {"`value`: `w`", "`steps`: [", "`steps`: [" STEP("all-to-all", "x", "[[`y`], []]") ",",
+     "no single allowed step takes 'w'"},
+    {"`value`: `w`", "`step`", "`elsewhere`", "a reshard of 'w' runs in 'elsewhere'"},
+    {"`reshards`", "[",
+     "[" RESHARD("h", "", "[[`x`], [`y`]]", "[[`x`], []]", STEP("all-gather", "y", "[[`x`], []]")),
+     "'h' to [x,-] has no user"},
+    {"`computations`", "`step`", "`step`, `more`", "lists 2 computations"},
+    {"`sinks`", "[]", "[{`name`: `q`, `op`: `return`, `operands`: [], `operand_specs`: []}]", "lists 'q'"},
+    {"`options`", "`[x,y]`", "`[y,x]`", "'w' is [x,y], which breaks its pin"},
+    {"`options`", "85899345920", "1000000", "over the budget of 977 KiB; largest then: '"},
+    {"`options`", "`solver`", "`forbid`: [`all-gather`], `solver`", "no single allowed step takes 'w'"},
+};
+
+static const char *doctored(const char *plan, const struct doctoring *row)
+{
+    return row->old ? edited(plan, row->anchor, row->old, row->new) : without_line(plan, row->anchor);
+}
+
+static void assert_refused(const char *graph, const char *plan, int status, const char *message)
+{
+    struct command_result result = run_command("check %s %s", graph, scratch_file("plan.json", plan));
+    assert_contains(result.err, message);
+    ck_assert_int_eq(result.status, status);
+    ck_assert_str_eq(result.out, "");
+}
+
+START_TEST(a_doctored_plan_is_named)
+{
+    assert_refused(SAMPLE_GRAPH, doctored(file_text(SAMPLE_PLAN), &doctorings[_i]), 1,
+                   doctorings[_i].message);
+}
+END_TEST
+
+START_TEST(an_op_must_keep_its_rule)
+{
+    const char *plan = edited(file_text(SAMPLE_PLAN), "`name`: `s`", "`spec`: [[`x`]]", "`spec`: [[]]");
+    assert_refused(SAMPLE_GRAPH, plan, 1, "'s' breaks the rule of reduce");
+}
+END_TEST
+
+START_TEST(an_output_must_keep_its_parameters_spec)
+{
+    const char *plan =
+        edited(file_text(SAMPLE_PLAN), "`name`: `v`, `shape`", "[[`x`], [`y`]]", "[[], [`y`]]");
+    plan = edited(plan, "`reshards`", "[",
+                  "[" RESHARD("v", "{`name`: `return`, `operand`: 1}", "[[`x`], [`y`]]", "[[], [`y`]]",
+                              STEP("all-gather", "x", "[[], [`y`]]")));
+    assert_refused(SAMPLE_GRAPH, plan, 1, "'v' is [-,y], but");
+}
+END_TEST
+
+START_TEST(another_graph_is_told_where_it_differs)
+{
+    const char *graph = edited(file_text(SAMPLE_GRAPH), "tanh", "tanh", "abs");
+    assert_refused(scratch_file("abs.json", graph), file_text(SAMPLE_PLAN), 1,
+                   "the graph has 'y', bf16[8192,16384] abs");
+}
+END_TEST
+
+/* The loop's weight is gathered once before it, and the ones are made in two specs. */
+static const char LOOP[] =
+    "HloModule m\n"
+    "test { t = (s32[], f32[8,8], f32[8,8]) parameter(0)  i = s32[] get-tuple-element(t), index=0\n"
+    "  n = s32[] constant(7)  ROOT less = pred[] compare(i, n), direction=LT }\n"
+    "body { t = (s32[], f32[8,8], f32[8,8]) parameter(0)  i = s32[] get-tuple-element(t), index=0\n"
+    "  a = f32[8,8] get-tuple-element(t), index=1  b = f32[8,8] get-tuple-element(t), index=2\n"
+    "  one = s32[] constant(1)  j = s32[] add(i, one)\n"
+    "  d = f32[8,8] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}\n"
+    "  ROOT r = (s32[], f32[8,8], f32[8,8]) tuple(j, d, b) }\n"
+    "ENTRY e { x = f32[8,8] parameter(0)  w = f32[8,8] parameter(1)  z = s32[] constant(0)\n"
+    "  ramp = f32[8,8] iota(), iota_dimension=0  p = f32[8,8] add(x, ramp)  q = f32[8,8] add(w, ramp)\n"
+    "  s = (s32[], f32[8,8], f32[8,8]) tuple(z, p, q)\n"
+    "  loop = (s32[], f32[8,8], f32[8,8]) while(s), condition=test, body=body\n"
+    "  ROOT out = f32[8,8] get-tuple-element(loop), index=1 }\n";
+
+static const char *plan_loop(const char *graph)
+{
+    return command_output("%s --mesh 2 " SLOW_DEVICE
+                          " --forbid all-to-all,all-reduce,reduce-scatter --pin x=[x,-] --pin p=[x,-] "
+                          "--pin w=[-,x] --pin q=[-,x] --pin */d=[x,-]",
+                          graph);
+}
+
+static const struct doctoring loop_doctorings[] = {
+    {"`clone_of`", "`clone_of`: `ramp`", "`clone_of`: `x`", "the clone 'ramp~1' does not repeat 'ramp'"},
+    {"`clone_of`", NULL, NULL, "'ramp~1' in the plan"},
+    {"`op`: `return`", "`op`: `return`", "`op`: `outfeed`", "sinks have no entry for"},
+    {"`name`: `loop#1`, `op`", "`operands`: [], `operand_specs`: []",
+     "`operands`: [`x`], `operand_specs`: [[]]", "'loop#1' lists operands"},
+    {"`value`: `q`", "`computation`: `m`", "`computation`: `loop/test`", "a reshard of 'q' runs in"},
+};
+
+START_TEST(a_doctored_loop_is_named)
+{
+    const char *graph = scratch_file("loop.hlo", LOOP);
+    assert_refused(graph, doctored(plan_loop(graph), &loop_doctorings[_i]), 1, loop_doctorings[_i].message);
+}
+END_TEST
+
+START_TEST(names_do_not_matter)
+{
+    const char *plan = scratch_file("plan.json", command_output(SAMPLE_GRAPH " --mesh 2x4"));
+    const char *graph =
+        edited(edited(file_text(SAMPLE_GRAPH), "`h`", "`h`", "`hidden`"), "`step`", "step", "renamed");
+    assert_contains(command_output("apply %s %s --strict", scratch_file("graph.json", graph), plan),
+                    "\"name\": \"hidden\"");
+}
+END_TEST
+
+static const struct doctoring stale_figures[] = {
+    {"total_seconds", "`total_seconds`: 0.", "`total_seconds`: 1.",
+     "total_seconds of 'cost' is stored as 1."},
+    {"peak_memory", "`peak_memory_bytes`: ", "`peak_memory_bytes`: 1", "peak_memory_bytes of 'cost'"},
+    {"`all-gather`: ", "`count`: 1", "`count`: 2", "count of 'all-gather' is stored as 2, but is now 1"},
+    {"`value`: `w`", "`trips`: 1", "`trips`: 2", "trips of 'w'"},
+    {"`name`: `s`, `op`", "`payload_bytes`: 8192", "`payload_bytes`: 1", "payload_bytes of 's'"},
+};
+
+START_TEST(only_strict_minds_stale_figures)
+{
+    const char *plan = scratch_file(
+        "plan.json", doctored(command_output("apply " SAMPLE_GRAPH " " SAMPLE_PLAN), &stale_figures[_i]));
+    assert_contains(command_output("check " SAMPLE_GRAPH " %s", plan), "\"figures_match\": false");
+    assert_contains(command_output("apply " SAMPLE_GRAPH " %s", plan), "\"status\": \"heuristic\"");
+    struct command_result strict = run_command("check " SAMPLE_GRAPH " %s --strict", plan);
+    ck_assert_int_eq(strict.status, 1);
+    assert_contains(strict.err, stale_figures[_i].message);
+}
+END_TEST
+
+START_TEST(flags_replace_the_stored_settings)
+{
+    const char *check = "check " SAMPLE_GRAPH " " SAMPLE_PLAN;
+    assert_contains(command_output("%s " SLOW_DEVICE " --emit text", check), "step time 137 s (stored: ");
+    ck_assert_int_eq(run_command("%s --memory-budget 1MiB", check).status, 1);
+    assert_contains(run_command("%s --pin h=[-,?]", check).err, "'h' is [x,y], which breaks its pin");
+}
+END_TEST
+
+START_TEST(a_plan_that_admits_not_fitting_passes)
+{
+    const char *plan = edited(file_text(SAMPLE_PLAN), "`options`", "85899345920", "1000000");
+    struct command_result result = run_command(
+        "check " SAMPLE_GRAPH " %s", scratch_file("plan.json", edited(plan, "fits", "true", "false")));
+    ck_assert_int_eq(result.status, 0);
+    assert_contains(result.err, "[does-not-fit]");
+}
+END_TEST
+
+START_TEST(a_search_starts_from_a_stored_plan)
+{
+    json_t *stored = parse_json(command_output("check " SAMPLE_GRAPH " " SAMPLE_PLAN));
+    json_t *found =
+        parse_json(command_output(SAMPLE_GRAPH " --mesh 2x4 --solver random --from-plan " SAMPLE_PLAN));
+    ck_assert_double_le(number_at(found, "cost", "total_seconds"),
+                        number_at(stored, "cost", "total_seconds"));
+    json_decref(stored);
+    json_decref(found);
+    assert_contains(run_command(SAMPLE_GRAPH " --mesh 4x2 --from-plan " SAMPLE_PLAN).err,
+                    "the plan is for the mesh x=2,y=4");
+    ck_assert_int_eq(run_command(SAMPLE_GRAPH " --mesh 2x4 --pin h=[y,x] --from-plan " SAMPLE_PLAN).status,
+                     1);
+}
+END_TEST
+
+static const struct doctoring malformed[] = {
+    {"`format`", "`version`: 1", "`version`: 2", "plan.json:1:41: error: this plan is of version 2"},
+    {"`format`", "shardplan-plan", "other", "this is not a plan"},
+    {"`format`", "{", "[", "this is not a plan"},
+    {"`warnings`", "}", "", "is this one cut short"},
+    {"`warnings`", "[]", "[1,]", "plan.json:33:"},
+    {"`warnings`", "[]", "[7]", "expected an object, but found 7"},
+    {"`warnings`", "[]",
+     "[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]"
+     "]]]]]]]]]]]]]]]]]]]]]]]]]]]]]",
+     "nested too deeply"},
+    {"`sinks`", "[]", "{}", "expected a list, but found an object"},
+    {"`shardings`", "shardings", "shardigns", "it has 'shardigns'; did you mean 'shardings'?"},
+    {"`name`: `y`, `op`", "`op`", "`name`: `z`, `op`",
+     "plan.json:26:17: error: the key 'name' is given twice"},
+    {"`name`: `y`, `op`", "`tanh`", "`\\u0000`", "expected a string of text"},
+    {"`name`: `y`, `op`", "[4096, 4096]", "[4096, 0.5]", "expected a whole number"},
+    {"`value`: `w`", "all-gather", "all-gahter", "did you mean 'all-gather'?"},
+    {"total_seconds", "`total_seconds`: ", "`total_seconds`: `soon`, `was`: ", "expected a number"},
+    {"fits", "true", "1", "expected true or false"},
+    {"`profile`", "`name`: `a100`", "`name`: `a`, `name`: `b`", "duplicate"},
+    {"`mesh`", "`size`: 2", "`size`: 0", "plan.json"},
+};
+
+START_TEST(a_malformed_plan_is_bad_input)
+{
+    assert_refused(SAMPLE_GRAPH, doctored(file_text(SAMPLE_PLAN), &malformed[_i]), 2, malformed[_i].message);
+}
+END_TEST
+
+START_TEST(a_plan_saved_another_way_reads_the_same)
+{
+    const char *clean = command_output("apply " SAMPLE_GRAPH " " SAMPLE_PLAN);
+    json_t *json = parse_json(clean);
+    char *sorted = json_dumps(json, JSON_SORT_KEYS | JSON_INDENT(3) | JSON_ESCAPE_SLASH);
+    const char *resaved = edited(edited(sorted, "", "   ", "\t"), "", "\n", "\r\n");
+    free(sorted);
+    json_decref(json);
+    resaved = edited(edited(resaved, "\t4096,", "4096", "4.096e3"), "`trips`", "1", "`1`");
+    resaved = edited(edited(resaved, "`shape`", "bf16", "BF16"), "`op`", "tanh", "t\\u0061nh");
+    resaved = arena_printf(test_arena, "\xef\xbb\xbf\n{\"added later\": [null],%s", resaved + 1);
+    ck_assert_str_eq(
+        command_output("apply " SAMPLE_GRAPH " - --strict < %s", scratch_file("plan.json", resaved)), clean);
+}
+END_TEST
+
+SUITE(check)
+{
+    tcase_add_loop_test(tc, a_plan_adds_up_and_comes_back_the_same, 0, COUNT(round_trips));
+    tcase_add_test(tc, the_first_version_still_opens);
+    tcase_add_loop_test(tc, a_doctored_plan_is_named, 0, COUNT(doctorings));
+    tcase_add_test(tc, an_op_must_keep_its_rule);
+    tcase_add_test(tc, an_output_must_keep_its_parameters_spec);
+    tcase_add_test(tc, another_graph_is_told_where_it_differs);
+    tcase_add_loop_test(tc, a_doctored_loop_is_named, 0, COUNT(loop_doctorings));
+    tcase_add_test(tc, names_do_not_matter);
+    tcase_add_loop_test(tc, only_strict_minds_stale_figures, 0, COUNT(stale_figures));
+    tcase_add_test(tc, flags_replace_the_stored_settings);
+    tcase_add_test(tc, a_plan_that_admits_not_fitting_passes);
+    tcase_add_test(tc, a_search_starts_from_a_stored_plan);
+    tcase_add_loop_test(tc, a_malformed_plan_is_bad_input, 0, COUNT(malformed));
+    tcase_add_test(tc, a_plan_saved_another_way_reads_the_same);
+}
