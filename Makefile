@@ -123,7 +123,7 @@ fuzz: $(BUILD)/shardplan
 	$(MAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(SANITIZED) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/fuzzer
 	sh scripts/fuzz.sh $(BUILD) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-$(BUILD)/fuzzer: $(BUILD)/obj/test/tools/fuzzer.o $(OBJECTS)
+$(BUILD)/fuzzer: $(BUILD)/obj/test/tools/fuzzer.o $(BUILD)/obj/test/tools/mutator.o $(OBJECTS)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS) $(LDLIBS)
 
 # Lint

@@ -1,5 +1,5 @@
-/* libFuzzer's entry: runs the command of the target in FUZZ_TARGET on each input. Any input may be refused, but
- * none may end in a fault. */
+/* libFuzzer's entry: runs the command of the target in FUZZ_TARGET on each input. Any input may be refused,
+ * but none may end in a fault. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,10 +51,17 @@ static const struct target *chosen_target(void)
 
 static void make_standard_input(const uint8_t *data, size_t size)
 {
-    FILE *file = tmpfile();
-    if (!file || fwrite(data, 1, size, file) != size || fseek(file, 0, SEEK_SET) || dup2(fileno(file), STDIN_FILENO) < 0)
+    static bool is_redirected;
+    if (!is_redirected) {
+        FILE *file = tmpfile();
+        if (!file || dup2(fileno(file), STDIN_FILENO) < 0)
+            abort();
+        fclose(file);
+        is_redirected = true;
+    }
+    if (pwrite(STDIN_FILENO, data, size, 0) != (ssize_t)size || ftruncate(STDIN_FILENO, (off_t)size) ||
+        lseek(STDIN_FILENO, 0, SEEK_SET))
         abort();
-    fclose(file);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -65,7 +72,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         count++;
     char line[256], *words[MOST_WORDS], *rest;
     int word_count = 0;
-    snprintf(line, sizeof line, "shardplan %s -o /dev/null", target->lines[hash_bytes(0, data, size) % count]);
+    snprintf(line, sizeof line, "shardplan %s -o /dev/null",
+             target->lines[hash_bytes(0, data, size) % count]);
     fprintf(stderr, "%s\n", line);
     for (char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
         words[word_count++] = word;
