@@ -77,7 +77,7 @@ static bool has_own_choice(const struct setup *setup, const struct instr *instr)
         return true;
     int result = instr->results[0].id;
     bool starts_or_ends_sum = setup->may_be_partial[result] != setup->may_be_partial[instr->operands[0]->id];
-    return starts_or_ends_sum || (setup->options->zero >= 2 && setup->roles[result] == ROLE_GRADIENT);
+    return starts_or_ends_sum || (setup->options->zero >= 1 && setup->roles[result] == ROLE_GRADIENT);
 }
 
 /* -1 if the op leads a group. */

@@ -66,15 +66,34 @@ static void wish_batch(struct order *order, int array, const struct value *value
         wish(order, WISH_BATCH, array, setup->batch_dimension[value->id]);
 }
 
+static bool becomes_optimizer_state(const struct setup *setup, const struct value *value)
+{
+    const struct graph *graph = setup->graph;
+    EACH (use, value->uses) {
+        int tied = use->instr == region_return(graph->entry) ? graph->outputs[use->operand].tied : -1;
+        if (tied >= 0 && setup->roles[region_parameter(graph->entry, tied)->id] == ROLE_OPTIMIZER_STATE)
+            return true;
+    }
+    return false;
+}
+
+/* The new optimizer state is split like the old, or its update would follow a whole gradient and gather the
+ * old. A loop holds gradients in the slots that stack or accumulate them. */
+static bool zero_splits(const struct setup *setup, const struct value *value)
+{
+    enum role role = setup->roles[value->id];
+    int stage = setup->options->zero;
+    bool holds_gradient = role == ROLE_GRADIENT || (role == ROLE_UPDATE && value->instr->op == OP_WHILE);
+    return (stage >= 1 && (role == ROLE_OPTIMIZER_STATE || becomes_optimizer_state(setup, value))) ||
+           (stage >= 2 && holds_gradient) || (stage >= 3 && role == ROLE_WEIGHT);
+}
+
 static void wish_result(struct order *order, const struct value *value, int array)
 {
-    static const int zero_stage[] = {
-        [ROLE_OPTIMIZER_STATE] = 1, [ROLE_GRADIENT] = 2, [ROLE_WEIGHT] = 3, [ROLE_UPDATE] = 0};
     const struct setup *setup = order->menus->setup;
-    int stage = zero_stage[setup->roles[value->id]];
     wish_pin(order, array, setup->pins.values[value->id]);
     wish_batch(order, array, value);
-    if (stage > 0 && stage <= setup->options->zero)
+    if (zero_splits(setup, value))
         wish(order, WISH_SPLIT, array, 0);
 }
 
