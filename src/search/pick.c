@@ -27,17 +27,26 @@ bool picked_spec(const struct picker *picker, const struct value *value, spec *s
     return true;
 }
 
+double spec_distance(const struct setup *setup, struct shape shape, spec a, spec b)
+{
+    if (a == b)
+        return 0;
+    int moved = 0;
+    for (int axis = 0; axis < setup->mesh->rank; axis++)
+        moved += spec_dimension_of(a, axis) != spec_dimension_of(b, axis);
+    double seconds = route_seconds(setup->router, shape, a, b) + route_seconds(setup->router, shape, b, a);
+    return moved + (isinf(seconds) ? 1 : seconds / (1 + seconds));
+}
+
 void pick_nearest(struct picker *picker, int group, spec target)
 {
     const struct spec_list *specs = picker->groups.list.at[group].specs;
     double least = INFINITY;
     picker->labels[group] = 0;
     for (int label = 0; label < specs->count; label++) {
-        spec s = spec_at(specs, label);
-        double there_and_back = route_seconds(picker->setup->router, specs->set->shape, s, target) +
-                                route_seconds(picker->setup->router, specs->set->shape, target, s);
-        if (there_and_back < least) {
-            least = there_and_back;
+        double distance = spec_distance(picker->setup, specs->set->shape, spec_at(specs, label), target);
+        if (distance < least) {
+            least = distance;
             picker->labels[group] = label;
         }
     }

@@ -47,15 +47,29 @@ static const struct pin *pattern_pin(struct arena *arena, const struct setup *se
     return COPY(arena, struct pin, &(struct pin){.spec = pattern_spec(setup->mesh, solver, value->shape)}, 1);
 }
 
-/* A pin on an output, or on what a shard_map takes, is a start for a value that has none of its own. */
-static const struct pin **find_seeds(struct arena *arena, const struct setup *setup)
+/* As near to the pattern as the options allow. Without a pattern, what they demand is a start that may grow.
+ */
+static const struct pin *input_seed(struct arena *arena, struct picker *picker, const struct value *input)
 {
+    const struct pin *pattern = pattern_pin(arena, picker->setup, input);
+    struct pin seed = {.open = pattern ? 0 : ~0U};
+    int group = picker->groups.values[input->id].group;
+    if (group != FIXED_GROUP)
+        pick_nearest(picker, group, pattern ? pattern->spec : SPEC_WHOLE);
+    picked_spec(picker, input, &seed.spec);
+    return pattern || seed.spec != SPEC_WHOLE ? COPY(arena, struct pin, &seed, 1) : NULL;
+}
+
+/* A pin on an output, or on what a shard_map takes, is a start for a value that has none of its own. */
+static const struct pin **find_seeds(struct arena *arena, struct picker *picker)
+{
+    const struct setup *setup = picker->setup;
     const struct graph *graph = setup->graph;
     const struct pin **seeds = COPY(arena, const struct pin *, setup->pins.values, graph->values.count);
     const struct instr *end = region_return(graph->entry);
     for (int i = 0; i < graph->entry->parameter_count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
-        seeds[input->id] = seeds[input->id] ? seeds[input->id] : pattern_pin(arena, setup, input);
+        seeds[input->id] = seeds[input->id] ? seeds[input->id] : input_seed(arena, picker, input);
     }
     for (int i = 0; i < end->operand_count; i++) {
         const struct pin **seed = &seeds[end->operands[i]->id];
@@ -70,20 +84,20 @@ static const struct pin **find_seeds(struct arena *arena, const struct setup *se
     return seeds;
 }
 
-/* Results that are not as they spread count by the time it takes to make them so. */
+/* An axis that reached none of an op's arrays stays idle, as in XLA, even where using it would pay. */
 static double nearest_to_spread(void *context, const struct instr *instr, const struct strategy *strategy)
 {
     const struct propagation *propagation = context;
+    unsigned reached = 0;
     double distance = 0;
+    for (int i = 0; i < instr->operand_count; i++)
+        reached |= spec_used(propagation->specs[instr->operands[i]->id]);
     for (int i = 0; i < instr->result_count; i++) {
-        const struct value *result = &instr->results[i];
-        spec wanted = propagation->specs[result->id];
-        if (strategy->results[i] != wanted)
-            distance +=
-                1 + route_seconds(propagation->setup->router, result->shape, strategy->results[i], wanted) +
-                route_seconds(propagation->setup->router, result->shape, wanted, strategy->results[i]);
+        spec wanted = propagation->specs[instr->results[i].id];
+        reached |= spec_used(wanted);
+        distance += spec_distance(propagation->setup, instr->results[i].shape, strategy->results[i], wanted);
     }
-    return distance;
+    return distance + __builtin_popcount(strategy->axes & ~reached);
 }
 
 bool search_propagate(struct best *best, struct diag *diag)
@@ -93,7 +107,7 @@ bool search_propagate(struct best *best, struct diag *diag)
     struct picker picker;
     bool going = picker_open(arena, setup, &picker, diag);
     if (going) {
-        struct propagation propagation = {setup, spread_specs(arena, setup, find_seeds(arena, setup))};
+        struct propagation propagation = {setup, spread_specs(arena, setup, find_seeds(arena, &picker))};
         for (int group = FIXED_GROUP + 1; group < picker.groups.list.count; group++) {
             if (picker.groups.list.at[group].leader)
                 pick_strategy(&picker, group, nearest_to_spread, &propagation);

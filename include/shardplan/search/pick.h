@@ -19,6 +19,10 @@ bool picker_open(struct arena *arena, const struct setup *setup, struct picker *
 /* Whether the value's spec is settled, and what it is. */
 bool picked_spec(const struct picker *picker, const struct value *value, spec *s);
 
+/* How many axes lie differently, plus at most 1 that grows with the time to go there and back. Time alone
+ * would put [x*y] nearer to [-] than [x] is, where y is the faster axis. */
+double spec_distance(const struct setup *setup, struct shape shape, spec a, spec b);
+
 /* For a group without a leader: the spec nearest to `target`. */
 void pick_nearest(struct picker *picker, int group, spec target);
 
