@@ -153,7 +153,8 @@ static void read_annotation(struct annotator *a, struct attribute attribute)
         read_frontend_attributes(a, attribute);
     else if (strcmp(attribute.name, "backend_config") == 0)
         read_backend_config(a, attribute);
-    else if (strcmp(attribute.name, "custom_call_target") == 0 && s->op != OP_CALL)
+    else if (strcmp(attribute.name, "custom_call_target") == 0 &&
+             strstr(s->opcode, "custom-call") == s->opcode)
         s->target = span_unquote(a->arena, (struct span){attribute.text, strlen(attribute.text)});
     else if (strcmp(attribute.name, "custom_call_has_side_effect") == 0)
         s->has_side_effect = strcmp(attribute.text, "true") == 0;

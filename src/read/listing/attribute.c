@@ -250,9 +250,24 @@ static bool read_attribute(struct reader *r, const struct attr_spelling *spellin
     }
 }
 
+static bool needs_distinct_names(const struct assembly *a)
+{
+    struct map names = {.arena = a->listing->scratch};
+    EACH (attribute, a->statement->attributes) {
+        if (map_find(&names, attribute->name))
+            return diag_error(a->listing->diag, attribute->place, "'%s' has %s twice", a->statement->name,
+                              attribute->name) ||
+                   diag_hint(a->listing->diag, "keep one");
+        map_put(&names, attribute->name, attribute);
+    }
+    return true;
+}
+
 bool assemble_attributes(struct assembly *a, struct instr *instr)
 {
     struct arena *arena = a->listing->arena;
+    if (a->statement->attributes.count > 1 && !needs_distinct_names(a))
+        return false;
     EACH (attribute, a->statement->attributes) {
         const struct attr_spelling *spelling = spelling_find(instr->op, attribute->name);
         enum attr_form form = spelling ? spelling->form : FORM_TEXT;

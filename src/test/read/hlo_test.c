@@ -205,6 +205,7 @@ static const struct {
     {ENTRY("t = tuple(x) y = get-tuple-element(t), index=1"), 3, "no element 1", "from 0"},
     {ENTRY("y = get-tuple-element(x), index=0"), 3, "one tuple", "one result"},
     {ENTRY("y = s32[] get-dimension-size(x), dimensions={2}"), 3, "one of its dimensions", "{0}"},
+    {ENTRY("y = reverse(x), dimensions={0}, dimensions={1}"), 3, "dimensions twice", "keep one"},
     {ENTRY("y = compare(x, x), direction=LESS"), 3, "cannot be 'LESS'", "LT"},
     {ENTRY("y = reduce-window(x, x), window={step=2}"), 3, "size, stride", "shardplan-graph"},
     {ENTRY("y = convolution(x, x), dim_labels=bb_io->bf"), 3, "dim_labels", "shardplan-graph"},
