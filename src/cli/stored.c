@@ -10,6 +10,7 @@
 #include "shardplan/plan/restore.h"
 #include "shardplan/read/plan.h"
 #include "shardplan/solve/parallel.h"
+#include "shardplan/space/conform.h"
 
 struct report *load_report(struct run *run, const char *path)
 {
@@ -74,6 +75,7 @@ bool load_checked_plan(struct run *run, const struct report **stored, struct out
         return false;
     const struct setup *setup = stored_setup(run, graph, *stored);
     if (!setup || !plan_check(run->arena, setup, *stored, outcome, stale, run->diag) ||
+        !plan_conforms(run->arena, outcome->plan, *stored, run->diag) ||
         !plan_check_budget(run->arena, *stored, outcome, run->diag))
         return false;
     return !*stale || !flag_given(run, "strict") || report_fault(*stored, 0, run->diag, "%s", *stale) ||
@@ -94,5 +96,7 @@ const struct plan *load_start_plan(struct run *run, const struct setup *setup, c
     }
     struct outcome outcome;
     const char *stale;
-    return plan_check(run->arena, setup, stored, &outcome, &stale, run->diag) ? outcome.plan : NULL;
+    bool valid = plan_check(run->arena, setup, stored, &outcome, &stale, run->diag) &&
+                 plan_conforms(run->arena, outcome.plan, stored, run->diag);
+    return valid ? outcome.plan : NULL;
 }

@@ -281,3 +281,35 @@ const struct spec_list *menu_of_output(struct menus *menus, int output)
     wish_boundary(&order, menus->setup->uneven_outputs[output]);
     return serve_specs(&order);
 }
+
+/* One of the best specs for an input or a gradient; false if the pins leave none. */
+static bool best_spec(struct menus *menus, const struct value *value, spec *best)
+{
+    const struct spec_list *specs = NULL;
+    if (value->instr->op == OP_PARAMETER) {
+        specs = menu_of_value(menus, value);
+    } else {
+        const struct strategy_list *strategies = menu_of_op(menus, value->instr, true);
+        specs = strategies ? strategies->results[value->index] : NULL;
+    }
+    *best = specs ? spec_at(specs, 0) : SPEC_WHOLE;
+    return specs != NULL;
+}
+
+const char *menu_broken_option(struct menus *menus, const struct value *value, spec s)
+{
+    static const char *const options[WISH_KIND_COUNT] = {[WISH_BATCH] = "--batch-axis",
+                                                         [WISH_SPLIT] = "--zero",
+                                                         [WISH_NOT_WHOLE] = "--no-replicated-parameters"};
+    struct order order = {.menus = menus, .shape = value->shape};
+    wish_result(&order, value, 0);
+    if (value->instr->op == OP_PARAMETER)
+        wish_input(&order, value->instr->id);
+    spec best;
+    EACH (wish, order.wishes)
+        if (options[wish->kind] && best_spec(menus, value, &best) &&
+            grade(&order, wish, &(struct strategy){.results = &s}) <
+                grade(&order, wish, &(struct strategy){.results = &best}))
+            return options[wish->kind];
+    return NULL;
+}

@@ -25,4 +25,7 @@ const struct spec_list *menu_of_value(struct menus *menus, const struct value *v
 /* For an output that is tied to nothing. */
 const struct spec_list *menu_of_output(struct menus *menus, int output);
 
+/* For an input or a gradient: the option that some other spec would meet better than this one, or NULL. */
+const char *menu_broken_option(struct menus *menus, const struct value *value, spec s);
+
 #endif

@@ -1,0 +1,30 @@
+/* Compares a plan's inputs and gradients with the best on their menus. */
+#include "shardplan/space/conform.h"
+
+#include "shardplan/plan/validate.h"
+#include "shardplan/space/menu.h"
+
+static bool is_input_or_gradient(const struct plan *plan, const struct value *value)
+{
+    if (value->instr->op == OP_PARAMETER)
+        return !value->instr->region->owner;
+    return value->instr->op != OP_RESHARD && plan->setup->roles[value_origin(value)->id] == ROLE_GRADIENT;
+}
+
+bool plan_conforms(struct arena *arena, const struct plan *plan, const struct report *stored,
+                   struct diag *diag)
+{
+    struct lists lists = lists_new(arena, plan->setup->mesh, plan->setup->router);
+    struct menus menus = menus_new(arena, plan->setup, &lists);
+    EACH (at, plan->graph->values) {
+        const struct value *value = *at;
+        spec s = plan->specs[value->id];
+        const char *option =
+            is_input_or_gradient(plan, value) ? menu_broken_option(&menus, value_origin(value), s) : NULL;
+        if (option)
+            return report_fault(stored, 0, diag, "'%s' is %s, which does not meet %s", value->name,
+                                spec_text(arena, plan->setup->mesh, s, value->shape.rank), option) ||
+                   diag_hint(diag, "plan afresh with that option, or go without it");
+    }
+    return true;
+}
