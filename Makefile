@@ -98,6 +98,7 @@ test-packages: dist deb
 # Plans against XLA's own partitioner. The first run installs JAX; see shardplan-xla(7).
 XLA_JOBS ?= 2
 
+test-xla: test-jax
 test-xla test-xla-quick: $(BUILD)/shardplan
 	python=$$(scripts/xla/setup.sh) && \
 		"$$python" -B scripts/xla/check.py $< --jobs $(XLA_JOBS) $(if $(findstring quick,$@),--quick)

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from planner import TESTDATA, Planned, Request, plan, ratio
+from planner import TESTDATA, Planned, Request, plan, ratio, run
 
 FLOPS_TOLERANCE = 0.02
 COMMUNICATION_TOLERANCE = 0.10
@@ -37,35 +37,60 @@ class Verdict:
     memory: float | None = None  # predicted over measured
 
 
-Check = Callable[[Planned], Verdict]
+@dataclass(frozen=True)
+class Job:
+    """One check of the chosen plan (seed 0) or of random ones."""
+
+    check: Callable[[list[Planned]], Verdict]
+    graph: Path
+    mesh: str
+    profile: str
+    seeds: range = range(1)
+
+    def __str__(self) -> str:
+        seeds = ",".join(str(seed or "chosen") for seed in self.seeds)
+        return f"{self.check.__name__} {self.graph.name.removesuffix('.gz')} {self.mesh} {seeds}"
+
+    def perform(self, shardplan: Path) -> Verdict:
+        options = [("--solver", "random", "--seed", str(seed)) if seed else () for seed in self.seeds]
+        requests = [Request(self.graph, self.mesh, self.profile, words) for words in options]
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                return self.check([plan(shardplan, request, Path(folder)) for request in requests])
+            except subprocess.CalledProcessError as failure:
+                return Verdict(False, failure.stderr.strip())
 
 
-def values(planned: Planned) -> Verdict:
-    result = planned.run()
-    if result["ok"]:
-        return Verdict(True, f"{result['outputs']} outputs")
-    return Verdict(False, str(result.get("error") or (result.get("f64") or result)["failures"][:3]))
+def values(plans: list[Planned]) -> Verdict:
+    result = run(plans)
+    return Verdict(result["ok"], f"{result['outputs']} outputs" if result["ok"] else str(result))
 
 
-def corrupted(planned: Planned) -> Verdict:
+def corrupted(plans: list[Planned]) -> Verdict:
     """The comparison of values must be able to fail."""
-    planned.program.write_text(planned.program.read_text().replace(" maximum(", " minimum("))
-    result = planned.run()
-    return Verdict(result.get("failed_outputs", 0) > 0, f"{result.get('failed_outputs')} outputs differ")
+    program = plans[-1].program
+    program.write_text(program.read_text().replace(" maximum(", " minimum("))
+    failed = run(plans).get("failed_outputs", 0)
+    return Verdict(failed > 0, f"{failed} outputs differ")
 
 
-def price(planned: Planned) -> Verdict:
-    measured = planned.measure()
-    if not measured["ok"]:
-        return Verdict(False, measured["error"])
-    flops = ratio(planned.cost["flops_per_device"], measured["flops_per_device"])
-    seconds = ratio(planned.cost["communication_seconds"], measured["communication_s"])
-    repeats = measured["involuntary_rematerializations"]
-    passed = abs(flops - 1) <= FLOPS_TOLERANCE and abs(seconds - 1) <= COMMUNICATION_TOLERANCE and not repeats
-    return Verdict(passed, f"FLOPs {flops:.3f}, communication {seconds:.3f}, {repeats} rematerializations")
+def price(plans: list[Planned]) -> Verdict:
+    flops, seconds, repeats = [], [], 0
+    for planned in plans:
+        measured = planned.measure()
+        if not measured["ok"]:
+            return Verdict(False, measured["error"])
+        flops.append(ratio(planned.cost["flops_per_device"], measured["flops_per_device"]))
+        seconds.append(ratio(planned.cost["communication_seconds"], measured["communication_s"]))
+        repeats += measured["involuntary_rematerializations"]
+    worst_flops, worst_seconds = (max(shares, key=lambda share: abs(share - 1)) for shares in (flops, seconds))
+    passed = abs(worst_flops - 1) <= FLOPS_TOLERANCE and abs(worst_seconds - 1) <= COMMUNICATION_TOLERANCE
+    detail = f"FLOPs {worst_flops:.3f}, communication {worst_seconds:.3f}, {repeats} rematerializations"
+    return Verdict(passed and not repeats, detail)
 
 
-def memory(planned: Planned) -> Verdict:
+def memory(plans: list[Planned]) -> Verdict:
+    (planned,) = plans
     measured = planned.measure("--peak-memory")
     if not measured["ok"]:
         return Verdict(False, measured["error"])
@@ -74,51 +99,31 @@ def memory(planned: Planned) -> Verdict:
     return Verdict(share >= least, f"{share:.3f}", share)
 
 
-def random_plan(seed: int) -> tuple[str, ...]:
-    return ("--solver", "random", "--seed", str(seed))
-
-
-def op_checks(quick: bool) -> Iterator[tuple[Check, Request]]:
+def op_jobs(random_plans: int) -> Iterator[Job]:
     """Programs of unconnected ops in awkward shapes, where a random plan tries a strategy of each."""
     for graph in sorted((TESTDATA / "ops").glob("*.hlo")):
         for mesh in ("2x4", "2x2x2"):
-            for seed in range(1, 2 if quick else RANDOM_PLANS + 1):
-                request = Request(graph, mesh, "judge", random_plan(seed))
-                yield from ((values, request), (price, request))
+            yield from (Job(check, graph, mesh, "judge", range(1, random_plans + 1)) for check in (values, price))
 
 
-def model_checks(quick: bool) -> Iterator[tuple[Check, Request]]:
-    plans = [(), *(random_plan(seed) for seed in range(1, 2 if quick else RANDOM_PLANS + 1))]
+def model_jobs(random_plans: int, quick: bool) -> Iterator[Job]:
     for graph in sorted((TESTDATA / "models").glob("*.gz")):
         name = graph.name.partition(".")[0]
         if name in NEED_EIGHT_DEVICES or (quick and name not in QUICK_MODELS):
             continue
         for mesh in ("2x4", "8", "2x2x2") if name in ON_OTHER_MESHES else ("2x4",):
-            yield from ((values, Request(graph, mesh, "slow-device", options)) for options in plans)
-        chosen = Request(graph, "2x4", "slow-device")
+            yield Job(values, graph, mesh, "slow-device", range(random_plans + 1))
         if name.endswith("_train"):
-            yield price, chosen
-            if chosen.is_hlo:
-                yield memory, chosen
+            yield Job(price, graph, "2x4", "slow-device")
+            if ".hlo" in graph.suffixes:
+                yield Job(memory, graph, "2x4", "slow-device")
 
 
-def all_checks(quick: bool) -> Iterator[tuple[Check, Request]]:
-    yield corrupted, Request(TESTDATA / "models" / "mlp_infer.hlo.gz", "2x4", "slow-device")
-    yield from op_checks(quick)
-    yield from model_checks(quick)
-
-
-def title(job: tuple[Check, Request]) -> str:
-    return f"{job[0].__name__} {job[1]}"
-
-
-def perform(shardplan: Path, job: tuple[Check, Request]) -> Verdict:
-    check, request = job
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            return check(plan(shardplan, request, Path(folder)))
-        except subprocess.CalledProcessError as failure:
-            return Verdict(False, failure.stderr.strip())
+def all_jobs(quick: bool) -> Iterator[Job]:
+    random_plans = 1 if quick else RANDOM_PLANS
+    yield Job(corrupted, TESTDATA / "models" / "mlp_infer.hlo.gz", "2x4", "slow-device", range(2))
+    yield from op_jobs(random_plans)
+    yield from model_jobs(random_plans, quick)
 
 
 def show(name: str, verdict: Verdict) -> Verdict:
@@ -133,10 +138,10 @@ def main() -> int:
     parser.add_argument("--only", default="", metavar="REGEX", help="run the checks whose line matches")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
-    jobs = [job for job in all_checks(args.quick) if re.search(args.only, title(job))]
+    jobs = [job for job in all_jobs(args.quick) if re.search(args.only, str(job))]
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("fork")) as pool:
-        results = pool.map(partial(perform, args.shardplan), jobs)
-        verdicts = [show(title(job), verdict) for job, verdict in zip(jobs, results, strict=True)]
+        results = pool.map(partial(Job.perform, shardplan=args.shardplan), jobs)
+        verdicts = [show(str(job), verdict) for job, verdict in zip(jobs, results, strict=True)]
     if shares := [verdict.memory for verdict in verdicts if verdict.memory is not None]:
         median = statistics.median(shares)
         detail = f"median {median:.3f}, from {min(shares):.3f} to {max(shares):.3f}"

@@ -29,9 +29,6 @@ class Request:
     def is_hlo(self) -> bool:
         return ".mlir" not in self.graph.suffixes
 
-    def __str__(self) -> str:
-        return " ".join([self.graph.name.removesuffix(".gz"), self.mesh, *self.options])
-
 
 @dataclass(frozen=True)
 class Planned:
@@ -39,22 +36,26 @@ class Planned:
     cost: Result  # as the plan predicts it
     program: Path
 
-    def run(self) -> Result:
-        return judge("run", self.request.graph, self.program, "--mesh", self.request.mesh)
-
     def measure(self, *options: object) -> Result:
         return judge("measure", self.program, "--mesh", self.request.mesh, *MACHINES[self.request.profile], *options)
 
 
 def plan(shardplan: Path, request: Request, folder: Path) -> Planned:
     """Raises CalledProcessError if shardplan fails."""
-    stored, program = folder / "plan.json", folder / "program"
+    name = "_".join(["plan", *request.options])
+    stored, program = folder / f"{name}.json", folder / name
     profile = TESTDATA / "profiles" / f"{request.profile}.yaml"
     form = "hlo" if request.is_hlo else "stablehlo"
     command = [shardplan, request.graph, "--mesh", request.mesh, "--profile", profile, *request.options]
     for output in (["-o", stored], ["--emit", form, "-o", program]):
         subprocess.run([str(word) for word in (*command, *output)], check=True, capture_output=True, text=True)
     return Planned(request, json.loads(stored.read_text())["cost"], program)
+
+
+def run(plans: list[Planned]) -> Result:
+    """Compares the values of several plans of one graph on one mesh with the graph's own."""
+    request = plans[0].request
+    return judge("run", request.graph, *(planned.program for planned in plans), "--mesh", request.mesh)
 
 
 def ratio(predicted: float, measured: float) -> float:

@@ -38,7 +38,8 @@ static void add_index_factors(struct rule *rule, const struct instr *instr, cons
         int batching = ints_find(attr_ints(instr, ATTR_INDICES_BATCHING_DIMS), next);
         int factor = rule_add_factor(rule, indexing->slices.size[d],
                                      batching >= 0 ? FACTOR_PARALLEL : indexing->index_kind);
-        rule->factors.at[factor].even = true;
+        /* XLA gathers the indices of a scatter rather than pad them. */
+        rule->factors.at[factor].even = instr->op == OP_SCATTER;
         map_all(rule, indexing->slice_arrays, d, factor);
         map_all(rule, indexing->indices, next++, factor);
         if (batching >= 0)

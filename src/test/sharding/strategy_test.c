@@ -116,7 +116,7 @@ static const struct row refused[] = {
     {"moves", "divided", "[y,-] [-,y,-]", "more tiles than it has elements"},
     {"moves", "joined", "[-,y,-] [y,-]", "not the same elements on both sides"},
     {"reductions", "sum", "[-,x,y] [] [y]", "only a dot can finish by reduce-scatter on some axes"},
-    {"indexing", "odd_embed", "[-,-] [x] [x,-]", "can only split evenly"},
+    {"indexing", "odd_gradient", "[-,-] [x] [x,-] [-,-]", "can only split evenly"},
     {"convolutions", "grouped", "[x,-,-] [-,-,-] [x,-,-]", "needs whole"},
     {"convolutions", "valid", "[-,x,-] [-,-,-] [-,x,-]", "windows do not line up"},
     /* XLA runs these to wrong values. */
