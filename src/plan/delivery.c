@@ -13,7 +13,7 @@ struct request *request_for(struct arena *arena, struct requests *requests, spec
     for (int i = requests->list.count - 1; i >= 0; i--)
         if (requests->list.at[i].to == to && requests->list.at[i].place == place)
             return &requests->list.at[i];
-    PUSH(arena, requests->list, (struct request){to, place, to, place});
+    PUSH(arena, requests->list, (struct request){to, place, to, place, false});
     return &requests->list.at[requests->list.count - 1];
 }
 
@@ -41,11 +41,12 @@ static double seconds_through(const struct delivery *delivery, const struct regi
 static void take_detour(const struct delivery *delivery, struct detour detour)
 {
     EACH (request, delivery->requests->list) {
-        if (request->place == detour.place && detour.spec != delivery->from &&
-            gains_by(delivery, request, detour.spec)) {
-            request->via = detour.spec;
-            request->via_region = detour.region;
-        }
+        if (request->place != detour.place || detour.spec == delivery->from ||
+            !gains_by(delivery, request, detour.spec))
+            continue;
+        if (!request->has_detour ||
+            seconds(delivery, detour.spec, request->to) < seconds(delivery, request->via, request->to))
+            *request = (struct request){request->to, request->place, detour.spec, detour.region, true};
     }
 }
 

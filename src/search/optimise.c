@@ -5,15 +5,16 @@
 #include <math.h>
 
 #include "shardplan/base/clock.h"
+#include "shardplan/search/ranking.h"
 #include "shardplan/search/scramble.h"
 #include "shardplan/solve/solve.h"
 #include "shardplan/space/space.h"
 
 enum {
     MOST_ROUNDS = 12,
-    /* A problem this small is solved in a moment, so its limit can fall one solution at a time. */
-    TINY_PROBLEM = 64,
-    MOST_FINE_ROUNDS = 32,
+    /* A problem of so few labels is solved in a moment, so its solutions can be tried one by one. */
+    TINY_PROBLEM = 1000,
+    MOST_RANKING_SOLVES = 500,
 };
 #define FIRST_MARGIN 0.001 /* of the budget; it doubles each round */
 #define TIE_MARGIN 5e-7    /* what tie-breaks add to a reported gap */
@@ -100,11 +101,8 @@ static void keep_proofs(struct optimiser *optimiser)
                  seconds_of_bound(optimiser->space, (double)solution->lower_bound));
 }
 
-static bool solve_and_offer(struct optimiser *optimiser, double gap, double share_of_time)
+static bool offer_solution(struct optimiser *optimiser)
 {
-    struct solve_settings settings = settings_for(optimiser, gap, share_of_time);
-    if (!solve(optimiser->arena, &optimiser->problem, &settings, &optimiser->solution, optimiser->diag))
-        return false;
     optimiser->best->outcome.interrupted |= optimiser->solution.interrupted;
     keep_proofs(optimiser);
     if (!optimiser->solution.labels)
@@ -112,6 +110,13 @@ static bool solve_and_offer(struct optimiser *optimiser, double gap, double shar
     struct assignment assignment =
         space_assignment(optimiser->arena, optimiser->space, optimiser->solution.labels);
     return best_offer(optimiser->best, &assignment, optimiser->diag);
+}
+
+static bool solve_and_offer(struct optimiser *optimiser, double gap, double share_of_time)
+{
+    struct solve_settings settings = settings_for(optimiser, gap, share_of_time);
+    return solve(optimiser->arena, &optimiser->problem, &settings, &optimiser->solution, optimiser->diag) &&
+           offer_solution(optimiser);
 }
 
 static bool latest_is_over_budget(const struct optimiser *optimiser)
@@ -136,22 +141,49 @@ static bool solve_without_memory(struct optimiser *optimiser)
     return solve_and_offer(optimiser, gap, 1);
 }
 
-static bool solve_with_memory(struct optimiser *optimiser)
+/* Whether the problem took the latest plan to fit, and the evaluator did not. */
+static bool was_misjudged(const struct optimiser *optimiser)
+{
+    return optimiser->solution.status == SOLVE_FOUND && latest_is_over_budget(optimiser);
+}
+
+/* A tighter limit may pass over the best plan that fits. Taking solutions in order cannot. */
+static bool try_in_order(struct optimiser *optimiser)
+{
+    int64_t labels = 0;
+    EACH (node, optimiser->problem.nodes)
+        labels += node->label_count;
+    struct ranking ranking = ranking_new(optimiser->arena, &optimiser->problem,
+                                         optimiser->space->groups.list.count, optimiser->solution);
+    while (labels <= TINY_PROBLEM && ranking.solves < MOST_RANKING_SOLVES && was_misjudged(optimiser) &&
+           optimiser->deadline == 0) {
+        if (!ranking_advance(&ranking, settings_for(optimiser, optimiser->options->gap, 1), optimiser->diag))
+            return false;
+        optimiser->solution = ranking.current.best;
+        optimiser->solution.lower_bound = ranking_bound(&ranking);
+        if (!offer_solution(optimiser))
+            return false;
+    }
+    return true;
+}
+
+static bool tighten(struct optimiser *optimiser)
 {
     int64_t budget = optimiser->options->budget;
-    if (!open_space(optimiser, true) || !solve_and_offer(optimiser, optimiser->options->gap, 0.7))
-        return false;
-    int fine_rounds = optimiser->problem.nodes.count <= TINY_PROBLEM ? MOST_FINE_ROUNDS : 0;
-    for (int round = -fine_rounds; round < MOST_ROUNDS; round++) {
-        if (optimiser->solution.status != SOLVE_FOUND || !latest_is_over_budget(optimiser))
-            break;
-        int64_t excess = optimiser->best->last_peak - budget,
-                margin = (int64_t)ldexp(FIRST_MARGIN * (double)budget, round);
-        optimiser->problem.limit = MAX(0, optimiser->solution.peak - (round < 0 ? 1 : excess + margin));
+    for (int round = 0; round < MOST_ROUNDS && was_misjudged(optimiser); round++) {
+        int64_t excess = optimiser->best->last_peak - budget;
+        int64_t margin = (int64_t)ldexp(FIRST_MARGIN * (double)budget, round);
+        optimiser->problem.limit = MAX(0, optimiser->solution.peak - excess - margin);
         if (!solve_and_offer(optimiser, optimiser->options->gap, 0.5))
             return false;
     }
     return true;
+}
+
+static bool solve_with_memory(struct optimiser *optimiser)
+{
+    return open_space(optimiser, true) && solve_and_offer(optimiser, optimiser->options->gap, 0.7) &&
+           try_in_order(optimiser) && tighten(optimiser);
 }
 
 bool search_optimise(struct best *best, const struct search_settings *settings, struct diag *diag)

@@ -20,6 +20,12 @@ static int needed_until(const struct collector *collector, const struct instr *u
     return collector->liveness && passes_on ? collector->liveness->last_read[user->results[0].id] : user->id;
 }
 
+static bool is_update(const struct collector *collector, const struct instr *user)
+{
+    return collector->liveness && user->result_count > 0 && !is_flow(user) &&
+           collector->setup->roles[user->results[0].id] == ROLE_UPDATE;
+}
+
 static bool has_destination(const struct graph *graph, struct use use)
 {
     if (use.instr != region_return(graph->entry))
@@ -33,8 +39,12 @@ static void add_demand(struct collector *collector, struct use use, struct stanc
     const struct value *value = use.instr->operands[use.operand];
     const struct region *region = use.instr->region;
     struct demand demand = {
-        stance, collector->liveness ? region : rarest_region(collector->setup, region, value->instr->region),
-        use.instr, needed_until(collector, use.instr), has_destination(collector->setup->graph, use)};
+        stance,
+        collector->liveness ? region : rarest_region(collector->setup, region, value->instr->region),
+        use.instr,
+        needed_until(collector, use.instr),
+        is_update(collector, use.instr),
+        has_destination(collector->setup->graph, use)};
     struct demands *demands = &collector->demands[value->id];
     for (int i = MAX(0, demands->list.count - LOOK_BACK); i < demands->list.count; i++) {
         struct demand *same = &demands->list.at[i];
@@ -42,6 +52,7 @@ static void add_demand(struct collector *collector, struct use use, struct stanc
             same->place == demand.place) {
             same->first = demand.first;
             same->until = MAX(same->until, demand.until);
+            same->is_update &= demand.is_update;
             same->has_destination &= demand.has_destination;
             return;
         }

@@ -73,19 +73,24 @@ static int by_place_then_time(const void *left, const void *right)
     const struct demand *a = *(const struct demand *const *)left, *b = *(const struct demand *const *)right;
     if (a->place != b->place)
         return a->place->id - b->place->id;
+    if (a->is_update != b->is_update)
+        return a->is_update - b->is_update;
     return a->first != b->first ? a->first->id - b->first->id : (a > b) - (a < b);
 }
 
 typedef void price_function(struct reshard_pricer *pricer, const struct value *value,
                             const struct demand *const *demands, int count);
 
+/* The optimizer is kept apart from the model: it usually reads a weight as it is stored, and a gathered copy
+ * that they shared would be charged until the update. */
 static void price_by_place(struct reshard_pricer *pricer, const struct value *value,
                            const struct demand **demands, int count, price_function *price)
 {
     if (count > 1)
         qsort(demands, (size_t)count, sizeof(const struct demand *), by_place_then_time);
     for (int first = 0, end = 0; first < count; first = end) {
-        while (end < count && demands[end]->place == demands[first]->place)
+        while (end < count && demands[end]->place == demands[first]->place &&
+               demands[end]->is_update == demands[first]->is_update)
             end++;
         price(pricer, value, demands + first, end - first);
     }

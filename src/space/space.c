@@ -56,6 +56,23 @@ static void price_manual(struct ledger *ledger, const struct setup *setup, const
                   setup->weight[instr->region->id]);
 }
 
+/* Gathering a weight after its update and gathering it before its use take the same time. The first keeps the
+ * gather out of the model's way, so a weight that is trained stays whole until the budget says otherwise. */
+static void prefer_whole_weights(struct ledger *ledger, const struct space *space)
+{
+    const struct graph *graph = space->setup->graph;
+    for (int i = 0; i < region_return(graph->entry)->operand_count; i++) {
+        int tied = graph->outputs[i].tied;
+        if (tied < 0 || space->setup->roles[region_parameter(graph->entry, tied)->id] != ROLE_WEIGHT)
+            continue;
+        struct stance weight = space->groups.values[region_parameter(graph->entry, tied)->id];
+        struct charge *charges = NEW(ledger->arena, struct charge, weight.list->count);
+        for (int label = 0; label < weight.list->count; label++)
+            charges[label].moves = spec_at(weight.list, label) == SPEC_WHOLE ? 0 : 2;
+        ledger_charge(ledger, weight.group, charges, 1);
+    }
+}
+
 static void price_ops(struct ledger *ledger, const struct space *space)
 {
     struct map cache = {.arena = ledger->arena};
@@ -118,6 +135,8 @@ struct space *space_build(struct arena *arena, const struct setup *setup, bool w
     space->ledger = (struct ledger){.arena = arena, .problem = &space->problem};
     price_ops(&space->ledger, space);
     price_values(&space->ledger, space, &menus);
+    if (limited)
+        prefer_whole_weights(&space->ledger, space);
     ledger_close(&space->ledger);
     return space;
 }

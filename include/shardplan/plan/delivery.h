@@ -11,6 +11,7 @@ struct request {
     const struct region *place;
     spec via;
     const struct region *via_region;
+    bool has_detour;
 };
 
 struct requests {

@@ -11,6 +11,7 @@ struct demand {
     const struct region *place; /* where their reshards run */
     const struct instr *first;  /* the earliest of the users */
     int until;                  /* the last time at which they need what they are given */
+    bool is_update;             /* the users belong to the optimizer, which comes long after the model */
     bool has_destination;       /* each copy goes straight into a slot, a result or a donated parameter */
 };
 
