@@ -112,6 +112,12 @@ static void count_iterations(struct session *session)
     session->iterations_counted = iterations;
 }
 
+static int milliseconds_left(const struct meter *meter)
+{
+    return meter->deadline > 0 ? (int)fmin(fmax(1, 1000 * (meter->deadline - clock_seconds())), INT_MAX)
+                               : INT_MAX;
+}
+
 static int run_simplex(struct session *session, int method, int iterations)
 {
     glp_smcp settings;
@@ -119,6 +125,7 @@ static int run_simplex(struct session *session, int method, int iterations)
     settings.msg_lev = GLP_MSG_OFF;
     settings.meth = method;
     settings.it_lim = iterations;
+    settings.tm_lim = milliseconds_left(session->meter);
     int code = glp_simplex(session->problem, &settings);
     count_iterations(session);
     return code;
@@ -216,8 +223,7 @@ static void branch_and_cut(void *context)
     settings.tol_obj = 1e-9;
     settings.tol_int = 1e-7;
     settings.sr_heur = GLP_OFF; /* it would pass over the lazy rows */
-    if (session->meter->deadline > 0)
-        settings.tm_lim = (int)fmin(fmax(1, 1000 * (session->meter->deadline - clock_seconds())), INT_MAX);
+    settings.tm_lim = milliseconds_left(session->meter);
     int code = glp_intopt(session->problem, &settings), status = glp_mip_status(session->problem);
     double cost = INFINITY;
     if (status == GLP_OPT || status == GLP_FEAS) {

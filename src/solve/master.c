@@ -9,7 +9,7 @@
 
 #define COST_SCALE 1e3 /* what the cheapest column's cost becomes */
 #define TOLERANCE 1e-6 /* on a row, as a share of the capacities */
-enum { CUTS_A_SOLVE = 8, WIDE_CUTS_A_SOLVE = 2, PROMISING = 30 };
+enum { CUTS_A_SOLVE = 8, WIDE_CUTS_A_SOLVE = 2, PROMISING = 30, CROWD = 8 };
 
 struct master master_new(struct arena *arena, const struct model *model)
 {
@@ -189,6 +189,11 @@ struct mix master_solve(struct master *master, double penalty, double *prices, s
     }
     arena_free(scratch);
     return mix;
+}
+
+bool master_is_crowded(const struct master *master)
+{
+    return master->cut_count >= CROWD;
 }
 
 static double column_value(const struct master *master, const struct column *column, const double *prices)

@@ -59,6 +59,11 @@ static void solve_root(struct campaign *campaign)
     struct worker *lead = campaign->lead;
     price_root(campaign, (struct price_search){.rounds = ROOT_ROUNDS, .sweeps = ROOT_SWEEPS, .resume = true});
     recombine_mix(campaign);
+    if (master_is_crowded(&lead->master) && !campaign_is_over(campaign)) {
+        int64_t bound = ascend_prices(lead, campaign->root.prices);
+        campaign->bound = MAX(campaign->bound, bound);
+        return;
+    }
     while (!campaign_is_over(campaign) && lead->meter.work < lead->meter.limit / 2) {
         int64_t open = worker_cutoff(lead) - campaign->bound;
         price_root(campaign, (struct price_search){.rounds = FURTHER_ROUNDS, .sweeps = DEEP_SWEEPS});

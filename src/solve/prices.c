@@ -6,7 +6,7 @@
 
 #define SMOOTHING 0.6 /* the weight of the best prices so far in the next ones */
 #define STALL 0.1     /* a master that moves by less than this share of its lead is smoothed less */
-#define PENALTY_GROWTH 3
+enum { PENALTY_GROWTH = 3, PATIENT_ROUNDS = 2 };
 #define NEGLIGIBLE 0.05 /* of the gap that was asked for */
 
 struct pricing {
@@ -17,6 +17,8 @@ struct pricing {
     double bound_at_best, bound_at_trial;
     double penalty, smoothing, last_mix_cost;
     int64_t bound;
+    int overflows;   /* mixes in a row that had one */
+    int idle_rounds; /* since the best prices changed */
 };
 
 /* With prices in hand the penalty keeps the next ones near them. Without, it starts at cost over capacity. */
@@ -106,11 +108,13 @@ static bool move_prices(struct pricing *pricing)
     master_cheapest(&worker->master, pricing->best, &at_best);
     if (!master_cheapest(&worker->master, pricing->trial, &at_trial))
         return false;
+    pricing->idle_rounds++;
     /* The value of some prices lies between the bound and the cheapest column. */
     if (at_trial + pricing->bound_at_trial >= at_best + pricing->bound_at_best) {
         memcpy(pricing->best, pricing->trial, (size_t)rows * sizeof *pricing->best);
         pricing->bound_at_best = pricing->bound_at_trial;
         at_best = at_trial;
+        pricing->idle_rounds = 0;
     }
     if (pricing->penalty == 0)
         pricing->penalty = first_penalty(pricing);
@@ -118,9 +122,12 @@ static bool move_prices(struct pricing *pricing)
     if (!mix.found)
         return false;
 
-    if (mix.overflow > 0)
-        pricing->penalty *= PENALTY_GROWTH;
-    else if (mix.cost - at_best <= close_enough(pricing, at_best))
+    pricing->overflows = mix.overflow > 0 ? pricing->overflows + 1 : 0;
+    if (pricing->overflows)
+        pricing->penalty *=
+            pricing->overflows > PATIENT_ROUNDS ? PENALTY_GROWTH * PENALTY_GROWTH : PENALTY_GROWTH;
+    else if ((pricing->idle_rounds > PATIENT_ROUNDS && master_is_crowded(&worker->master)) ||
+             mix.cost - at_best <= close_enough(pricing, at_best))
         return false;
     bool stalled =
         mix.overflow == 0 && fabs(pricing->last_mix_cost - mix.cost) <= STALL * (mix.cost - at_best);

@@ -90,7 +90,8 @@ bool solve(struct arena *arena, const struct problem *problem, const struct solv
     if (minimum.fault) {
         diag_fail(diag, STATUS_FAULT, NOWHERE, "GLPK cannot solve this problem whole: %s", minimum.fault);
         diag_hint(diag, "use --solver auto");
-    } else if (solution->status != SOLVE_FOUND && problem->limit != NO_LIMIT) {
+    } else if (solution->status != SOLVE_FOUND && problem->limit != NO_LIMIT &&
+               !(solution->labels && meter_halted(&meter))) {
         solve_for_least_peak(arena, problem, settings, &indexed, solution);
     }
     solution->interrupted = interrupted();

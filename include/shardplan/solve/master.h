@@ -50,6 +50,8 @@ void master_share(struct master *master, const struct master *from, struct meter
 void master_restrict(struct master *master, const struct domains *domains);
 /* A mix may overflow, at `penalty` a byte, so the prices sum to no more than that. */
 struct mix master_solve(struct master *master, double penalty, double *prices, struct meter *meter);
+/* Whether so many rows have mattered that mixes will be slow to find their prices. */
+bool master_is_crowded(const struct master *master);
 /* The usable column of least cost plus priced excess, which is put in `value`; or NULL. */
 const struct column *master_cheapest(const struct master *master, const double *prices, double *value);
 /* The labels of up to `most` columns that are cheap at these prices, usable or not, with some luck in the

@@ -86,6 +86,9 @@ struct price_search {
  * leaving them there. It removes labels that cannot beat the best labeling, and returns the bound. */
 int64_t find_prices(struct worker *worker, double *prices, struct price_search search);
 
+/* Like find_prices, where many rows bind. */
+int64_t ascend_prices(struct worker *worker, double *prices);
+
 /* Lowers the best labeling's overflow until it is `close_enough` to a bound, which it returns. That is
  * COST_FORBIDDEN if no labeling is permitted. */
 int64_t squeeze(struct worker *worker, int rounds, double close_enough);
