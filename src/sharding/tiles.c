@@ -51,13 +51,21 @@ static bool parse_numbers(const char **at, const char *close, struct numbers *nu
     return true;
 }
 
-/* Of the numbers from `first` on; 0 if it is too large. */
-static int product(const struct numbers *numbers, int first)
+/* 0 if it is too large. */
+static int product(const struct numbers *numbers)
 {
     int64_t product = 1;
-    for (int i = first; i < numbers->count && product <= MAX_DEVICES; i++)
+    for (int i = 0; i < numbers->count && product <= MAX_DEVICES; i++)
         product *= numbers->at[i];
     return product <= MAX_DEVICES ? (int)product : 0;
+}
+
+/* Of a row-major index in this shape. */
+static int coordinate(const struct numbers *shape, int index, int dimension)
+{
+    for (int minor = dimension + 1; minor < shape->count; minor++)
+        index /= shape->at[minor];
+    return index % shape->at[dimension];
 }
 
 static bool place_device(struct assignment *assignment, int device, int position)
@@ -72,7 +80,7 @@ static bool place_device(struct assignment *assignment, int device, int position
 static bool parse_iota(const char **at, struct assignment *assignment)
 {
     struct numbers shape, order = {0};
-    if (!accept(at, "[") || !parse_numbers(at, "]", &shape) || product(&shape, 0) != assignment->devices)
+    if (!accept(at, "[") || !parse_numbers(at, "]", &shape) || product(&shape) != assignment->devices)
         return false;
     for (; order.count < shape.count; order.count++)
         order.at[order.count] = order.count;
@@ -86,8 +94,7 @@ static bool parse_iota(const char **at, struct assignment *assignment)
     for (int device = 0; device < assignment->devices; device++) {
         int position = 0;
         for (int i = 0; i < order.count; i++)
-            position = position * shape.at[order.at[i]] +
-                       device / product(&shape, order.at[i] + 1) % shape.at[order.at[i]];
+            position = position * shape.at[order.at[i]] + coordinate(&shape, device, order.at[i]);
         assignment->position[device] = position;
     }
     return true;
@@ -110,7 +117,7 @@ static bool parse_assignment(struct arena *arena, const char *at, struct assignm
 {
     if (!accept(&at, "[") || !parse_numbers(&at, "]", &assignment->tiles))
         return false;
-    assignment->devices = product(&assignment->tiles, 0);
+    assignment->devices = product(&assignment->tiles);
     assignment->position = NEW(arena, int, assignment->devices);
     if (!assignment->devices || !parse_devices(&at, assignment))
         return false;
@@ -124,7 +131,7 @@ static bool parse_assignment(struct arena *arena, const char *at, struct assignm
 static int tile_of(const struct assignment *assignment, const struct mesh *mesh, int place, int dimension)
 {
     int position = assignment->position[mesh->device_ids ? mesh->device_ids[place] : place];
-    return position / product(&assignment->tiles, dimension + 1) % assignment->tiles.at[dimension];
+    return coordinate(&assignment->tiles, position, dimension);
 }
 
 static int stride_of(const struct mesh *mesh, int axis)

@@ -5,7 +5,7 @@
 #include "shardplan/ir/checks.h"
 #include "shardplan/read/mlir_lower.h"
 
-static bool lower_block(struct mlir_reader *reader, struct mlir_scope scope, const struct mlir_block *block,
+static bool lower_block(struct mlir_reader *reader, struct mlir_scope opened, const struct mlir_block *block,
                         struct place place);
 
 static int count_leaves(const struct mlir_bound *values, int count)

@@ -67,7 +67,7 @@ static const char *const same_profiles[] = {
     "device:\r\n  flops: 1e9\r\n\r\nlinks:\r\n  - devices: \"4\"\r\n    bandwidth: 2gb/s\r\n  - bandwidth: "
     "2e9",
     "device:\n\tflops:\t1e9\nlinks:\n\t-\tdevices: 4\n\t\tbandwidth: 2e9\n\t\n\t- bandwidth: 2e9\n",
-    "device:\n\u00a0\u00a0flops:\u00a01e9\nlinks: [{devices: 4, bandwidth: 2\u00a0GB/s}, {bandwidth: 2e9}]\n",
+    "device:\n\u00a0flops:\u00a01e9\nlinks: [{devices: 4, bandwidth: 2\u00a0GB/s}, {bandwidth: 2e9}]",
     "---\nDevice: {FLOPS: 1e9, memory: ~}\nlinks: [{devices: 4, bandwidth: &b 2e9}, {bandwidth: *b}]\n---\n",
     "device: {flops: 1e9}\nlinks: [&l {devices: 4, bandwidth: 2e9}, {<<: *l, devices: null}]\n",
     "device: {flops: 1e9}\nlinks: [{<<: [{devices: 4}, {devices: 5, bandwidth: 2e9}]}, {bandwidth: 2e9}]\n",
