@@ -64,8 +64,7 @@ END_TEST
 
 static const char *const same_profiles[] = {
     "device:\n  flops: 1 GFLOP/s\nlinks:\n  - devices: 4\n    bandwidth: 2 GB/s\n  - bandwidth: 2 GB/s\n",
-    "device:\r\n  flops: 1e9\r\n\r\nlinks:\r\n  - devices: \"4\"\r\n    bandwidth: 2gb/s\r\n  - bandwidth: "
-    "2e9",
+    "device:\r\n  flops: 1e9\r\n\r\nlinks:\r\n- devices: \"4\"\r\n  bandwidth: 2gb/s\r\n- bandwidth: 2e9",
     "device:\n\tflops:\t1e9\nlinks:\n\t-\tdevices: 4\n\t\tbandwidth: 2e9\n\t\n\t- bandwidth: 2e9\n",
     "device:\n\u00a0flops:\u00a01e9\nlinks: [{devices: 4, bandwidth: 2\u00a0GB/s}, {bandwidth: 2e9}]",
     "---\nDevice: {FLOPS: 1e9, memory: ~}\nlinks: [{devices: 4, bandwidth: &b 2e9}, {bandwidth: *b}]\n---\n",
