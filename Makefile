@@ -10,6 +10,8 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
+BASH_COMPLETIONS ?= $(DATADIR)/bash-completion/completions
+ZSH_COMPLETIONS ?= $(DATADIR)/zsh/site-functions
 CFLAGS ?= -O2 -g
 
 VERSION := $(shell sed -n 's/.*SHARDPLAN_VERSION "\(.*\)"/\1/p' include/shardplan/base/version.h)
@@ -32,6 +34,7 @@ PAGES := $(sort $(wildcard man/*.[157]))
 
 .PHONY: all test test-sanitized test-threads test-allocations test-jax test-packages
 .PHONY: test-xla test-xla-quick bench coverage fuzz lint tidy format install uninstall dist deb clean
+.PHONY: test-reports test-plans update-plans
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/shardplan
@@ -91,6 +94,19 @@ $(BUILD)/fail_allocation.so: src/test/tools/fail_allocation.c
 # The Python scripts, with the JAX helper on eight CPU devices. The first run installs JAX with micromamba.
 test-jax: $(BUILD)/shardplan
 	SHARDPLAN=$< PYTHONPATH=scripts "$$(sh scripts/xla/setup.sh)" -B -m unittest discover --start-directory scripts/tests
+
+# The pages in Chromium, the schemas and the completions. Debian's Python has the modules jsonschema and yaml.
+SYSTEM_PYTHON ?= /usr/bin/python3
+
+test-reports: $(BUILD)/shardplan
+	SHARDPLAN=$< $(SYSTEM_PYTHON) -B -m unittest discover --start-directory scripts/tests/reports
+
+# Our own use of the recipe in shardplan-ci(7): no plan of testdata/plans/ may get worse.
+GATED = $(patsubst %,testdata/models/%.gz,mlp_train.hlo cond_train.mlir grad_accum_train.hlo grouped_conv_train.mlir)
+
+test-plans update-plans: $(BUILD)/shardplan
+	SHARDPLAN=$< sh scripts/shardplan_ci.sh $(if $(findstring update,$@),--update,--max-regression 2%) \
+		--plans testdata/plans $(GATED) -- --mesh 2x4 --profile testdata/profiles/slow-device.yaml
 
 test-packages: dist deb
 	sh scripts/check_packages.sh $(BUILD)/shardplan-$(VERSION).tar.gz $(BUILD)/shardplan_$(VERSION)_*.deb
@@ -157,8 +173,11 @@ install: $(BUILD)/shardplan
 	install -d "$(DESTDIR)$(BINDIR)"
 	install -m 755 $(BUILD)/shardplan "$(DESTDIR)$(BINDIR)/shardplan"
 	install -d "$(DESTDIR)$(DATADIR)/shardplan"
-	install -m 755 scripts/nccl_table.py "$(DESTDIR)$(DATADIR)/shardplan"
-	install -m 644 scripts/shardplan_jax.py "$(DESTDIR)$(DATADIR)/shardplan"
+	install -m 755 scripts/nccl_table.py scripts/shardplan_ci.sh "$(DESTDIR)$(DATADIR)/shardplan"
+	install -m 644 scripts/shardplan_jax.py scripts/schemas/*.schema.json "$(DESTDIR)$(DATADIR)/shardplan"
+	install -d "$(DESTDIR)$(BASH_COMPLETIONS)" "$(DESTDIR)$(ZSH_COMPLETIONS)"
+	install -m 644 scripts/completion/shardplan.bash "$(DESTDIR)$(BASH_COMPLETIONS)/shardplan"
+	install -m 644 scripts/completion/shardplan.zsh "$(DESTDIR)$(ZSH_COMPLETIONS)/_shardplan"
 	for page in $(notdir $(PAGES)); do \
 		folder="$(DESTDIR)$(MANDIR)/man$${page##*.}"; \
 		install -d "$$folder" && install -m 644 man/$$page "$$folder" || exit; \
@@ -167,6 +186,7 @@ install: $(BUILD)/shardplan
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/shardplan"
 	rm -rf "$(DESTDIR)$(DATADIR)/shardplan"
+	rm -f "$(DESTDIR)$(BASH_COMPLETIONS)/shardplan" "$(DESTDIR)$(ZSH_COMPLETIONS)/_shardplan"
 	for page in $(notdir $(PAGES)); do rm -f "$(DESTDIR)$(MANDIR)/man$${page##*.}/$$page"; done
 
 DISTRIBUTED = Makefile README.md include man mesh-profiles scripts src testdata .ci .clang-format .clang-tidy .gitignore .ruff.toml
@@ -178,5 +198,5 @@ dist:
 
 deb: $(BUILD)/shardplan
 	rm -rf $(BUILD)/deb
-	$(MAKE) install DESTDIR=$(abspath $(BUILD))/deb/root PREFIX=/usr
+	$(MAKE) install DESTDIR=$(abspath $(BUILD))/deb/root PREFIX=/usr ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions
 	sh scripts/make_deb.sh $(BUILD) $(VERSION)

@@ -59,6 +59,12 @@ static struct setup *stored_setup(struct run *run, struct graph *graph, const st
         const struct profile *profile = load_profile(run);
         if (!profile || !mesh_connect(mesh, profile, flag_place(run, "profile"), run->diag))
             return NULL;
+        if (profile->tile != stored->mesh->profile->tile) {
+            diag_error(run->diag, flag_place(run, "profile"),
+                       "a plan for a grid of cores suits only a profile with the same tiles");
+            diag_hint(run->diag, "plan the graph again with this profile");
+            return NULL;
+        }
         options->budget = profile->memory ? profile->memory : NO_BUDGET;
     }
     if (flag_given(run, "profile") || flag_given(run, "memory-budget"))

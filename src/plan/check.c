@@ -83,6 +83,20 @@ static bool check_own_steps(struct checker *checker, const struct report_value *
     return true;
 }
 
+static bool check_layout(struct checker *checker, const struct report_value *entry, struct shape shape)
+{
+    const struct mesh *mesh = checker->stored->mesh;
+    if (!mesh_is_grid(mesh))
+        return true;
+    const char *layout = layout_name(layout_of(mesh, shape, entry->spec.spec));
+    struct core_grid grid = layout_grid(mesh, shape, entry->spec.spec);
+    if (entry->layout && strcmp(entry->layout, layout) == 0 && entry->grid.rows == grid.rows &&
+        entry->grid.columns == grid.columns)
+        return true;
+    return FAULT(checker, entry, "wrong layout or grid: with its spec, '%s' is %s, on %dx%d cores",
+                 entry->name, layout, grid.rows, grid.columns);
+}
+
 static bool check_value(struct checker *checker, const struct report_value *entry, const struct value *value)
 {
     const struct mesh *mesh = checker->stored->mesh;
@@ -97,7 +111,8 @@ static bool check_value(struct checker *checker, const struct report_value *entr
                      entry->name, entry->shape,
                      spec_text(checker->arena, mesh, entry->spec.spec, entry->spec.rank),
                      shape_text(checker->arena, (struct shape){value->shape.type, value->shape.rank, size}));
-    return check_own_steps(checker, entry, value->instr, value->index == 0);
+    return check_layout(checker, entry, value->shape) &&
+           check_own_steps(checker, entry, value->instr, value->index == 0);
 }
 
 static bool check_reshard(struct checker *checker, const struct report_reshard *entry, struct value **made)
@@ -137,6 +152,8 @@ static bool check_signature(struct checker *checker)
                 i, input->name, input->shape,
                 spec_text(checker->arena, stored->mesh, input->spec.spec, input->spec.rank), value->name,
                 value->shape, spec_text(checker->arena, stored->mesh, value->spec.spec, value->spec.rank));
+        if (!check_layout(checker, input, region_parameter(entry, i)->shape))
+            return false;
     }
     for (int i = 0; i < stored->outputs.count; i++) {
         const struct report_value *output = &stored->outputs.at[i];
@@ -144,6 +161,8 @@ static bool check_signature(struct checker *checker)
         if (strcasecmp(output->shape, shape) != 0)
             return FAULT(checker, output, "output %d, '%s', is %s in the plan, but %s in the graph", i,
                          output->name, output->shape, shape);
+        if (!check_layout(checker, output, region_return(entry)->operands[i]->shape))
+            return false;
     }
     return true;
 }

@@ -80,10 +80,11 @@ static const char *shared_shape_text(struct reporter *reporter, struct shape sha
 static struct report_value describe_array(struct reporter *reporter, const struct value *value)
 {
     const struct value *source = reshard_source(value);
+    const struct mesh *mesh = reporter->report->mesh;
     struct report_spec held = spec_of(reporter, value);
     int64_t *shard = NEW(reporter->arena, int64_t, held.rank);
     for (int d = 0; d < held.rank; d++)
-        shard[d] = shard_size(reporter->report->mesh, value->shape, held.spec, d);
+        shard[d] = shard_size(mesh, value->shape, held.spec, d);
     return (struct report_value){
         .name = source->name,
         .label = source->label,
@@ -91,6 +92,8 @@ static struct report_value describe_array(struct reporter *reporter, const struc
         .shape = shared_shape_text(reporter, value->shape),
         .spec = held,
         .shard_shape = {shard, held.rank},
+        .layout = mesh_is_grid(mesh) ? layout_name(layout_of(mesh, value->shape, held.spec)) : NULL,
+        .grid = mesh_is_grid(mesh) ? layout_grid(mesh, value->shape, held.spec) : (struct core_grid){0},
     };
 }
 

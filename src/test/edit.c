@@ -56,18 +56,3 @@ int count_occurrences(const char *text, const char *part)
         count++;
     return count;
 }
-
-json_t *parse_json(const char *text)
-{
-    json_error_t error;
-    json_t *json = json_loads(text, JSON_REJECT_DUPLICATES, &error);
-    ck_assert_msg(json != NULL, "line %d: %s", error.line, error.text);
-    return json;
-}
-
-double number_at(const json_t *object, const char *outer, const char *inner)
-{
-    const json_t *number = json_object_get(json_object_get(object, outer), inner);
-    ck_assert_msg(json_is_number(number), "no number at %s.%s", outer, inner);
-    return json_number_value(number);
-}

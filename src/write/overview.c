@@ -12,7 +12,7 @@ const char *machine_text(struct arena *arena, const struct mesh *mesh)
 {
     int devices = mesh_devices(mesh);
     return arena_printf(arena, "%d %s %s%s, mesh %s", devices, mesh->profile->name,
-                        mesh->profile->tile ? "core" : "device", devices == 1 ? "" : "s",
+                        mesh_is_grid(mesh) ? "core" : "device", devices == 1 ? "" : "s",
                         mesh_text(arena, mesh));
 }
 
@@ -87,9 +87,36 @@ const char *describe_axes(struct arena *arena, const struct outcome *outcome, co
     return text_string(&text);
 }
 
+static struct table layout_table(struct arena *arena, const struct plan *plan)
+{
+    const struct mesh *mesh = plan->setup->mesh;
+    struct {
+        int values, most_cores;
+    } totals[LAYOUT_NONE + 1] = {0};
+    EACH (each, plan->graph->values) {
+        const struct value *value = *each;
+        enum layout layout = layout_of(mesh, value->shape, plan->specs[value->id]);
+        struct core_grid grid = layout_grid(mesh, value->shape, plan->specs[value->id]);
+        totals[layout].values += value->instr->op != OP_RESHARD && shape_elements(value->shape) > 1;
+        totals[layout].most_cores = MAX(totals[layout].most_cores, grid.rows * grid.columns);
+    }
+    struct table table = {.arena = arena, .alignment = "lrl"};
+    TABLE_ROW(&table, TONE_FAINT, "layout", "values", "place");
+    for (enum layout layout = LAYOUT_INTERLEAVED; layout < LAYOUT_NONE; layout++)
+        if (totals[layout].values)
+            TABLE_ROW(&table, TONE_PLAIN, layout_name(layout),
+                      arena_printf(arena, "%d", totals[layout].values),
+                      layout == LAYOUT_INTERLEAVED
+                          ? "DRAM"
+                          : arena_printf(arena, "the L1 of up to %d cores", totals[layout].most_cores));
+    return table;
+}
+
 struct table axis_table(struct arena *arena, const struct outcome *outcome)
 {
     const struct mesh *mesh = outcome->plan->setup->mesh;
+    if (mesh_is_grid(mesh))
+        return layout_table(arena, outcome->plan);
     const struct axis_use *uses = axis_uses(arena, outcome);
     struct table table = {.arena = arena, .alignment = "lrl"};
     TABLE_ROW(&table, TONE_FAINT, "axis", "size", "parallelism");

@@ -105,6 +105,24 @@ struct node {
     int first_operand, operand_count;
 };
 
+/* "f32[32,64]", or on a grid of cores "f32[32,64], width on 1x8 cores". */
+static const char *shard_text(const struct page_writer *writer, const struct value *value)
+{
+    const struct mesh *mesh = writer->plan->setup->mesh;
+    spec s = writer->plan->specs[value->id];
+    int64_t size[MAX_RANK];
+    for (int d = 0; d < value->shape.rank; d++)
+        size[d] = shard_size(mesh, value->shape, s, d);
+    const char *shard = shape_text(writer->arena, (struct shape){value->shape.type, value->shape.rank, size});
+    if (!mesh_is_grid(mesh))
+        return shard;
+    struct core_grid grid = layout_grid(mesh, value->shape, s);
+    const char *place =
+        grid.rows ? arena_printf(writer->arena, "on %dx%d cores", grid.rows, grid.columns) : "in DRAM";
+    return arena_printf(writer->arena, "%s, %s %s", shard, layout_name(layout_of(mesh, value->shape, s)),
+                        place);
+}
+
 /* The order is that of `readNode` in page/graph.js. Times are in nanoseconds. */
 static void put_node(struct page_writer *writer, struct node node)
 {
@@ -121,6 +139,7 @@ static void put_node(struct page_writer *writer, struct node node)
     put_shared(writer, node.op);
     put_shared(writer, node.array ? shape_text(writer->arena, node.array->shape) : "");
     put_shared(writer, node.array ? spec_of(writer, node.array) : "");
+    put_shared(writer, node.array ? shard_text(writer, node.array) : "");
     put_shared(writer, source_text(writer->arena, instr));
     put_shared(writer, text_string(&steps));
     put_integer(out, NULL, node.array ? value_bytes(writer->plan, node.array) : 0);
@@ -207,6 +226,7 @@ static void put_overview(struct text *out, const struct outcome *outcome, const 
     for (int i = 0; report->mesh->device_ids && i < mesh_devices(report->mesh); i++)
         put_integer(out, NULL, report->mesh->device_ids[i]);
     text_put(out, "]");
+    put_bool(out, "is_grid", mesh_is_grid(report->mesh));
     put_integer(out, "budget", report->options->budget);
     put_integer(out, "inputs", report->inputs.count);
     put_cost(out, "cost", &report->cost);

@@ -118,6 +118,10 @@ static void put_array(struct text *out, const struct mesh *mesh, const struct re
     put_spec(out, "spec", mesh, value->spec);
     if (spec_partial(value->spec.spec))
         put_axes(out, "partial", mesh, spec_partial(value->spec.spec));
+    if (value->layout)
+        put_string(out, "layout", value->layout);
+    if (value->grid.rows)
+        put_raw(out, "grid", arena_printf(out->arena, "[%d, %d]", value->grid.rows, value->grid.columns));
 }
 
 static void put_operands(struct text *out, const struct mesh *mesh, const struct report_value *value)

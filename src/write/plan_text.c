@@ -53,6 +53,8 @@ static void write_memory(struct text *out, const struct outcome *outcome, const 
 static const char *spec_legend(struct arena *arena, const struct mesh *mesh)
 {
     const char *first = mesh->axes[0].name, *last = mesh->axes[mesh->rank - 1].name;
+    if (mesh_is_grid(mesh))
+        return "one without an axis stays in DRAM";
     if (mesh->rank == 1)
         return arena_printf(arena, "[-,%s] is PartitionSpec(None, '%s')", first, first);
     return arena_printf(arena, "[-,%s*%s] is PartitionSpec(None, ('%s', '%s'))", first, last, first, last);

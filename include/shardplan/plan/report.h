@@ -3,6 +3,7 @@
 #define SHARDPLAN_PLAN_REPORT_H
 
 #include "shardplan/plan/outcome.h"
+#include "shardplan/sharding/layout.h"
 
 #define PLAN_FORMAT "shardplan-plan"
 enum { PLAN_VERSION = 1 };
@@ -23,6 +24,8 @@ struct report_value {
     const char *label, *clone_of; /* or NULL */
     struct report_spec spec;
     struct ints shard_shape;
+    const char *layout; /* NULL but on a grid of cores */
+    struct core_grid grid;
     /* Of an op with several results, only the first lists these. */
     struct {
         const struct report_operand *at;

@@ -2,13 +2,10 @@
 #ifndef SHARDPLAN_TEST_EDIT_H
 #define SHARDPLAN_TEST_EDIT_H
 
-#include <jansson.h>
-
-#include "shardplan/test/command.h"
+#include "shardplan/test/plans.h"
 
 #define SAMPLE_GRAPH "testdata/formats/graph.json"
 #define SAMPLE_PLAN "testdata/formats/plan.json"
-#define SLOW_DEVICE "--profile testdata/profiles/slow-device.yaml"
 
 /* With " for each `, so that JSON reads well in C. */
 const char *with_quotes(const char *text);
@@ -17,10 +14,5 @@ const char *with_quotes(const char *text);
 const char *edited(const char *text, const char *anchor, const char *old, const char *new);
 const char *without_line(const char *text, const char *anchor);
 int count_occurrences(const char *text, const char *part);
-
-/* Fails the test unless the text is JSON. The caller frees it. */
-json_t *parse_json(const char *text);
-/* The number under these two keys, which must be there. */
-double number_at(const json_t *object, const char *outer, const char *inner);
 
 #endif

@@ -16,6 +16,7 @@ const char *budget_text(struct arena *arena, const struct options *options);
 /* "x: data, split weights; y: tensor". It has the form of a trial's describer. */
 const char *describe_axes(struct arena *arena, const struct outcome *outcome, const void *unused);
 
+/* What each axis does; on a grid of cores, how many values have each layout. */
 struct table axis_table(struct arena *arena, const struct outcome *outcome);
 struct table parameter_table(struct arena *arena, const struct outcome *outcome, const struct report *report);
 struct table collective_table(struct arena *arena, const struct outcome *outcome, int most_rows,

@@ -56,10 +56,19 @@ static struct steps read_steps(struct plan_reader *reader, const char *array, in
     return (struct steps){steps.at, steps.count};
 }
 
+static struct core_grid read_grid(struct plan_reader *reader, const char *array)
+{
+    const char *rows = json_walk_first(field_array(reader, array));
+    int64_t size[] = {field_integer(reader, rows), field_integer(reader, rows ? json_walk_next(rows) : NULL)};
+    return (struct core_grid){(int)MIN(size[0], INT_MAX), (int)MIN(size[1], INT_MAX)};
+}
+
 static void read_array(struct plan_reader *reader, const struct members *members, struct report_value *value)
 {
     value->shape = field_string(reader, member(reader, members, "shape"));
     value->spec = field_spec(reader, member(reader, members, "spec"));
+    value->layout = optional_string(reader, members, "layout");
+    value->grid = read_grid(reader, member_optional(reader, members, "grid"));
     unsigned partial = field_axes(reader, member_optional(reader, members, "partial"));
     if (partial & spec_used(value->spec.spec))
         reader_fail(reader, STATUS_NO, members->object,

@@ -23,11 +23,11 @@ static const char *const round_trips[] = {
     "shard_map.mlir.gz --gap 0",
 };
 
-static double listed_seconds(const json_t *entries)
+static double listed_seconds(json_t *entries)
 {
     double seconds = 0;
     size_t i, j;
-    const json_t *entry, *step;
+    json_t *entry, *step;
     json_array_foreach (entries, i, entry)
         json_array_foreach (json_object_get(entry, "steps"), j, step)
             seconds += json_number_value(json_object_get(step, "seconds")) *
@@ -38,7 +38,7 @@ static double listed_seconds(const json_t *entries)
 START_TEST(a_plan_adds_up_and_comes_back_the_same)
 {
     const char *line = round_trips[_i];
-    const char *plan = command_output("--mesh 2x4 " SLOW_DEVICE " testdata/models/%s", line);
+    const char *plan = command_output("--mesh 2x4 --profile " SLOW_DEVICE " testdata/models/%s", line);
     const char *again = command_output("apply testdata/models/%.*s %s --strict", (int)strcspn(line, " "),
                                        line, scratch_file("plan.json", plan));
     ck_assert_msg(strcmp(again, plan) == 0, "apply changed the plan of %s", line);
@@ -47,18 +47,16 @@ START_TEST(a_plan_adds_up_and_comes_back_the_same)
     double listed = listed_seconds(json_object_get(json, "shardings")) +
                     listed_seconds(json_object_get(json, "sinks")) +
                     listed_seconds(json_object_get(json, "reshards"));
-    ck_assert_double_eq_tol(listed, number_at(json, "cost", "communication_seconds"), 1e-9 * listed + 1e-30);
-    json_decref(json);
+    ck_assert_double_eq_tol(listed, plan_figure(json, "communication_seconds"), 1e-9 * listed + 1e-30);
 }
 END_TEST
 
 /* Its figures may go stale as the cost model improves, but it must stay readable and valid. */
 START_TEST(the_first_version_still_opens)
 {
-    json_t *json = parse_json(command_output("check " SAMPLE_GRAPH " " SAMPLE_PLAN));
+    json_t *json = command_json("check " SAMPLE_GRAPH " " SAMPLE_PLAN);
     ck_assert(json_is_true(json_object_get(json, "valid")));
-    ck_assert_double_eq(number_at(json, "cost", "flops_per_device"), 2.0 * 8192 * 4096 * 16384 / 8);
-    json_decref(json);
+    ck_assert_double_eq(plan_figure(json, "flops_per_device"), 2.0 * 8192 * 4096 * 16384 / 8);
     assert_contains(command_output("apply " SAMPLE_GRAPH " " SAMPLE_PLAN " --emit hlo"),
                     "sharding={devices=[2,4]");
 }
@@ -197,7 +195,7 @@ static const char LOOP[] =
 
 static const char *plan_loop(const char *graph)
 {
-    return command_output("%s --mesh 2 " SLOW_DEVICE
+    return command_output("%s --mesh 2 --profile " SLOW_DEVICE
                           " --forbid all-to-all,all-reduce,reduce-scatter --pin x=[x,-] --pin p=[x,-] "
                           "--pin w=[-,x] --pin q=[-,x] --pin */d=[x,-]",
                           graph);
@@ -216,6 +214,23 @@ START_TEST(a_doctored_loop_is_named)
 {
     const char *graph = scratch_file("loop.hlo", LOOP);
     assert_refused(graph, doctored(plan_loop(graph), &loop_doctorings[_i]), 1, loop_doctorings[_i].message);
+}
+END_TEST
+
+/* 64 rows fill two tiles, and 256 columns eight. */
+START_TEST(a_grid_has_layouts)
+{
+    const char *graph =
+        scratch_file("graph.hlo", "HloModule m\nENTRY e { a = f32[64,256] parameter(0)  b = negate(a) }");
+    const char *plan = command_output("%s --profile wormhole --pin a=[-,-] --pin b=[x,y]", graph);
+    assert_contains(plan, with_quotes("`spec`: [[], []], `layout`: `interleaved`, `shard_shape`"));
+    assert_contains(plan, with_quotes("`layout`: `block`, `grid`: [2, 8], `shard_shape`: [32, 32]"));
+    const char *apply = arena_printf(test_arena, "apply %s %s", graph, scratch_file("good.json", plan));
+    assert_contains(command_output("%s --emit text", apply), "block             1  the L1 of up to 16 cores");
+    assert_contains(command_output("%s --emit html", apply), "f32[32,32], block on 2x8 cores");
+    assert_contains(run_command("%s --profile a100", apply).err, "a grid of cores");
+    assert_refused(graph, edited(plan, "`op`", "block", "width"), 1, "'b' is block, on 2x8 cores");
+    assert_refused(graph, edited(plan, "`grid`", "[2, 8]", "[8, 8]"), 1, "'b' is block, on 2x8 cores");
 }
 END_TEST
 
@@ -253,7 +268,8 @@ END_TEST
 START_TEST(flags_replace_the_stored_settings)
 {
     const char *check = "check " SAMPLE_GRAPH " " SAMPLE_PLAN;
-    assert_contains(command_output("%s " SLOW_DEVICE " --emit text", check), "step time 137 s (stored: ");
+    assert_contains(command_output("%s --profile " SLOW_DEVICE " --emit text", check),
+                    "step time 137 s (stored: ");
     ck_assert_int_eq(run_command("%s --memory-budget 1MiB", check).status, 1);
     assert_contains(run_command("%s --pin h=[-,?]", check).err, "'h' is [x,y], which breaks its pin");
 }
@@ -271,13 +287,9 @@ END_TEST
 
 START_TEST(a_search_starts_from_a_stored_plan)
 {
-    json_t *stored = parse_json(command_output("check " SAMPLE_GRAPH " " SAMPLE_PLAN));
-    json_t *found =
-        parse_json(command_output(SAMPLE_GRAPH " --mesh 2x4 --solver random --from-plan " SAMPLE_PLAN));
-    ck_assert_double_le(number_at(found, "cost", "total_seconds"),
-                        number_at(stored, "cost", "total_seconds"));
-    json_decref(stored);
-    json_decref(found);
+    json_t *stored = command_json("check " SAMPLE_GRAPH " " SAMPLE_PLAN);
+    json_t *found = command_json(SAMPLE_GRAPH " --mesh 2x4 --solver random --from-plan " SAMPLE_PLAN);
+    ck_assert_double_le(plan_figure(found, "total_seconds"), plan_figure(stored, "total_seconds"));
     assert_contains(run_command(SAMPLE_GRAPH " --mesh 4x2 --from-plan " SAMPLE_PLAN).err,
                     "the plan is for the mesh x=2,y=4");
     ck_assert_int_eq(run_command(SAMPLE_GRAPH " --mesh 2x4 --pin h=[y,x] --from-plan " SAMPLE_PLAN).status,
@@ -322,7 +334,6 @@ START_TEST(a_plan_saved_another_way_reads_the_same)
     char *sorted = json_dumps(json, JSON_SORT_KEYS | JSON_INDENT(3) | JSON_ESCAPE_SLASH);
     const char *resaved = edited(edited(sorted, "", "   ", "\t"), "", "\n", "\r\n");
     free(sorted);
-    json_decref(json);
     resaved = edited(edited(resaved, "\t4096,", "4096", "4.096e3"), "`trips`", "1", "`1`");
     resaved = edited(edited(resaved, "`shape`", "bf16", "BF16"), "`op`", "tanh", "t\\u0061nh");
     resaved = arena_printf(test_arena, "\xef\xbb\xbf\n{\"added later\": [null],%s", resaved + 1);
@@ -340,6 +351,7 @@ SUITE(check)
     tcase_add_test(tc, an_output_must_keep_its_parameters_spec);
     tcase_add_test(tc, another_graph_is_told_where_it_differs);
     tcase_add_loop_test(tc, a_doctored_loop_is_named, 0, COUNT(loop_doctorings));
+    tcase_add_test(tc, a_grid_has_layouts);
     tcase_add_test(tc, names_do_not_matter);
     tcase_add_loop_test(tc, only_strict_minds_stale_figures, 0, COUNT(stale_figures));
     tcase_add_test(tc, flags_replace_the_stored_settings);

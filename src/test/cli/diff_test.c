@@ -39,7 +39,7 @@ static const char *model_file(const char *name, struct model model)
 
 static const char *plan_of(const char *name, struct model model, const char *flags)
 {
-    return scratch_file(name, command_output("%s --mesh 2 " SLOW_DEVICE " --pin v.*=[x,-] %s",
+    return scratch_file(name, command_output("%s --mesh 2 --profile " SLOW_DEVICE " --pin v.*=[x,-] %s",
                                              model_file("model.hlo", model), flags));
 }
 
@@ -70,7 +70,6 @@ static void assert_one_change(const char *old, const char *new, const char *kind
     ck_assert_str_eq(json_string_value(json_object_get(change, "kind")), kind);
     ck_assert_str_eq(json_string_value(json_object_get(change, "op")), op);
     ck_assert_uint_eq(json_array_size(json_object_get(change, "names")), 1);
-    json_decref(json);
 }
 
 START_TEST(one_added_op_is_one_change)
@@ -133,9 +132,8 @@ START_TEST(the_gate_stops_only_regressions)
 {
     json_t *json = parse_json(file_text(SAMPLE_PLAN));
     json_object_set_new(json_object_get(json, "cost"), gates[_i].key,
-                        json_real(gates[_i].factor * number_at(json, "cost", gates[_i].key)));
+                        json_real(gates[_i].factor * plan_figure(json, gates[_i].key)));
     ck_assert_int_eq(json_dump_file(json, scratch_path("new.json"), 0), 0);
-    json_decref(json);
     const char *diff = arena_printf(test_arena, "diff " SAMPLE_PLAN " %s", scratch_path("new.json"));
     ck_assert_int_eq(run_command("%s", diff).status, 1);
     struct command_result gated = run_command("%s --max-regression 2%%", diff);

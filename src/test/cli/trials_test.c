@@ -5,13 +5,12 @@
 #include "shardplan/search/sweep.h"
 #include "shardplan/test/edit.h"
 
-#define MLP "testdata/models/mlp_train.hlo.gz " SLOW_DEVICE
+#define MLP "testdata/models/mlp_train.hlo.gz --profile " SLOW_DEVICE
 
 static double planned_seconds(const char *line)
 {
-    json_t *plan = parse_json(command_output("%s", line));
-    double seconds = number_at(plan, "cost", "total_seconds");
-    json_decref(plan);
+    json_t *plan = command_json("%s", line);
+    double seconds = plan_figure(plan, "total_seconds");
     return seconds;
 }
 
@@ -26,9 +25,8 @@ static const struct {
 
 START_TEST(an_alternative_costs_what_its_pin_does)
 {
-    json_t *json =
-        parse_json(command_output("explain %s '%s' --emit json", explained[_i].flags, explained[_i].name));
-    const json_t *alternatives = json_object_get(json, "alternatives"), *alternative;
+    json_t *json = command_json("explain %s '%s' --emit json", explained[_i].flags, explained[_i].name);
+    json_t *alternatives = json_object_get(json, "alternatives"), *alternative;
     ck_assert_uint_eq(json_array_size(alternatives), explained[_i].alternatives);
     size_t i;
     int chosen = 0;
@@ -38,11 +36,10 @@ START_TEST(an_alternative_costs_what_its_pin_does)
         if (json_object_get(alternative, "ruled_out"))
             ck_assert_int_eq(run_command("%s", line).status, 3);
         else
-            ck_assert_double_eq(number_at(alternative, "cost", "total_seconds"), planned_seconds(line));
+            ck_assert_double_eq(plan_figure(alternative, "total_seconds"), planned_seconds(line));
         chosen += json_is_true(json_object_get(alternative, "chosen"));
     }
     ck_assert_int_eq(chosen, 1);
-    json_decref(json);
 }
 END_TEST
 
@@ -63,20 +60,19 @@ END_TEST
 START_TEST(every_mesh_is_tried_and_the_fastest_marked)
 {
     static const char *const meshes[] = {"8", "2x4", "4x2", "2x2x2"};
-    json_t *json = parse_json(command_output("sweep " SAMPLE_GRAPH " --devices 8 --max-axes 4 --emit json"));
-    const json_t *points = json_object_get(json, "points");
+    json_t *json = command_json("sweep " SAMPLE_GRAPH " --devices 8 --max-axes 4 --emit json");
+    json_t *points = json_object_get(json, "points");
     ck_assert_uint_eq(json_array_size(points), COUNT(meshes));
     double least = INFINITY, best = 0;
     for (int i = 0; i < COUNT(meshes); i++) {
-        const json_t *point = json_array_get(points, (size_t)i);
-        double seconds = number_at(point, "cost", "total_seconds");
+        json_t *point = json_array_get(points, (size_t)i);
+        double seconds = plan_figure(point, "total_seconds");
         ck_assert_double_eq(seconds,
                             planned_seconds(arena_printf(test_arena, SAMPLE_GRAPH " --mesh %s", meshes[i])));
         least = MIN(least, seconds);
         best += json_is_true(json_object_get(point, "best")) ? seconds : 0;
     }
     ck_assert_double_eq_tol(best, least, 1e-9 * least);
-    json_decref(json);
 }
 END_TEST
 
@@ -86,24 +82,22 @@ static const char *const budget_sweeps[] = {"300KiB..3MiB", "300KiB..3MiB --solv
 
 START_TEST(time_never_rises_with_memory)
 {
-    json_t *json = parse_json(
-        command_output("sweep " MLP " --mesh 2x4 --emit json --memory-budget %s", budget_sweeps[_i]));
-    const json_t *point;
+    json_t *json = command_json("sweep " MLP " --mesh 2x4 --emit json --memory-budget %s", budget_sweeps[_i]);
+    json_t *point;
     size_t i;
     double last = INFINITY;
     json_array_foreach (json_object_get(json, "points"), i, point) {
-        const json_t *budget = json_object_get(point, "budget_bytes");
+        json_t *budget = json_object_get(point, "budget_bytes");
         if (json_object_get(point, "ruled_out")) {
             ck_assert(isinf(last));
             continue;
         }
-        ck_assert_double_le(number_at(point, "cost", "total_seconds"), last);
+        ck_assert_double_le(plan_figure(point, "total_seconds"), last);
         ck_assert(json_is_null(budget) ||
-                  number_at(point, "cost", "peak_memory_bytes") <= json_number_value(budget));
-        last = number_at(point, "cost", "total_seconds");
+                  plan_figure(point, "peak_memory_bytes") <= json_number_value(budget));
+        last = plan_figure(point, "total_seconds");
     }
     ck_assert(isfinite(last));
-    json_decref(json);
 }
 END_TEST
 

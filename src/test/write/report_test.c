@@ -29,7 +29,7 @@ static const struct {
 
 START_TEST(an_axis_is_named_for_what_it_splits)
 {
-    const char *out = command_output("%s --mesh 2x1 " SLOW_DEVICE
+    const char *out = command_output("%s --mesh 2x1 --profile " SLOW_DEVICE
                                      " --emit text --batch-input x --pin x=%s --pin w=%s --pin y=%s",
                                      scratch_file("graph.hlo", parallelisms[_i].graph), parallelisms[_i].x,
                                      parallelisms[_i].w, parallelisms[_i].y);
@@ -104,30 +104,28 @@ START_TEST(names_stay_text)
     ck_assert_int_eq(count_occurrences(page, "</script>"), 2);
     ck_assert_int_eq(count_occurrences(page, "<b>"), 0);
     json_t *data = page_data(page);
-    const json_t *second = json_array_get(json_object_get(data, "nodes"), 1);
+    json_t *second = json_array_get(json_object_get(data, "nodes"), 1);
     ck_assert_str_eq(json_string_value(json_array_get(second, 0)), "</script><b>\033\"\\");
-    json_decref(data);
     assert_contains(command_output("%s --mesh 2x4 --emit text", graph), "</script><b>?\"\\\n");
     command_output("check %s %s", graph, scratch_file("plan.json", command_output("%s --mesh 2x4", graph)));
     ck_assert_str_eq(markdown_code(test_arena, "a|``b\n"), "``` a\\|``b? ```");
 }
 END_TEST
 
-/* A node is a list whose ninth and tenth entries are nanoseconds of compute and of communication. */
+/* A node is a list whose tenth and eleventh entries are nanoseconds of compute and of communication. */
 START_TEST(the_page_accounts_for_all_the_time)
 {
     const char *page =
         command_output("testdata/models/grad_accum_train.hlo.gz --mesh 2x4 --solver random --emit html");
     json_t *data = page_data(page);
-    const json_t *nodes = json_object_get(data, "nodes"), *node;
+    json_t *nodes = json_object_get(data, "nodes"), *node;
     size_t i;
     double nanoseconds = 0;
     json_array_foreach (nodes, i, node)
         nanoseconds +=
-            json_number_value(json_array_get(node, 8)) + json_number_value(json_array_get(node, 9));
-    ck_assert_double_eq_tol(nanoseconds, 1e9 * number_at(data, "cost", "total_seconds"),
+            json_number_value(json_array_get(node, 9)) + json_number_value(json_array_get(node, 10));
+    ck_assert_double_eq_tol(nanoseconds, 1e9 * plan_figure(data, "total_seconds"),
                             (double)json_array_size(nodes));
-    json_decref(data);
 }
 END_TEST
 
@@ -148,13 +146,12 @@ START_TEST(liveness_lists_owners_and_the_peak)
                          "\"start\": 2, \"end\": 4}");
     assert_contains(strstr(out, "{\"name\": \"v\""), "\"owner\": \"w\"}");
     json_t *json = parse_json(out);
-    const json_t *buffer;
+    json_t *buffer;
     size_t i;
-    double bytes = number_at(json, "peak", "scratch_bytes");
+    double bytes = json_number_value(json_object_get(json_object_get(json, "peak"), "scratch_bytes"));
     json_array_foreach (json_object_get(json_object_get(json, "peak"), "live"), i, buffer)
         bytes += json_number_value(json_object_get(buffer, "bytes"));
-    ck_assert_double_eq(bytes, number_at(json, "peak", "bytes"));
-    json_decref(json);
+    ck_assert_double_eq(bytes, json_number_value(json_object_get(json_object_get(json, "peak"), "bytes")));
 }
 END_TEST
 

@@ -7,11 +7,11 @@ function readEdge(edge, to) {
   return { from, to, spec: data.strings[spec], route: data.strings[route], communicates };
 }
 
-function readNode([name, label, op, shape, spec, source, steps, bytes, compute, communication, ...edges], id) {
+function readNode([name, label, op, shape, spec, shard, source, steps, bytes, compute, communication, ...edges], id) {
   const text = data.strings;
   return {
     id, name, bytes, label: text[label], op: text[op], shape: text[shape], spec: text[spec], source: text[source],
-    steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, count: 1,
+    shard: text[shard], steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, count: 1,
     weight: compute + 1, moment: (compute + 1) * id,
     operands: edges.map((edge) => readEdge(edge, id)), users: [], parent: null,
   };

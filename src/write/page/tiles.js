@@ -3,7 +3,6 @@ const MOST_TILES_DRAWN = 4096;
 
 const product = (numbers) => numbers.reduce((a, b) => a * b, 1);
 const sizeOf = (axes) => product(axes.map((axis) => data.mesh[axis].size));
-const sizesOf = (shape) => (shape.match(/\[(.*)\]/)[1].match(/\d+/g) || []).map(Number);
 const tileColour = (tile, tiles) => `hsl(${215 + (tile * 330) / tiles}, 65%, ${tile % 2 ? 68 : 78}%)`;
 
 // "[x*y,-]" as a list of axis numbers for each dimension.
@@ -69,10 +68,11 @@ function tilePictures(node) {
     const number = tileOfDevice(device, axes);
     return tile(number, `device ${data.device_ids[device] ?? device} holds tile ${number}`);
   };
-  const shard = sizesOf(node.shape).map((size, d) => Math.ceil(size / sizeOf(axes[d])));
   const copies = sizeOf(all) / tiles;
+  // A small array fills only some of a grid's cores, which these pictures would not show.
+  if (data.is_grid) return [html("p", {}, `Each shard is ${node.shard} (${bytesText(node.bytes)} of L1)`)];
   return [
-    html("p", {}, `${counted(tiles, "tile")} of [${shard}] (${bytesText(node.bytes)}), `,
+    html("p", {}, `${counted(tiles, "tile")} of ${node.shard} (${bytesText(node.bytes)}), `,
       tiles === 1 ? "whole on every device" : `each on ${counted(copies, "device")}`),
     html("div", { class: "pictures" },
       picture("The array's tiles", along(down), along(across), rows, columns, (i) => tile(i, `tile ${i}`)),

@@ -1,0 +1,40 @@
+/* scripts/shardplan_ci.sh, on a folder of graphs with committed plans. */
+#include "shardplan/test/edit.h"
+
+/* Two graphs, of which one has options of its own. Their plans are made first. */
+#define FOLDER                                                                                               \
+    "unset SHARDPLAN; mkdir 'my models'; cd 'my models'; cp ../" SAMPLE_GRAPH                                \
+    " a.json; gzip -c a.json >b.json.gz\n"                                                                   \
+    "printf '# mine\\r\\n--pin w=[-, y]\\r\\n--uneven-io' >b.json.flags; cd ..\n"                            \
+    "ci() { sh scripts/shardplan_ci.sh \"$@\" 'my models' -- --mesh 2x4; }; ci --update\n"
+#define WIDEN(size) "sed -i s/16384/" size "/ 'my models/a.json'; "
+
+static const struct {
+    const char *script;
+    int status;
+    const char *out, *err;
+} cases[] = {
+    {"ci && grep -h uneven_io my*/*.plan.json", 0, "\"spec\": \"[-, y]\"", "ok: my models/b.json.gz"},
+    {WIDEN("8192") "ci", 1, "## `my models/a.json`", "run this again with --update"},
+    {WIDEN("8192") "ci --max-regression 2%", 0, "**Passed", "ok: my models/a.json"},
+    {WIDEN("32768") "ci --max-regression 2%", 1, "**Regression", "FAILED: my models/a.json\nok: my models/b"},
+    {WIDEN("32768") "ci --update && ci && echo clean", 0, "clean", "updated: my models/a.json"},
+    {"ci --plans other", 1, "", "other/a.json.plan.json is missing"},
+    {"ci --plans other --update && ls other", 0, "b.json.plan.json", ""},
+    {"echo { >'my models/a.json'; ci --max-regression 2%", 2, "", "FAILED: my models/a.json"},
+    {"mkdir empty; sh scripts/shardplan_ci.sh empty", 2, "", "no .json, .hlo or .mlir graph"},
+};
+
+START_TEST(the_recipe_gates_a_folder)
+{
+    struct command_result result = run_shell(arena_printf(test_arena, "%s%s", FOLDER, cases[_i].script));
+    assert_contains(result.err, cases[_i].err);
+    assert_contains(result.out, cases[_i].out);
+    ck_assert_int_eq(result.status, cases[_i].status);
+}
+END_TEST
+
+SUITE(recipe)
+{
+    tcase_add_loop_test(tc, the_recipe_gates_a_folder, 0, COUNT(cases));
+}
