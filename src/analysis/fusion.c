@@ -5,7 +5,7 @@
 /* Instruction 0 reads nothing. */
 enum { NO_READER = 0, SEVERAL_READERS = -1 };
 
-struct fusion {
+struct forecast {
     const enum making *making;
     const bool *communicates;
     bool fuses;
@@ -15,9 +15,9 @@ struct fusion {
     int *reader;  /* the id of the one kernel that reads it in the end, by however many paths; or as below */
 };
 
-static bool communicates(const struct fusion *fusion, const struct instr *instr)
+static bool communicates(const struct forecast *forecast, const struct instr *instr)
 {
-    return fusion->communicates && fusion->communicates[instr->id];
+    return forecast->communicates && forecast->communicates[instr->id];
 }
 
 static bool is_view(const struct instr *instr)
@@ -25,48 +25,54 @@ static bool is_view(const struct instr *instr)
     return op_has(instr->op, TRAIT_VIEW) || (instr->op == OP_BROADCAST && !is_growing_broadcast(instr));
 }
 
-static bool is_remade(const struct fusion *fusion, const struct instr *instr)
+static bool is_remade(const struct forecast *forecast, const struct instr *instr)
 {
-    return instr->origin && fusion->making[instr->origin->id] != MADE_ONCE;
+    return instr->origin && forecast->making[instr->origin->id] != MADE_ONCE;
 }
 
-static bool loads(const struct fusion *fusion, struct use use)
+static bool loads(const struct forecast *forecast, struct use use)
 {
     const struct instr *user = use.instr;
     if (user->op == OP_RESHARD)
-        return communicates(fusion, user);
+        return communicates(forecast, user);
     if (user->op == OP_DYNAMIC_UPDATE_SLICE)
         return use.operand == 0;
-    return op_has(user->op, TRAIT_LOADS) || (is_view(user) && fusion->loaded[user->results[use.operand].id]);
+    return op_has(user->op, TRAIT_LOADS) ||
+           (is_view(user) && forecast->loaded[user->results[use.operand].id]);
 }
 
-static void find_reader(struct fusion *fusion, const struct value *value)
+static int kernel_of(const struct forecast *forecast, const struct instr *instr)
 {
-    int *reader = &fusion->reader[value->id];
+    bool passes_on = instr->result_count == 1 && forecast->storage[instr->results[0].id] != STORAGE_BUFFER;
+    return passes_on ? forecast->reader[instr->results[0].id] : instr->id;
+}
+
+static void find_reader(struct forecast *forecast, const struct value *value)
+{
+    int *reader = &forecast->reader[value->id];
     EACH (use, value->uses) {
         const struct instr *user = use->instr;
         /* A value crosses into a region through memory. */
-        fusion->loaded[value->id] |= loads(fusion, *use) || user->region != value->instr->region;
-        bool passes_on = user->result_count == 1 && fusion->storage[user->results[0].id] != STORAGE_BUFFER;
-        int kernel = passes_on ? fusion->reader[user->results[0].id] : user->id;
+        forecast->loaded[value->id] |= loads(forecast, *use) || user->region != value->instr->region;
+        int kernel = kernel_of(forecast, user);
         if (kernel != NO_READER)
             *reader = *reader == NO_READER || *reader == kernel ? kernel : SEVERAL_READERS;
     }
 }
 
 /* Whether computing it again for each reader reads no more memory than storing it would. */
-static bool is_free_to_repeat(const struct fusion *fusion, const struct instr *instr)
+static bool is_free_to_repeat(const struct forecast *forecast, const struct instr *instr)
 {
     if (instr->op == OP_RESHARD || op_has(instr->op, TRAIT_MOVES))
         return true;
-    if (instr->origin && fusion->making[instr->origin->id] == MADE_ANEW)
+    if (instr->origin && forecast->making[instr->origin->id] == MADE_ANEW)
         return true;
     if (instr->op == OP_CONVERT)
         return instr->results[0].shape.type->bits >= instr->operands[0]->shape.type->bits;
     const struct value *read = NULL;
     for (int i = 0; i < instr->operand_count; i++) {
         const struct value *operand = instr->operands[i];
-        if (is_scalar(operand) || is_remade(fusion, operand->instr))
+        if (is_scalar(operand) || is_remade(forecast, operand->instr))
             continue;
         if (read && read != operand)
             return false;
@@ -75,35 +81,66 @@ static bool is_free_to_repeat(const struct fusion *fusion, const struct instr *i
     return op_has(instr->op, TRAIT_CHEAP);
 }
 
-static enum storage storage_of(const struct fusion *fusion, const struct value *value)
+static enum storage storage_of(const struct forecast *forecast, const struct value *value)
 {
     const struct instr *instr = value->instr;
     if (is_view(instr))
         return STORAGE_VIEW;
-    if (fusion->loaded[value->id] || is_scalar(value) || communicates(fusion, instr) || is_flow(instr) ||
+    if (forecast->loaded[value->id] || is_scalar(value) || communicates(forecast, instr) || is_flow(instr) ||
         instr->op == OP_PARAMETER || instr->op == OP_DYNAMIC_UPDATE_SLICE)
         return STORAGE_BUFFER;
-    if (!fusion->fuses && !is_remade(fusion, instr))
+    if (!forecast->fuses && !is_remade(forecast, instr))
         return STORAGE_BUFFER;
-    if (is_free_to_repeat(fusion, instr))
+    if (is_free_to_repeat(forecast, instr))
         return STORAGE_FUSED;
-    return op_has(instr->op, TRAIT_STORES) || fusion->reader[value->id] == SEVERAL_READERS ? STORAGE_BUFFER
-                                                                                           : STORAGE_FUSED;
+    return op_has(instr->op, TRAIT_STORES) || forecast->reader[value->id] == SEVERAL_READERS ? STORAGE_BUFFER
+                                                                                             : STORAGE_FUSED;
 }
 
-const enum storage *fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
-                                   const bool *communicates, bool fuses)
+static const bool *find_in_memory(struct arena *arena, const struct graph *graph, const enum storage *storage)
+{
+    bool *in_memory = NEW(arena, bool, graph->values.count);
+    EACH (at, graph->values) {
+        const struct value *value = *at;
+        in_memory[value->id] = storage[value->id] == STORAGE_VIEW
+                                   ? in_memory[value->instr->operands[value->index]->id]
+                                   : storage[value->id] == STORAGE_BUFFER;
+    }
+    return in_memory;
+}
+
+static const uint8_t *find_rereads(struct arena *arena, const struct graph *graph,
+                                   const struct forecast *forecast)
+{
+    uint8_t *rereads = NEW(arena, uint8_t, graph->instrs.count);
+    const struct value **last_read = NEW(arena, const struct value *, graph->instrs.count); /* by kernel */
+    EACH (value, graph->values) {
+        EACH (use, (*value)->uses) {
+            int kernel = kernel_of(forecast, use->instr);
+            if (!op_has(use->instr->op, TRAIT_ELEMENTWISE) || use->operand >= REREAD_OPERANDS)
+                continue;
+            kernel = kernel > NO_READER ? kernel : use->instr->id;
+            rereads[use->instr->id] |= (uint8_t)((last_read[kernel] == *value) << use->operand);
+            last_read[kernel] = *value;
+        }
+    }
+    return rereads;
+}
+
+struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
+                             const bool *communicates, bool fuses)
 {
     int count = graph->values.count;
-    struct fusion fusion = {making,
-                            communicates,
-                            fuses,
-                            NEW(arena, enum storage, count),
-                            NEW(arena, bool, count),
-                            NEW(arena, int, count)};
+    struct forecast forecast = {.making = making,
+                                .communicates = communicates,
+                                .fuses = fuses,
+                                .storage = NEW(arena, enum storage, count),
+                                .loaded = NEW(arena, bool, count),
+                                .reader = NEW(arena, int, count)};
     for (int id = count - 1; id >= 0; id--) {
-        find_reader(&fusion, graph->values.at[id]);
-        fusion.storage[id] = storage_of(&fusion, graph->values.at[id]);
+        find_reader(&forecast, graph->values.at[id]);
+        forecast.storage[id] = storage_of(&forecast, graph->values.at[id]);
     }
-    return fusion.storage;
+    return (struct fusion){forecast.storage, find_in_memory(arena, graph, forecast.storage),
+                           find_rereads(arena, graph, &forecast)};
 }

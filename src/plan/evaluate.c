@@ -118,7 +118,8 @@ static struct liveness find_buffers(struct arena *arena, const struct plan *plan
         communicates[id] = costs[id].steps.count > 0 && costs[id].steps.at[0].collective != COLLECTIVE_SLICE;
     return liveness_analyse(
         arena, graph,
-        fusion_analyse(arena, graph, plan->setup->making, communicates, !mesh_is_grid(plan->setup->mesh)));
+        fusion_analyse(arena, graph, plan->setup->making, communicates, !mesh_is_grid(plan->setup->mesh))
+            .storage);
 }
 
 static void measure_memory(struct arena *arena, const struct plan *plan, struct evaluation *evaluation)

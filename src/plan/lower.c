@@ -1,4 +1,5 @@
 #include "shardplan/plan/lower.h"
+#include "shardplan/plan/frequency.h"
 
 #include <math.h>
 

@@ -10,7 +10,7 @@ static bool moves_bytes(const struct setup *setup, const struct instr *instr)
 {
     return (setup->mesh->profile->memory_bandwidth > 0 || mesh_is_grid(setup->mesh)) &&
            instr->op != OP_PARAMETER && instr->result_count > 0 && setup->making[instr->id] == MADE_ONCE &&
-           setup->storage[instr->results[0].id] != STORAGE_VIEW;
+           setup->fusion.storage[instr->results[0].id] != STORAGE_VIEW;
 }
 
 static bool updates_in_place(const struct instr *instr)
@@ -21,14 +21,14 @@ static bool updates_in_place(const struct instr *instr)
 static bool reads(const struct setup *setup, const struct instr *instr, int operand)
 {
     const struct value *value = instr->operands[operand];
-    bool repeated = operand > 0 && value == instr->operands[operand - 1];
-    return setup->in_memory[value->id] && !is_scalar(value) && !repeated &&
+    bool repeated = operand < REREAD_OPERANDS && setup->fusion.rereads[instr->id] >> operand & 1;
+    return setup->fusion.in_memory[value->id] && !is_scalar(value) && !repeated &&
            !(updates_in_place(instr) && operand == 0);
 }
 
 static bool writes(const struct setup *setup, const struct instr *instr, int result)
 {
-    return setup->in_memory[instr->results[result].id] && !is_scalar(&instr->results[result]);
+    return setup->fusion.in_memory[instr->results[result].id] && !is_scalar(&instr->results[result]);
 }
 
 uint64_t traffic_pattern(const struct setup *setup, const struct instr *instr)

@@ -1,6 +1,7 @@
 #include "shardplan/space/demands.h"
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/plan/frequency.h"
 #include "shardplan/space/follow.h"
 
 /* A group's uses of a value lie close together, and a repeated demand costs only a needless edge. */
@@ -16,7 +17,7 @@ struct collector {
 static int needed_until(const struct collector *collector, const struct instr *user)
 {
     bool passes_on =
-        user->result_count == 1 && (collector->setup->storage[user->results[0].id] != STORAGE_BUFFER);
+        user->result_count == 1 && (collector->setup->fusion.storage[user->results[0].id] != STORAGE_BUFFER);
     return collector->liveness && passes_on ? collector->liveness->last_read[user->results[0].id] : user->id;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "shardplan/plan/frequency.h"
 #include "shardplan/space/hub.h"
 
 /* By label of a group that holds both a value and a user of it. */

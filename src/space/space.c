@@ -105,8 +105,9 @@ static void price_values(struct ledger *ledger, struct space *space, struct menu
 {
     struct arena *arena = ledger->arena;
     const struct setup *setup = space->setup;
-    struct liveness liveness =
-        space->with_memory ? liveness_analyse(arena, setup->graph, setup->storage) : (struct liveness){0};
+    struct liveness liveness = space->with_memory
+                                   ? liveness_analyse(arena, setup->graph, setup->fusion.storage)
+                                   : (struct liveness){0};
     const struct demands *demands =
         demands_collect(arena, menus, &space->groups, space->with_memory ? &liveness : NULL);
     struct reshard_pricer pricer = {

@@ -10,10 +10,19 @@ enum storage {
     STORAGE_VIEW, /* of the operand with the result's index, which may itself be fused */
 };
 
-/* By value id. It serves the input graph and a plan alike: `making` is by the id of an instruction's origin,
+enum { REREAD_OPERANDS = 8 };
+
+struct fusion {
+    const enum storage *storage; /* by value id */
+    const bool *in_memory;       /* by value id: a buffer, or a view of one */
+    /* By instruction id: bit i says that an earlier elementwise op of the same kernel reads operand i too. */
+    const uint8_t *rereads;
+};
+
+/* It serves the input graph and a plan alike: `making` is by the id of an instruction's origin,
  * and `communicates` (by instruction id, NULL for the input graph) tells collectives from slices. Where the
  * compiler `fuses` nothing, only what is made for each user has no buffer. */
-const enum storage *fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
-                                   const bool *communicates, bool fuses);
+struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
+                             const bool *communicates, bool fuses);
 
 #endif

@@ -14,6 +14,7 @@ struct setup {
     struct pins pins;
     struct router *router;
     struct catalog *catalog;
+    struct fusion fusion;
 
     /* By region. */
     const int64_t *trips; /* how often it runs in a step, if every branch around it is taken */
@@ -23,8 +24,6 @@ struct setup {
     const enum making *making;
 
     /* By value. */
-    const enum storage *storage;
-    const bool *in_memory;      /* a buffer, or a view of one */
     const int *batch_dimension; /* -1 where there is none */
     const enum role *roles;
     const bool *may_be_partial;
@@ -36,9 +35,5 @@ struct setup {
 /* Binds pins and runs the analyses. It adds their warnings to `diag`. */
 struct setup *setup_new(struct arena *arena, struct graph *graph, const struct mesh *mesh,
                         const struct options *options, struct diag *diag);
-
-/* Of the regions from `inner` out to `outer`, the one that runs least often; the innermost among equals. */
-const struct region *rarest_region(const struct setup *setup, const struct region *inner,
-                                   const struct region *outer);
 
 #endif
