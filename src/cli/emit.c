@@ -1,7 +1,6 @@
 /* The table of formats, and the writer that each calls. */
 #include "shardplan/cli/emit.h"
 
-#include "shardplan/base/choice.h"
 #include "shardplan/base/clock.h"
 #include "shardplan/base/units.h"
 #include "shardplan/cli/flag.h"
@@ -113,11 +112,10 @@ static bool program_suits(struct run *run, const struct format *format, const st
 
 const struct format *emit_format(struct run *run, const struct setup *setup)
 {
-    const char *names[COUNT(formats)], *typed = flag_value(run, "emit");
+    const char *names[COUNT(formats)];
     for (int i = 0; i < COUNT(formats); i++)
         names[i] = formats[i].name;
-    int found =
-        typed ? choice_parse("format", typed, names, COUNT(formats), flag_place(run, "emit"), run->diag) : 0;
+    int found = flag_choice(run, "emit", "format", names, COUNT(formats));
     if (found < 0 ||
         (formats[found].subject == FORMAT_OF_PROGRAM && !program_suits(run, &formats[found], setup)))
         return NULL;
