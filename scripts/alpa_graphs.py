@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import Array
 
-Array = jax.Array
 Arrays = dict[str, Array]
 Shapes = dict[str, tuple[int, ...]]
 Update = Callable[[Arrays, Any, Arrays], tuple[Arrays, Any]]

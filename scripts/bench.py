@@ -256,7 +256,9 @@ class Bench:
             binds = self.plan(graph, "2x4", "none")[1]["peak_memory_bytes"] > budget
             result, plan = self.plan(graph, "2x4", budget)
             line = f"{layers} layers: {result.seconds:.2f} s, {result.mebibytes:.0f} MiB, gap {plan['gap']:.4%}"
-            growth: list[float] = [result.seconds / previous.seconds, result.mebibytes / previous.mebibytes] if previous else []
+            growth: list[float] = (
+                [result.seconds / previous.seconds, result.mebibytes / previous.mebibytes] if previous else []
+            )
             line += "; {:.1f} times the time and {:.1f} times the memory".format(*growth) if growth else ""
             self.report(line + ("" if binds else "; the budget does not bind"), binds and all(g <= 12 for g in growth))
             previous = result

@@ -216,17 +216,3 @@ bool pin_parse(const struct notation *notation, struct pin *pin, int *rank)
         return parse_shardy(&parser, rank);
     return *parser.at == '{' ? pin_parse_tiles(notation, pin, rank) : parse_ours(&parser, rank);
 }
-
-bool spec_parse(struct arena *arena, const struct mesh *mesh, const char *text, int rank, struct place place,
-                spec *s, struct diag *diag)
-{
-    struct notation notation = {.arena = arena, .mesh = mesh, .diag = diag};
-    struct pin pin = {.text = text, .place = place};
-    int found;
-    if (!pin_parse(&notation, &pin, &found))
-        return false;
-    *s = pin.spec;
-    return (!pin.open && (found == rank || found == ANY_RANK)) ||
-           diag_error(diag, place, "'%.200s' is not a full spec of %d dimensions", text, rank) ||
-           diag_hint(diag, "give each dimension its axes, or -");
-}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "shardplan/read/graph.h"
+#include "shardplan/sharding/notation.h"
 #include "shardplan/test/suite.h"
 
 static struct graph *read_or_fail(const struct source *source)
@@ -53,4 +54,16 @@ struct instr *test_instr(const struct graph *graph, const char *name)
             return *instr;
     ck_abort_msg("the graph has no instruction '%s'", name);
     return NULL;
+}
+
+spec test_spec(const struct mesh *mesh, const char *text, int rank)
+{
+    struct diag diag = {.arena = test_arena};
+    struct pin pin = {.text = text};
+    int found;
+    ck_assert_msg(
+        pin_parse(&(struct notation){.arena = test_arena, .mesh = mesh, .diag = &diag}, &pin, &found), "%s",
+        diag.message);
+    ck_assert_int_eq(found, rank);
+    return pin.spec;
 }

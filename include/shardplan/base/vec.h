@@ -4,25 +4,26 @@
 
 #include "shardplan/base/arena.h"
 
-#define VEC(type) \
-    struct { \
-        type *at; \
-        int count, capacity; \
+#define VEC(type)                                                                                            \
+    struct {                                                                                                 \
+        type *at;                                                                                            \
+        int count, capacity;                                                                                 \
     }
 
 /* Pointers into the vector do not survive a push. `vec` is evaluated several times. */
-#define PUSH(arena, vec, ...) \
-    do { \
-        if ((vec).count == (vec).capacity) \
-            (vec).at = vec_grow(arena, (vec).at, &(vec).capacity, sizeof(__typeof__(*(vec).at))); \
-        (vec).at[(vec).count] = (__VA_ARGS__); \
-        (vec).count++; \
+#define PUSH(arena, vec, ...)                                                                                \
+    do {                                                                                                     \
+        if ((vec).count == (vec).capacity)                                                                   \
+            (vec).at = vec_grow(arena, (vec).at, &(vec).capacity, sizeof(__typeof__(*(vec).at)));            \
+        (vec).at[(vec).count] = (__VA_ARGS__);                                                               \
+        (vec).count++;                                                                                       \
     } while (0)
 
 /* Points `item` at each element of anything with `at` and `count`. */
-#define EACH(item, vec) \
+#define EACH(item, vec)                                                                                      \
     for (__typeof__(&*(vec).at) item = (vec).at; (item) && (item) < (vec).at + (vec).count; (item)++)
 
-__attribute__((returns_nonnull)) void *vec_grow(struct arena *arena, const void *items, int *capacity, size_t size);
+__attribute__((returns_nonnull)) void *vec_grow(struct arena *arena, const void *items, int *capacity,
+                                                size_t size);
 
 #endif

@@ -22,14 +22,16 @@ struct plan_builder *builder_new(struct arena *arena, const struct setup *setup)
 
 /* A copy of an instruction of the input graph, not yet placed. The caller fills in its operands, and builds
  * its regions between builder_enter and builder_leave, before builder_place. */
-struct instr *builder_copy(struct plan_builder *builder, const struct instr *origin, int clone, const spec *results);
+struct instr *builder_copy(struct plan_builder *builder, const struct instr *origin, int clone,
+                           const spec *results);
 void builder_enter(struct plan_builder *builder, struct instr *owner, int region);
 void builder_leave(struct plan_builder *builder);
 void builder_place(struct plan_builder *builder, struct instr *instr);
 
 /* Places one step in the twin of `where`: a region of the input graph that is being built, or is around the
  * one that is. In the second case the step lands just before the loop or conditional. */
-struct value *builder_step(struct plan_builder *builder, struct value *from, spec to, const struct region *where);
+struct value *builder_step(struct plan_builder *builder, struct value *from, spec to,
+                           const struct region *where);
 
 spec builder_spec(const struct plan_builder *builder, const struct value *value);
 struct plan *builder_finish(struct plan_builder *builder);

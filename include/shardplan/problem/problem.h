@@ -50,7 +50,8 @@ static inline int64_t cost_add(int64_t a, int64_t b)
 
 int64_t edge_cost(const struct edge *edge, int from_label, int to_label);
 
-/* A row is a largest set of usages that overlap in time. A usage is in the rows from `first` to before `end`. */
+/* A row is a largest set of usages that overlap in time. A usage is in the rows from `first` to before `end`.
+ */
 struct row_span {
     int first, end;
 };

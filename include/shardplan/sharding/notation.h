@@ -21,10 +21,6 @@ bool pin_parse(const struct notation *notation, struct pin *pin, int *rank);
 /* XLA's notation; pin_parse calls it. */
 bool pin_parse_tiles(const struct notation *notation, struct pin *pin, int *rank);
 
-/* Our notation, such as "[data*model,-]", with no dimension left open. */
-bool spec_parse(struct arena *arena, const struct mesh *mesh, const char *text, int rank, struct place place,
-                spec *s, struct diag *diag);
-
 /* Hints at how to plan a program whose marks do not suit the mesh. Returns false. */
 bool hint_other_mesh(const struct notation *notation);
 

@@ -3,6 +3,7 @@
 #define SHARDPLAN_TEST_GRAPHS_H
 
 #include "shardplan/ir/graph.h"
+#include "shardplan/sharding/spec.h"
 
 /* HLO may be just "ENTRY e { a = f32[8] parameter(0)  b = negate(a) }". */
 struct graph *test_graph(const char *text);
@@ -13,5 +14,8 @@ struct diag test_graph_error(const char *text);
 /* The value or instruction of this name, which must be there. */
 struct value *test_value(const struct graph *graph, const char *name);
 struct instr *test_instr(const struct graph *graph, const char *name);
+
+/* From our notation, such as "[x*y,-]". */
+spec test_spec(const struct mesh *mesh, const char *text, int rank);
 
 #endif

@@ -9,13 +9,14 @@
 /* Made anew for each test. */
 extern struct arena *test_arena;
 
-/* Defines a suite and has the runner find it. The body adds tests to `tc`; CK_RUN_SUITE=name runs it alone. */
-#define SUITE(name) \
-    static void name##_add_tests(TCase *tc); \
-    __attribute__((constructor)) static void name##_register(void) \
-    { \
-        suite_register(#name, name##_add_tests); \
-    } \
+/* Defines a suite and has the runner find it. The body adds tests to `tc`; CK_RUN_SUITE=name runs it alone.
+ */
+#define SUITE(name)                                                                                          \
+    static void name##_add_tests(TCase *tc);                                                                 \
+    __attribute__((constructor)) static void name##_register(void)                                           \
+    {                                                                                                        \
+        suite_register(#name, name##_add_tests);                                                             \
+    }                                                                                                        \
     static void name##_add_tests(TCase *tc)
 
 void suite_register(const char *name, void (*add_tests)(TCase *tc));

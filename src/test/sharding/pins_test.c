@@ -1,12 +1,10 @@
 /* Specs in each notation, and how pins, marks, ties and rules bind to a graph. */
-#include <string.h>
-
 #include "shardplan/base/random.h"
 #include "shardplan/base/text.h"
 #include "shardplan/mesh/build.h"
-#include "shardplan/read/graph.h"
 #include "shardplan/sharding/notation.h"
 #include "shardplan/test/command.h"
+#include "shardplan/test/graphs.h"
 
 static const char GRAPH[] =
     "{\"mesh\": [{\"name\": \"data\", \"size\": 2}, {\"name\": \"idle\", \"size\": 1}, {\"name\": \"model\", "
@@ -34,9 +32,8 @@ static struct fixture *fixture(const char *program, const char *mesh)
     struct fixture *f = NEW(test_arena, struct fixture, 1);
     f->diag.arena = test_arena;
     f->options = options_default();
-    f->graph = read_graph(test_arena, &(struct source){"graph", program, strlen(program)}, &f->diag);
-    ck_assert_msg(f->graph && mesh_parse(test_arena, mesh, NOWHERE, &f->mesh, &f->diag), "%s",
-                  f->diag.message);
+    f->graph = test_graph(program);
+    ck_assert_msg(mesh_parse(test_arena, mesh, NOWHERE, &f->mesh, &f->diag), "%s", f->diag.message);
     return f;
 }
 
@@ -162,10 +159,9 @@ START_TEST(pin_allows_only_its_specs)
     struct fixture *f = fixture(GRAPH, "x=2,y=4");
     struct pin pin = {.text = allowances[_i].pin};
     int rank;
-    spec s;
     ck_assert(
         pin_parse(&(struct notation){.arena = test_arena, .mesh = &f->mesh, .diag = &f->diag}, &pin, &rank));
-    ck_assert(spec_parse(test_arena, &f->mesh, allowances[_i].spec, rank, NOWHERE, &s, &f->diag));
+    spec s = test_spec(&f->mesh, allowances[_i].spec, rank);
     ck_assert_int_eq(pin_allows(&pin, s), allowances[_i].allowed);
 }
 END_TEST

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "shardplan/base/text.h"
-#include "shardplan/sharding/notation.h"
 #include "shardplan/test/command.h"
 #include "shardplan/test/graphs.h"
 
@@ -40,14 +39,9 @@ static struct bench *bench_new(const char *file, const char *sizes, struct optio
 /* A spec, with "+y" after it if it is partial along that axis. */
 static spec spec_from(const struct bench *bench, const char **text, struct shape shape)
 {
-    struct diag diag = {.arena = test_arena};
     const char *start = strchr(*text, '[');
     *text = strchr(start, ']') + 1;
-    spec s;
-    ck_assert_msg(spec_parse(test_arena, &bench->mesh,
-                             arena_strndup(test_arena, start, (size_t)(*text - start)), shape.rank, NOWHERE,
-                             &s, &diag),
-                  "%s", diag.message);
+    spec s = test_spec(&bench->mesh, arena_strndup(test_arena, start, (size_t)(*text - start)), shape.rank);
     return **text == '+' ? spec_with_partial(s, 1U << ((*text)[1] - 'x')) : s;
 }
 
