@@ -71,6 +71,23 @@ START_TEST(conversion_loses_nothing)
 }
 END_TEST
 
+static const char *const splats[][3] = {
+    {"true", "i1", "\"literal\": true"},
+    {"-7", "i32", "\"literal\": -7"},
+    {"0.1", "f64", "\"literal\": 0.1"},
+    {"0xFF800000", "f32", "\"literal\": \"-inf\""},
+};
+
+START_TEST(splat_is_converted_as_one_number)
+{
+    const char *type = arena_printf(test_arena, "tensor<8x%s>", splats[_i][1]);
+    const char *program = arena_printf(
+        test_arena, "func.func @main() -> %s {\n %%c = stablehlo.constant dense<%s> : %s\n return %%c : %s }",
+        type, splats[_i][0], type, type);
+    assert_contains(converted(test_graph(program)), splats[_i][2]);
+}
+END_TEST
+
 static int count_op(const struct graph *graph, enum op op)
 {
     int count = 0;
@@ -171,6 +188,7 @@ SUITE(write_listing)
 {
     tcase_add_loop_test(tc, conversion_loses_nothing, 0, COUNT(programs));
     tcase_add_loop_test(tc, hlo_is_the_program_with_marks, 0, COUNT(programs));
+    tcase_add_loop_test(tc, splat_is_converted_as_one_number, 0, COUNT(splats));
     tcase_add_test(tc, hlo_keeps_tuples_and_unread_attributes);
     tcase_add_loop_test(tc, spec_is_spelled_as_xla_does, 0, COUNT(shardings));
     tcase_add_loop_test(tc, odd_graph_is_written_or_refused, 0, COUNT(oddities));
