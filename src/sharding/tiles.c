@@ -219,8 +219,10 @@ bool pin_parse_tiles(const struct notation *notation, struct pin *pin, int *rank
     *rank = assignment.rank;
     if (!is_tiled || find_spec(&assignment, *notation->mesh, &pin->spec))
         return true;
-    diag_error(notation->diag, pin->place,
-               "the program's shardings need another mesh: %s cannot lay out %.200s, which is for %d devices",
-               mesh_text(notation->arena, notation->mesh), pin->text, assignment.devices);
+    const char *reason = assignment.devices == mesh_devices(notation->mesh)
+                             ? "has no axes that give"
+                             : "has another number of devices than";
+    diag_error(notation->diag, pin->place, "the program's shardings need another mesh: %s %s %.200s",
+               mesh_text(notation->arena, notation->mesh), reason, pin->text);
     return hint_other_mesh(notation);
 }
