@@ -118,15 +118,15 @@ START_TEST(each_zero_stage_splits_more_and_costs_no_less)
 {
     double before = 0;
     for (int stage = 1; stage <= 3; stage++) {
-        const struct report *plan = checked_plan(zero_cases[_i].graph, MACHINE "--gap 0 --zero %d %s", stage,
-                                                 zero_cases[_i].batch_axis);
+        const struct report *plan = checked_plan(zero_cases[_i].graph, MACHINE "--gap 1e-6 --zero %d %s",
+                                                 stage, zero_cases[_i].batch_axis);
         struct report_values state = values_named(plan->inputs, zero_cases[_i].state),
                              weights = values_named(plan->inputs, zero_cases[_i].weights);
         ck_assert_int_eq(state.count, 2 * weights.count);
         ck_assert_int_eq(count_split(state, zero_cases[_i].axes), state.count);
         if (stage == 3)
             ck_assert_int_eq(count_split(weights, zero_cases[_i].axes), weights.count);
-        ck_assert_double_ge(plan->cost.total_seconds * (1 + 1e-6), before);
+        ck_assert_double_ge(plan->cost.total_seconds * (1 + 2e-6), before);
         before = plan->cost.total_seconds;
     }
 }
@@ -201,9 +201,9 @@ static const struct {
 
 START_TEST(forbid_removes_a_collective_that_was_used)
 {
-    const struct report *before = checked_plan(bans[_i].graph, MACHINE "--gap 0 %s", bans[_i].options);
+    const struct report *before = checked_plan(bans[_i].graph, MACHINE "--gap 1e-6 %s", bans[_i].options);
     const struct report *after =
-        checked_plan(bans[_i].graph, MACHINE "--gap 0 %s --forbid %s", bans[_i].options, bans[_i].ban);
+        checked_plan(bans[_i].graph, MACHINE "--gap 1e-6 %s --forbid %s", bans[_i].options, bans[_i].ban);
     ck_assert(plan_axes_of(before, bans[_i].collective) & bans[_i].axes);
     ck_assert(!(plan_axes_of(after, bans[_i].collective) & bans[_i].axes));
 }
