@@ -85,20 +85,18 @@ static bool is_model_state(const struct value *input, const int *batch_dimension
     return batch_dimension[input->id] < 0 && !is_scalar(input) && !is_key;
 }
 
-/* A parameter is fed back where an output is tied to it. */
-static void find_parameter_roles(const struct graph *graph, const bool *in_model, const int *batch_dimension,
-                                 enum role *roles)
+/* What the model does not read is the optimizer's if it is kept: if it goes into an update, as `is_kept`
+ * says at first, or an output is tied to it. */
+static void find_parameter_roles(const struct graph *graph, const bool *in_model, bool *is_kept,
+                                 const int *batch_dimension, enum role *roles)
 {
+    for (int i = 0; i < region_return(graph->entry)->operand_count; i++)
+        if (graph->outputs[i].tied >= 0)
+            is_kept[region_parameter(graph->entry, graph->outputs[i].tied)->id] = true;
     for (int i = 0; i < graph->entry->parameter_count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
-        if (in_model[input->id] && is_model_state(input, batch_dimension))
-            roles[input->id] = ROLE_WEIGHT;
-    }
-    for (int i = 0; i < region_return(graph->entry)->operand_count; i++) {
-        const struct value *input =
-            graph->outputs[i].tied >= 0 ? region_parameter(graph->entry, graph->outputs[i].tied) : NULL;
-        if (input && !in_model[input->id] && is_model_state(input, batch_dimension))
-            roles[input->id] = ROLE_OPTIMIZER_STATE;
+        if (is_model_state(input, batch_dimension) && (in_model[input->id] || is_kept[input->id]))
+            roles[input->id] = in_model[input->id] ? ROLE_WEIGHT : ROLE_OPTIMIZER_STATE;
     }
 }
 
@@ -122,6 +120,8 @@ const enum role *roles_analyse(struct arena *arena, const struct graph *graph, c
     for (int id = 0; id < count; id++)
         if (is_update[id])
             roles[id] = is_gradient[id] ? ROLE_GRADIENT : ROLE_UPDATE;
-    find_parameter_roles(graph, in_model, batch_dimension, roles);
+    bool *feeds_update = COPY(arena, bool, is_update, count);
+    spread(arena, flow.sources, feeds_update, count);
+    find_parameter_roles(graph, in_model, feeds_update, batch_dimension, roles);
     return roles;
 }

@@ -30,6 +30,30 @@ static bool has_role(const struct setup *setup, enum role role)
     return false;
 }
 
+static bool splits_evenly(const struct mesh *mesh, unsigned axes, struct shape shape)
+{
+    for (int axis = 0; axis < mesh->rank; axis++)
+        for (int d = 0; d < shape.rank && axes >> axis & 1; d++)
+            if (shape.size[d] % mesh->axes[axis].size == 0)
+                return true;
+    return false;
+}
+
+/* A few small arrays that do not divide are usual, and harmless. */
+static bool zero_can_split_most(const struct setup *setup)
+{
+    const struct region *entry = setup->graph->entry;
+    unsigned axes = mesh_split_axes(setup->mesh), batch_axes = axes & setup->options->batch_axes;
+    double surplus = 0;
+    for (int i = 0; i < entry->parameter_count && axes; i++) {
+        const struct value *input = region_parameter(entry, i);
+        if (setup->roles[input->id] != ROLE_NONE)
+            surplus += (splits_evenly(setup->mesh, batch_axes ? batch_axes : axes, input->shape) ? 1 : -1) *
+                       (double)shape_bytes(input->shape);
+    }
+    return surplus >= 0;
+}
+
 /* An option that finds nothing to act on would otherwise pass in silence. */
 static void warn_of_idle_options(const struct setup *setup, struct diag *diag)
 {
@@ -51,7 +75,11 @@ static void warn_of_idle_options(const struct setup *setup, struct diag *diag)
         diag_warn(diag, "no-batch", NULL, "--batch-axis found no batch (--batch-input names it)");
     if (options->zero == 1 && !has_role(setup, ROLE_OPTIMIZER_STATE))
         diag_warn(diag, "no-optimizer-state", NULL,
-                  "--zero 1 found no optimizer state (it must be donated, or tied with --tie)");
+                  "--zero 1 found no optimizer state, such as momentum (--zero 2 splits gradients)");
+    if (options->zero && !options->uneven_io && !zero_can_split_most(setup))
+        diag_warn(diag, "uneven-zero", NULL,
+                  "most of what --zero should split does not divide by the devices, and stays whole "
+                  "(--uneven-io allows it)");
     if ((options->zero == 2 || options->micro_batches > 1) && !has_role(setup, ROLE_GRADIENT))
         diag_warn(diag, "no-gradient", NULL,
                   "%s found no gradient (--batch-input names the batch that they sum over)",

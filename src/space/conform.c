@@ -8,7 +8,9 @@ static bool is_input_or_gradient(const struct plan *plan, const struct value *va
 {
     if (value->instr->op == OP_PARAMETER)
         return !value->instr->region->owner;
-    return value->instr->op != OP_RESHARD && plan->setup->roles[value_origin(value)->id] == ROLE_GRADIENT;
+    const struct value *origin = value_origin(value);
+    return value->instr->op != OP_RESHARD && plan->setup->making[origin->instr->id] == MADE_ONCE &&
+           plan->setup->roles[origin->id] == ROLE_GRADIENT;
 }
 
 bool plan_conforms(struct arena *arena, const struct plan *plan, const struct report *stored,

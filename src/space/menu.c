@@ -26,7 +26,7 @@ struct wish {
 struct order {
     struct menus *menus;
     int operand_count;
-    struct shape shape; /* of a lone value */
+    const struct value *results; /* an op's, or the lone value */
     VEC(struct wish) wishes;
 };
 
@@ -111,10 +111,14 @@ static int grade(const struct order *order, const struct wish *wish, const struc
                    ? 0
                    : -1;
     case WISH_EVEN:
-        return spec_is_even(setup->mesh, order->shape, s) ? 0 : -1;
+        return spec_is_even(setup->mesh, order->results->shape, s) ? 0 : -1;
     case WISH_BATCH:
         return spec_dimension_of(s, __builtin_ctz(batch_axes)) == wish->dimension;
     case WISH_SPLIT:
+        /* An input could not stay split like that. */
+        if (!setup->options->uneven_io &&
+            !spec_is_even(setup->mesh, order->results[wish->array - order->operand_count].shape, s))
+            return 0;
         return batch_axes ? (spec_used(s) & batch_axes) != 0 : mesh_group_size(setup->mesh, spec_used(s));
     default:
         return (spec_used(s) == 0) == (wish->kind == WISH_WHOLE);
@@ -192,7 +196,7 @@ static const struct strategy_list *list_of_forced(const struct order *order, con
 
 const struct strategy_list *menu_of_op(struct menus *menus, const struct instr *instr, bool leads)
 {
-    struct order order = {.menus = menus, .operand_count = instr->operand_count};
+    struct order order = {.menus = menus, .operand_count = instr->operand_count, .results = instr->results};
     for (int i = 0; i < instr->operand_count; i++)
         wish_batch(&order, i, instr->operands[i]);
     for (int i = 0; i < instr->result_count; i++)
@@ -226,16 +230,16 @@ static const struct spec_list *list_of_specs(const struct order *order, const st
     spec *specs = NEW(arena, spec, count);
     for (int i = 0; i < count; i++)
         specs[i] = offered.at[i]->results[0];
-    const struct spec_set *set = spec_set_of(order->menus->lists, order->shape, specs, count);
-    return count ? spec_list_of(order->menus->lists, order->shape, set->specs, set->count) : NULL;
+    const struct spec_set *set = spec_set_of(order->menus->lists, order->results->shape, specs, count);
+    return count ? spec_list_of(order->menus->lists, order->results->shape, set->specs, set->count) : NULL;
 }
 
 static const struct spec_list *serve_specs(const struct order *order)
 {
     const struct setup *setup = order->menus->setup;
     const struct strategies *all =
-        catalog_specs(setup->catalog, order->shape, setup->pins.any_order ? WITH_ANY_ORDER : 0);
-    void **slot = cache_slot(order, all, order->shape.type);
+        catalog_specs(setup->catalog, order->results->shape, setup->pins.any_order ? WITH_ANY_ORDER : 0);
+    void **slot = cache_slot(order, all, order->results->shape.type);
     if (!*slot)
         *slot = (void *)list_of_specs(order, all);
     return *slot;
@@ -263,7 +267,7 @@ static void wish_input(struct order *order, int parameter)
 const struct spec_list *menu_of_value(struct menus *menus, const struct value *value)
 {
     const struct instr *instr = value->instr;
-    struct order order = {.menus = menus, .shape = value->shape};
+    struct order order = {.menus = menus, .results = value};
     wish_result(&order, value, 0);
     if (instr->op == OP_PARAMETER)
         wish_input(&order, instr->id);
@@ -275,7 +279,7 @@ const struct spec_list *menu_of_value(struct menus *menus, const struct value *v
 const struct spec_list *menu_of_output(struct menus *menus, int output)
 {
     const struct value *value = region_return(menus->setup->graph->entry)->operands[output];
-    struct order order = {.menus = menus, .shape = value->shape};
+    struct order order = {.menus = menus, .results = value};
     wish_pin(&order, 0, menus->setup->pins.outputs[output]);
     wish_batch(&order, 0, value);
     wish_boundary(&order, menus->setup->uneven_outputs[output]);
@@ -301,7 +305,7 @@ const char *menu_broken_option(struct menus *menus, const struct value *value, s
     static const char *const options[WISH_KIND_COUNT] = {[WISH_BATCH] = "--batch-axis",
                                                          [WISH_SPLIT] = "--zero",
                                                          [WISH_NOT_WHOLE] = "--no-replicated-parameters"};
-    struct order order = {.menus = menus, .shape = value->shape};
+    struct order order = {.menus = menus, .results = value};
     wish_result(&order, value, 0);
     if (value->instr->op == OP_PARAMETER)
         wish_input(&order, value->instr->id);

@@ -7,7 +7,7 @@
 enum role {
     ROLE_NONE,
     ROLE_WEIGHT,          /* a parameter that the model computes with */
-    ROLE_OPTIMIZER_STATE, /* a parameter that is fed back but only updates read */
+    ROLE_OPTIMIZER_STATE, /* a parameter that only updates read */
     ROLE_GRADIENT,        /* where the batch is summed away, on the way to an update */
     ROLE_UPDATE,          /* computed from gradients */
 };

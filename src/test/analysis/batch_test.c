@@ -29,6 +29,11 @@ static const struct {
      " h = dot(x, w)" ROWS_BY_COLUMNS "g = dot(x, h)" OVER_ROWS
      "m2 = add(m, g)  w2 = subtract(w, m2)  t = tuple(w2, m2) }",
      "ws0", "g"},
+    /* Momentum that is not donated. */
+    {"ENTRY e { w = f32[4,2] parameter(0)  m = f32[4,2] parameter(1)  x = f32[8,4] parameter(2)"
+     " h = dot(x, w)" ROWS_BY_COLUMNS "g = dot(x, h)" OVER_ROWS
+     "m2 = add(m, g)  w2 = subtract(w, m2)  t = tuple(w2, m2) }",
+     "ws0", "g"},
     /* One array of zeros serves the labels and a bias. */
     {"ENTRY e { w = f32[4,8] parameter(0)  b = f32[8] parameter(1)  x = f32[8,4] parameter(2)"
      " c = f32[] constant(0)  zeros = f32[8] broadcast(c), dimensions={}"

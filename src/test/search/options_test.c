@@ -94,6 +94,7 @@ static const struct {
     {"testdata/models/mlp_infer.hlo.gz", LINE "--zero 2", "no-gradient"},
     {"testdata/models/mlp_infer.hlo.gz", LINE "--micro-batches 2", "no-gradient"},
     {"testdata/models/mlp_infer.hlo.gz", "--mesh 3 --batch-axis x", "uneven-batch"},
+    {MLP, "--mesh 3 --zero 1", "uneven-zero"},
 };
 
 START_TEST(an_option_without_effect_is_warned_of)
@@ -148,6 +149,16 @@ START_TEST(zero_reduces_and_gathers_each_weight_once)
     ck_assert_double_eq(total_of(plan, zero_traffic[_i].reduction)->payload_bytes, MLP_WEIGHT_BYTES);
     ck_assert_double_eq(total_of(plan, COLLECTIVE_ALL_GATHER)->payload_bytes, MLP_WEIGHT_BYTES);
     ck_assert_int_eq(plan_collectives(plan).count, 2 * MLP_WEIGHTS);
+}
+END_TEST
+
+START_TEST(zero_splits_no_update_whose_state_cannot_be_split)
+{
+    const char *machine = "--mesh 3 --profile " SLOW_DEVICE;
+    ck_assert_double_eq(checked_plan(MLP, "%s --zero 1", machine)->cost.total_seconds,
+                        checked_plan(MLP, "%s", machine)->cost.total_seconds);
+    const struct report *plan = checked_plan(MLP, "%s --zero 3 --uneven-io", machine);
+    ck_assert_int_eq(count_split(values_named(plan->inputs, "weights*"), X), MLP_WEIGHTS);
 }
 END_TEST
 
@@ -395,6 +406,7 @@ SUITE(options)
     tcase_add_loop_test(tc, an_option_without_effect_is_warned_of, 0, COUNT(idle));
     tcase_add_loop_test(tc, each_zero_stage_splits_more_and_costs_no_less, 0, COUNT(zero_cases));
     tcase_add_loop_test(tc, zero_reduces_and_gathers_each_weight_once, 0, COUNT(zero_traffic));
+    tcase_add_test(tc, zero_splits_no_update_whose_state_cannot_be_split);
     tcase_add_test(tc, zero_2_splits_the_gradients_that_a_loop_stacks);
     tcase_add_test(tc, micro_batches_share_a_gradients_reduction);
     tcase_add_test(tc, enough_micro_batches_favour_data_parallelism);
