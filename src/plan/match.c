@@ -6,10 +6,15 @@
 
 #include "shardplan/base/map.h"
 
-static bool entry_is(struct arena *arena, const struct report_value *entry, const struct value *value)
+/* `spelled` has a value for each text of a shape met so far, which saves printing the same few shapes again.
+ */
+static bool entry_is(struct map *spelled, const struct report_value *entry, struct value *value)
 {
-    return !strcmp(entry->op, instr_op_name(value->instr)) &&
-           !strcasecmp(entry->shape, shape_text(arena, value->shape));
+    void **known = map_slot(spelled, entry->shape, strlen(entry->shape));
+    if (!*known && strcasecmp(entry->shape, shape_text(spelled->arena, value->shape)) == 0)
+        *known = &value->shape;
+    return *known && shape_equal(*(struct shape *)*known, value->shape) &&
+           strcasecmp(entry->op, instr_op_name(value->instr)) == 0;
 }
 
 /* Names only serve the message here: a wrong count is a fault whatever they are. */
@@ -37,14 +42,15 @@ static const char *describe_wrong_count(struct arena *arena, const struct report
 static const char *describe_difference(struct arena *arena, const struct report *report,
                                        const struct graph *graph, int *line)
 {
+    struct map spelled = {.arena = arena};
     int listed = 0, next = 0;
     EACH (entry, report->values)
         listed += !entry->clone_of;
     if (listed != graph->values.count)
         return describe_wrong_count(arena, report, graph, listed, line);
     EACH (entry, report->values) {
-        const struct value *value = entry->clone_of ? NULL : graph->values.at[next++];
-        if (value && !entry_is(arena, entry, value)) {
+        struct value *value = entry->clone_of ? NULL : graph->values.at[next++];
+        if (value && !entry_is(&spelled, entry, value)) {
             *line = entry->line;
             return arena_printf(arena,
                                 "'%s' is %s %s in the plan, but the graph has '%s', %s %s, in its place",

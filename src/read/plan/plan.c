@@ -275,17 +275,20 @@ static bool not_a_plan(const struct source *source, struct diag *diag)
 /* jansson has the better words for it. */
 static bool syntax_error(const struct source *source, struct diag *diag)
 {
-    if (source->text[strspn(source->text, " \t\r\n")] != '{')
+    if (!strstr(source->text, PLAN_FORMAT) && source->text[strspn(source->text, " \t\r\n")] != '{')
         return not_a_plan(source, diag);
     json_error_t error;
     json_t *parsed = json_loadb(source->text, source->length, 0, &error);
-    if (parsed)
+    if (json_is_array(parsed))
+        not_a_plan(source, diag);
+    else if (parsed)
         diag_error(diag, (struct place){.file = source->name}, "the JSON is nested too deeply for a plan");
     else
         diag_error(diag, (struct place){source->name, error.line, MAX(error.column, 1), NULL}, "%s",
                    error.text);
     json_decref(parsed);
-    return diag_hint(diag, "a plan is strict JSON; is this one cut short, or merged by hand?");
+    return diag_hint(diag,
+                     "a plan is strict JSON, with no comment and nothing around it; is this one cut short?");
 }
 
 static bool check_version(struct plan_reader *reader, const struct members *members)

@@ -300,7 +300,7 @@ END_TEST
 static const struct doctoring malformed[] = {
     {"`format`", "`version`: 1", "`version`: 2", "plan.json:1:41: error: this plan is of version 2"},
     {"`format`", "shardplan-plan", "other", "this is not a plan"},
-    {"`format`", "{", "[", "this is not a plan"},
+    {"`format`", "{", "// mine\n{", "plan.json:1:1: error: '[' or '{' expected"},
     {"`warnings`", "}", "", "is this one cut short"},
     {"`warnings`", "[]", "[1,]", "plan.json:33:"},
     {"`warnings`", "[]", "[7]", "expected an object, but found 7"},
@@ -324,6 +324,15 @@ static const struct doctoring malformed[] = {
 START_TEST(a_malformed_plan_is_bad_input)
 {
     assert_refused(SAMPLE_GRAPH, doctored(file_text(SAMPLE_PLAN), &malformed[_i]), 2, malformed[_i].message);
+}
+END_TEST
+
+START_TEST(another_kind_of_file_is_no_plan)
+{
+    assert_refused(SAMPLE_GRAPH, "HloModule m", 2, "this is not a plan");
+    assert_refused(SAMPLE_GRAPH, arena_printf(test_arena, "[%s]", file_text(SAMPLE_PLAN)), 2,
+                   "this is not a plan");
+    assert_contains(run_command("check - -").err, "cannot both be standard input");
 }
 END_TEST
 
@@ -358,5 +367,6 @@ SUITE(check)
     tcase_add_test(tc, a_plan_that_admits_not_fitting_passes);
     tcase_add_test(tc, a_search_starts_from_a_stored_plan);
     tcase_add_loop_test(tc, a_malformed_plan_is_bad_input, 0, COUNT(malformed));
+    tcase_add_test(tc, another_kind_of_file_is_no_plan);
     tcase_add_test(tc, a_plan_saved_another_way_reads_the_same);
 }
