@@ -104,6 +104,18 @@ static double number_value(const char *number)
     return strcmp(number, "true") == 0 ? 1 : strtod(number, NULL);
 }
 
+/* NULL if all are numbers. */
+static const char *first_stray(struct numbers numbers)
+{
+    EACH (number, numbers) {
+        char *end;
+        (void)strtod(*number, &end);
+        if (*end && strcmp(*number, "true") != 0 && strcmp(*number, "false") != 0)
+            return *number;
+    }
+    return NULL;
+}
+
 static bool is_uniform(struct numbers numbers, int parts)
 {
     for (int i = parts; i < numbers.count; i++)
@@ -152,6 +164,13 @@ bool mlir_read_constant(struct mlir_reader *reader, const struct mlir_op *op, st
     int parts = parts_of(shape.type);
     if (!elements || !list_numbers(reader->scratch, shape, value, &numbers))
         return true;
+    const char *stray = first_stray(numbers);
+    if (stray)
+        return diag_error(reader->diag, op->place, "the constant holds '%.40s', which is not a number",
+                          stray) ||
+               diag_hint(
+                   reader->diag,
+                   "export the program with its constants whole, or elided as dense_resource<__elided__>");
     bool is_splat = numbers.count == parts;
     if (!is_splat && numbers.count != elements * parts)
         return diag_error(reader->diag, op->place, "the constant has %d numbers, and its type holds %" PRId64,

@@ -246,13 +246,12 @@ static bool lower_instr(struct mlir_reader *reader, struct mlir_scope *scope, co
 {
     const struct mlir_spelling *spelling = mlir_spelling(reader, op->name);
     int read_count = op->operands.count - (spelling->ends_with_shape && op->operands.count), leaf_count = 0;
-    EACH (type, op->result_types) {
-        if (!mlir_count_arrays(reader, (*type)->size, op->place))
-            return false;
+    EACH (type, op->result_types)
         leaf_count += (*type)->leaf_count;
-    }
     struct instr *instr = instr_new(reader->arena, spelling->op, 0, leaf_count);
     struct mlir_form *form = NEW(reader->arena, struct mlir_form, 1);
+    form->splices.at = NEW(reader->arena, struct mlir_splice, op->operands.count);
+    form->splices.capacity = op->operands.count;
     instr->mlir = form;
     if (mlir_is_rebuilt(instr->op))
         form->attributes = mlir_kept_entries(reader->arena, &op->attributes);
@@ -293,8 +292,16 @@ static bool lower_op(struct mlir_reader *reader, struct mlir_scope *scope, const
     if (!operands)
         return false;
     struct mlir_span name = mlir_short_name(op->name);
-    if (mlir_is(name, "tuple") || mlir_is(name, "get_tuple_element"))
-        return lower_tuple_op(reader, scope, op, operands, mlir_is(name, "tuple"));
+    bool is_element = mlir_is(name, "get_tuple_element");
+    int64_t size = 0;
+    for (int i = 0; i < op->operands.count && !is_element; i++)
+        size += operands[i].type->size;
+    EACH (type, op->result_types)
+        size += (*type)->size;
+    if (!mlir_count_arrays(reader, size, op->place))
+        return false;
+    if (is_element || mlir_is(name, "tuple"))
+        return lower_tuple_op(reader, scope, op, operands, !is_element);
     /* A group only guides Shardy's propagation, which a plan leaves nothing to do. */
     return mlir_is(name, "sdy.sharding_group") || lower_instr(reader, scope, op, operands);
 }

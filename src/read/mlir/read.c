@@ -127,7 +127,8 @@ struct graph *read_stablehlo(struct arena *arena, const struct source *source, s
     reader.module->symbols.arena = arena;
     reader.graph->format = FORMAT_STABLEHLO;
     reader.graph->mlir = reader.module;
-    bool is_read = read_module(&reader);
+    /* A malformed field of an attribute leaves an error, and otherwise reads as absent. */
+    bool is_read = read_module(&reader) && diag->status == STATUS_DONE;
     arena_free(scratch);
     return is_read && graph_finish(arena, reader.graph, diag) ? reader.graph : NULL;
 }

@@ -43,7 +43,7 @@ char mlir_peek(struct mlir_parser *parser)
         if (c == ' ' || c == '\n' || c == '\t' || c == '\r')
             parser->at++;
         else if (c == '/' && parser->at[1] == '/')
-            parser->at += strcspn(parser->at, "\n");
+            parser->at += strcspn(parser->at, "\r\n");
         else
             return c;
     }
@@ -82,6 +82,11 @@ bool mlir_expected(struct mlir_parser *parser, const char *wanted)
         return mlir_error(parser, parser->at, "expected %s, found the end of the file", wanted) ||
                diag_hint(parser->diag, "the file is cut short; export it again");
     const char *at = parser->at;
+    if (*at == '\033' || strncmp(at, "\u00a0", strlen("\u00a0")) == 0)
+        return mlir_error(parser, at, "expected %s, found %s", wanted,
+                          *at == '\033' ? "a terminal's colour code" : "a no-break space") ||
+               diag_hint(parser->diag,
+                         "save the program to a file directly, not by copying it from a screen");
     int length = 1;
     while ((length < LONGEST_SHOWN && mlir_is_name_character(at[length])) || (at[length] & 0xc0) == 0x80)
         length++;
@@ -185,6 +190,8 @@ bool mlir_skip(struct mlir_parser *parser)
     case '\0':
         return mlir_expected(parser, "a value");
     default:
+        if (*parser->at < ' ' || *parser->at > '~')
+            return mlir_expected(parser, "a value");
         if (mlir_accept(parser, "->"))
             return true;
         do

@@ -68,8 +68,7 @@ struct mlir_bound *mlir_operands(struct mlir_reader *reader, struct mlir_scope *
     struct mlir_bound *operands = NEW(reader->scratch, struct mlir_bound, op->operands.count);
     for (int i = 0; i < op->operands.count; i++) {
         const struct mlir_name *operand = &op->operands.at[i];
-        if (!look_up(reader, scope, operand, &operands[i]) ||
-            !mlir_count_arrays(reader, operands[i].type->size, op->place))
+        if (!look_up(reader, scope, operand, &operands[i]))
             return NULL;
         if (stated.count && !mlir_types_match(stated.at[i], operands[i].type)) {
             mlir_error(reader->parser, operand->text.at, "%.*s is %.200s, and is used as %.200s",

@@ -278,6 +278,7 @@ static const struct {
     const char *part, *by;
 } resavings[] = {
     {"\n", "\r\n"},
+    {"\n", "\r"},
     {"\n", " // a \"note\n\n"},
     {" ", "\t"},
     {"xf32", "xF32"},
@@ -307,6 +308,8 @@ static const struct {
     {"%r = stablehlo.abs %v : tensor<99999999999999999999xf32>", .message = "this number is too large"},
     {"%r = stablehlo.abs %v : tensor<6xf32]", .message = "expected '>', found ']'"},
     {"%r = stablehlo.abs %v %q = stablehlo.abs %v : " V, .message = "expected the ':'"},
+    {"%r = stablehlo.abs\u00a0%v : " V, .message = "a no-break space"},
+    {"%r = \033[1mstablehlo.abs %v : " V, .message = "colour code"},
     {"%r = stablehlo.abs %w : " V, .message = "%w is not defined"},
     {"%r = stablehlo.abs %v#1 : " V, .message = "%v#1 is not defined"},
     {"%r = stablehlo.abs % : " V, .message = "the name of a value"},
@@ -318,6 +321,9 @@ static const struct {
     {"%r = stablehlo.abs %m : " V, .message = "f32[4,6]"},
     {"%r = stablehlo.abs %v {a = \"b} : " V, .message = "does not end on its line"},
     {"%r = stablehlo.constant dense<[1.0, 2.0]> : " V, .message = "has 2 numbers, and its type holds 6"},
+    {"%r = stablehlo.constant dense<[1.0, ...]> : " V, .message = "'...', which is not a number"},
+    {"%r = stablehlo.custom_call @f() {mhlo.frontend_attributes = {num_batch_dims = }} : () -> " V,
+     .message = "expected a value"},
     {"%r = stablehlo.constant : " V, .message = "needs one value"},
     {"%r = stablehlo.compare LESS, %v, %v : " V, .message = "no known kind"},
     {"%r = stablehlo.reverse %v, dims = [x] : " V, .message = "expected a whole number"},
@@ -421,6 +427,16 @@ START_TEST(long_chain_is_read)
 }
 END_TEST
 
+/* The work for an element does not count the whole tuple. */
+START_TEST(wide_tuple_is_taken_apart)
+{
+    const char *type = repeated("!t = tuple<", V ", ", 3999, V ">\nfunc.func @main(%t: !t) {\n");
+    const char *text =
+        repeated(type, "%%%d = stablehlo.get_tuple_element %%t[%d] : (!t) -> " V "\n", 4000, "return }");
+    ck_assert_int_eq(test_graph(text)->entry->parameter_count, 4000);
+}
+END_TEST
+
 SUITE(stablehlo)
 {
     tcase_add_loop_test(tc, an_op_is_its_hlo_twin, 0, COUNT(twins));
@@ -438,4 +454,5 @@ SUITE(stablehlo)
     tcase_add_test(tc, cut_file_is_refused);
     tcase_add_loop_test(tc, excess_is_refused, 0, COUNT(excesses));
     tcase_add_test(tc, long_chain_is_read);
+    tcase_add_test(tc, wide_tuple_is_taken_apart);
 }
