@@ -95,15 +95,14 @@ static bool is_settled(const struct campaign *campaign)
 }
 
 /* Where the relaxation is loose, rounding makes poor columns and so poor prices. Dives make better ones. */
-static void price_after_dives(struct campaign *campaign)
+static void dive_and_price_again(struct campaign *campaign)
 {
     struct worker *lead = campaign->lead;
-    double priced, bound = (double)campaign->bound;
-    master_cheapest(&lead->master, campaign->root.prices, &priced);
-    if (lead->best.cost >= COST_FORBIDDEN || priced - bound < ((double)worker_cutoff(lead) - bound) / 3)
+    if (lead->best.cost >= COST_FORBIDDEN)
         return;
+    bool is_loose = campaign_is_loose(campaign);
     campaign_run_batch(campaign, STAGE_DIVE);
-    if (campaign_is_over(campaign))
+    if (!is_loose || campaign_is_over(campaign))
         return;
     worker_restart(lead, &campaign->root, campaign->root.domains, campaign->root.prices);
     master_restrict(&lead->master, NULL);
@@ -153,7 +152,7 @@ static const char *run_campaign(struct campaign *campaign)
         return NULL;
     save_root(campaign);
     if (!campaign_is_over(campaign))
-        price_after_dives(campaign);
+        dive_and_price_again(campaign);
     campaign_run_stages(campaign);
     if (labeling_fits(&lead->best) && !is_settled(campaign))
         settle(lead, &campaign->root);

@@ -142,7 +142,7 @@ static void connect_order(struct reduction *reduction, struct arena *scratch)
 bool presolve(struct reduction *reduction, enum presolve_aim aim, const struct meter *meter)
 {
     struct arena *scratch = arena_new();
-    struct dominance dominance = {.margins = {.arena = scratch}, .verdicts = {.arena = scratch}};
+    struct dominance dominance = {.verdicts = {.arena = scratch}};
     bool possible = true;
     for (int round = 0; round < MOST_ROUNDS && possible && !meter_halted(meter); round++) {
         size_t labels_before = reduction->model->label_total;

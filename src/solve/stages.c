@@ -7,6 +7,12 @@
 #define SUCCESS 0.002
 enum { MOST_TREE_FAILURES = 1, MOST_FAILURES = 12, BATCH_WORK = 1000 };
 
+/* For each worker: where the gap is memory's doing, and where it is the relaxation's. */
+static const enum dive_kind dives[2][MOST_TASKS] = {
+    {DIVE_SPLICE, DIVE_SPLICE, DIVE_SPLICE, DIVE_NEAR_BEST},
+    {DIVE_FREE, DIVE_NEAR_BEST, DIVE_FREE, DIVE_NEAR_BEST},
+};
+
 struct task {
     struct branch branch, children[2];
     int child_count;
@@ -15,6 +21,7 @@ struct task {
 struct batch {
     struct campaign *campaign;
     enum stage stage;
+    bool is_loose;
     struct task tasks[MOST_TASKS];
     int count;
 };
@@ -37,6 +44,14 @@ bool campaign_is_over(const struct campaign *campaign)
                            (double)(labeling_fits(&lead->best) ? lead->best.cost : COST_FORBIDDEN),
                            (double)MIN(campaign->bound, worker_cutoff(lead)));
     return campaign->bound >= worker_target(lead) || meter_spent(&lead->meter);
+}
+
+bool campaign_is_loose(const struct campaign *campaign)
+{
+    double priced, bound = (double)campaign->root.bound;
+    master_restrict(&campaign->lead->master, NULL);
+    master_cheapest(&campaign->lead->master, campaign->root.prices, &priced);
+    return priced - bound >= ((double)worker_cutoff(campaign->lead) - bound) / 3;
 }
 
 /* Among equal bounds the newest comes first, which leads to a leaf. */
@@ -86,7 +101,7 @@ static void run_task(void *context, int index)
     if (batch->stage == STAGE_TREE)
         task->child_count = branch_expand(worker, root, &task->branch, task->children);
     else if (batch->stage == STAGE_DIVE)
-        dive(worker, root, index % 2);
+        dive(worker, root, dives[batch->is_loose][index]);
     else
         search_neighbourhood(worker, root);
 }
@@ -128,6 +143,7 @@ void campaign_run_batch(struct campaign *campaign, enum stage stage)
     struct meter whole = lead->meter;
     struct labeling before = lead->best;
     int64_t open_before = before.cost - campaign->bound;
+    batch.is_loose = campaign_is_loose(campaign);
     if (stage == STAGE_TREE)
         take_branches(&batch);
     brief_workers(&batch, whole);

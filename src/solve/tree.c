@@ -27,11 +27,6 @@ static bool is_alive(const struct worker *worker, const struct group *group, int
     return worker->domains.alive[group->first_label + (size_t)label];
 }
 
-static double priced_bytes(const struct worker *worker, const struct group *group, int label)
-{
-    return worker->relaxation.priced[group->first_label + (size_t)label] - (double)group->costs[label];
-}
-
 /* The variance of a group's priced bytes over the mix; zero unless it has live labels on both sides of the
  * mean. */
 static double mixed_variance(const struct worker *worker, int g, double *mean)
@@ -42,14 +37,15 @@ static double mixed_variance(const struct worker *worker, int g, double *mean)
     *mean = 0;
     for (const struct column *column = columns; column < end; column++)
         if (column->weight > 0)
-            *mean += column->weight * priced_bytes(worker, group, column->labels[g]);
+            *mean += column->weight * priced_bytes(&worker->relaxation, group, column->labels[g]);
     for (const struct column *column = columns; column < end; column++) {
-        double away = column->weight > 0 ? priced_bytes(worker, group, column->labels[g]) - *mean : 0;
+        double away =
+            column->weight > 0 ? priced_bytes(&worker->relaxation, group, column->labels[g]) - *mean : 0;
         variance += column->weight * away * away;
     }
     int above = 0;
     for (int label = 0; label < group->label_count; label++)
-        above += is_alive(worker, group, label) && priced_bytes(worker, group, label) > *mean;
+        above += is_alive(worker, group, label) && priced_bytes(&worker->relaxation, group, label) > *mean;
     bool divides = above > 0 && above < worker->domains.live_count[g];
     return divides && variance > 1e-12 * *mean * *mean ? variance : 0;
 }
@@ -81,7 +77,7 @@ static void add_memory_split(struct splitter *splitter)
         return;
     bool *side = add_split(splitter, chosen);
     for (int label = 0; label < worker->model->groups[chosen].label_count; label++)
-        side[label] = priced_bytes(worker, &worker->model->groups[chosen], label) > threshold;
+        side[label] = priced_bytes(&worker->relaxation, &worker->model->groups[chosen], label) > threshold;
 }
 
 /* Fills in what each label of a group would pay if every neighbour chose to suit `pole`. */

@@ -27,6 +27,9 @@ struct campaign {
 struct worker *campaign_worker(struct campaign *campaign, const struct model *model, int index);
 /* Whether the gap is met or the meter spent. It also reports progress. */
 bool campaign_is_over(const struct campaign *campaign);
+/* Whether much of the root's gap is there at its own prices, and so is the relaxation's doing and not
+ * memory's. */
+bool campaign_is_loose(const struct campaign *campaign);
 /* One task of a stage on each worker, from the root as it was last saved. */
 void campaign_run_batch(struct campaign *campaign, enum stage stage);
 /* Opens the tree, and shares the work between the stages until the campaign is over. */

@@ -32,7 +32,7 @@ bool contraction_find(struct store *store, const struct model *model, struct map
 
 /* Remembers answers between groups and rounds. */
 struct dominance {
-    struct map margins, verdicts;
+    struct map verdicts;
     VEC(const void *) key;
     int64_t work;
 };

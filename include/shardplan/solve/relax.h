@@ -41,6 +41,11 @@ void relaxation_round(struct relaxation *relaxation, struct domains *domains, in
 /* The work of one sweep. */
 int64_t sweep_work(const struct model *model);
 
+static inline double priced_bytes(const struct relaxation *relaxation, const struct group *group, int label)
+{
+    return relaxation->priced[group->first_label + (size_t)label] - (double)group->costs[label];
+}
+
 static inline double load_price(const struct relaxation *relaxation, const struct load *load)
 {
     return relaxation->price_sums[load->end] - relaxation->price_sums[load->first];

@@ -93,8 +93,13 @@ int64_t ascend_prices(struct worker *worker, double *prices);
  * COST_FORBIDDEN if no labeling is permitted. */
 int64_t squeeze(struct worker *worker, int rounds, double close_enough);
 
-/* Pins groups a few at a time, passing messages in between, to get out of a fractional relaxation. */
-void dive(struct worker *worker, const struct root *root, bool near_best);
+enum dive_kind {
+    DIVE_FREE,      /* pins the groups with the most links, a few at a time, with sweeps in between */
+    DIVE_NEAR_BEST, /* the same, but some of them as the best labeling has them */
+    DIVE_SPLICE,    /* joins a part of a labeling that overflows to the rest of one that has room */
+};
+
+void dive(struct worker *worker, const struct root *root, enum dive_kind kind);
 /* Searches around the best labeling under disturbed prices. */
 void search_neighbourhood(struct worker *worker, const struct root *root);
 /* Takes what can still be gained at no price, however little. */

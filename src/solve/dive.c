@@ -1,0 +1,217 @@
+/* Dives narrow the domains by a guess until the relaxation rounds well, and then price what is left. */
+#include <math.h>
+
+#include "shardplan/solve/heap.h"
+#include "shardplan/solve/worker.h"
+
+#define SPLICE_MARGIN 0.1 /* the most of the room that a splice leaves for its seam */
+enum { DIVE_SHARE = 24, DIVE_LEAST_PINS = 15, DIVE_SWEEPS = 6, DIVE_GROWTH = 3, DIVE_ROUNDS = 3 };
+
+/* False if no labeling is permitted. */
+static bool sweep(struct worker *worker, int sweeps)
+{
+    struct sweep_limits limits = {sweeps, INFINITY, 0};
+    return relaxation_sweep(&worker->relaxation, &worker->domains, limits, &worker->meter) < INFINITY;
+}
+
+static void try_pin(struct domains *domains, int group, int label)
+{
+    size_t mark = domains->trail_length;
+    domains_pin(domains, group, label);
+    if (!domains_propagate(domains))
+        domains_undo(domains, mark);
+}
+
+/* The groups with the most links, shuffled a little. Once they are pinned, what is left is nearly a forest.
+ */
+static struct ranked *hubs_first(struct worker *worker, struct arena *scratch)
+{
+    const struct model *model = worker->model;
+    struct ranked *order = NEW(scratch, struct ranked, model->group_count);
+    for (int g = 0; g < model->group_count; g++)
+        order[g] = (struct ranked){-model->groups[g].arcs.count * (0.3 + random_unit(&worker->random)), g};
+    ranked_sort(order, model->group_count);
+    return order;
+}
+
+/* Pins groups to their best beliefs in growing batches. False if that leaves no permitted labeling. */
+static bool pin_in_batches(struct worker *worker, const struct ranked *order, int count)
+{
+
+    for (int next = 0, batch = 1; next < count && !meter_spent(&worker->meter); batch *= DIVE_GROWTH) {
+        for (int end = MIN(count, next + batch); next < end; next++) {
+            const struct group *group = &worker->model->groups[order[next].item];
+            try_pin(&worker->domains, order[next].item,
+                    domains_best(&worker->domains, group, worker->relaxation.beliefs + group->first_label));
+        }
+        if (!sweep(worker, DIVE_SWEEPS))
+            return false;
+    }
+    return true;
+}
+
+/* Pins some of the groups to the best labeling, and leaves the others in `order`. Returns how many they are.
+ */
+static int pin_to_best(struct worker *worker, struct ranked *order, int count)
+{
+    double kept = random_unit(&worker->random);
+    int left = 0;
+    for (int i = 0; i < count; i++) {
+        if (random_unit(&worker->random) < kept)
+            try_pin(&worker->domains, order[i].item, worker->best.labels[order[i].item]);
+        else
+            order[left++] = order[i];
+    }
+    return left;
+}
+
+static bool pin_hubs(struct worker *worker, bool near_best, struct arena *scratch)
+{
+    struct ranked *order = hubs_first(worker, scratch);
+    int groups = worker->model->group_count, pins = MIN(groups, MAX(DIVE_LEAST_PINS, groups / DIVE_SHARE));
+    if (near_best)
+        pins = pin_to_best(worker, order, pins);
+    return sweep(worker, near_best ? DIVE_SWEEPS : 1) && pin_in_batches(worker, order, pins);
+}
+
+/* The labelings of a mix that hold the least and the most priced bytes. */
+struct extremes {
+    const int *labels[2];
+    double bytes[2];
+};
+
+static bool find_extremes(struct worker *worker, struct extremes *extremes, struct arena *scratch)
+{
+    const struct model *model = worker->model;
+    const int *mixed[MOST_PARENTS];
+    master_restrict(&worker->master, NULL);
+    master_solve(&worker->master, 2 * worker->relaxation.price_sums[model->row_count],
+                 NEW(scratch, double, model->row_count), &worker->meter);
+    *extremes = (struct extremes){.bytes = {INFINITY, -INFINITY}};
+    for (int m = master_mixed(&worker->master, mixed, MOST_PARENTS) - 1; m >= 0; m--) {
+        double bytes = 0;
+        for (int g = 0; g < model->group_count; g++)
+            bytes += priced_bytes(&worker->relaxation, &model->groups[g], mixed[m][g]);
+        for (int side = 0; side < 2; side++) {
+            if (side ? bytes > extremes->bytes[1] : bytes < extremes->bytes[0]) {
+                extremes->bytes[side] = bytes;
+                extremes->labels[side] = mixed[m];
+            }
+        }
+    }
+    return extremes->bytes[0] < worker->relaxation.rebate && worker->relaxation.rebate < extremes->bytes[1];
+}
+
+/* Keeps a group's labels that hold more priced bytes than the threshold, or else the others. */
+static void try_side(struct worker *worker, int g, double threshold, bool above)
+{
+    const struct group *group = &worker->model->groups[g];
+    size_t mark = worker->domains.trail_length;
+    for (int label = 0; label < group->label_count; label++)
+        if ((priced_bytes(&worker->relaxation, group, label) > threshold) != above)
+            domains_remove(&worker->domains, g, label);
+    if (!domains_propagate(&worker->domains))
+        domains_undo(&worker->domains, mark);
+}
+
+/* All the groups, nearest to `first` first. Passing through a group with many links counts as far, or the
+ * groups that all layers share would make every layer a neighbour. */
+static int *order_by_distance(const struct model *model, int first, struct arena *scratch)
+{
+    int *order = NEW(scratch, int, model->group_count), count = 0;
+    bool *reached = NEW(scratch, bool, model->group_count);
+    struct heap frontier = {0};
+    for (int i = 0; i < model->group_count; i++) {
+        heap_push(scratch, &frontier, 0, (first + i) % model->group_count);
+        while (frontier.entries.count) {
+            struct ranked next = heap_pop(&frontier);
+            const struct group *group = &model->groups[next.item];
+            if (reached[next.item])
+                continue;
+            reached[next.item] = true;
+            order[count++] = next.item;
+            EACH (arc, group->arcs)
+                if (!reached[arc->other])
+                    heap_push(scratch, &frontier, next.key + (double)group->arcs.count * group->arcs.count,
+                              arc->other);
+        }
+    }
+    return order;
+}
+
+/* Most often from one end of the model, which leaves one seam and not two. */
+static const int *random_order(struct worker *worker, struct arena *scratch)
+{
+    const struct model *model = worker->model;
+    const int *order = order_by_distance(model, random_below(&worker->random, model->group_count), scratch);
+    for (int turns = random_below(&worker->random, 3); turns > 0; turns--)
+        order = order_by_distance(model, order[model->group_count - 1], scratch);
+    worker->meter.work += 200 * (int64_t)(model->group_count + model->links.count);
+    return order;
+}
+
+/* Equal layers change their plan at one price, all together, so no price finds a plan that changes only some.
+ * This makes a run of groups hold memory as the heavy extreme does, for as long as that fits, and the rest as
+ * the light. */
+static bool splice(struct worker *worker, struct arena *scratch)
+{
+    const struct model *model = worker->model;
+    const struct relaxation *relaxation = &worker->relaxation;
+    struct extremes extremes;
+    if (!find_extremes(worker, &extremes, scratch))
+        return false;
+    double difference = extremes.bytes[1] - extremes.bytes[0],
+           noticeable = difference / model->group_count / 4;
+    double room = relaxation->rebate - extremes.bytes[0];
+    room *= 1 - SPLICE_MARGIN * random_unit(&worker->random) * random_unit(&worker->random);
+    const int *order = random_order(worker, scratch);
+    for (int i = 0; i < model->group_count; i++) {
+        int g = order[i];
+        double light = priced_bytes(relaxation, &model->groups[g], extremes.labels[0][g]);
+        double heavy = priced_bytes(relaxation, &model->groups[g], extremes.labels[1][g]);
+        room -= room < 0 ? 0 : heavy - light;
+        if (heavy - light > noticeable)
+            try_side(worker, g, room < 0 ? light + (heavy - light) / 16 : (light + heavy) / 2, room >= 0);
+    }
+    return sweep(worker, 2 * DIVE_SWEEPS);
+}
+
+/* Rounds, fuses the result with the best labeling and, if it has promise, moves the prices to make it fit. */
+static void surface(struct worker *worker, const struct root *root, struct arena *scratch)
+{
+    const struct model *model = worker->model;
+    int *labels = NEW(scratch, int, model->group_count);
+    relaxation_round(&worker->relaxation, &worker->domains, labels);
+    polish_labels(worker,
+                  &(struct polish){.scores = worker->relaxation.beliefs, .reach = ANY_SCORE, .width = 6},
+                  labels);
+    int *fused = COPY(scratch, int, labels, model->group_count);
+    polish_labels(worker, &(struct polish){.other = worker->best.labels}, fused);
+    const int *parents[MOST_PARENTS] = {labels, fused};
+    int count = 2;
+    for (int p = 0; p < count; p++) {
+        master_add(&worker->master, parents[p], &worker->meter);
+        adopt_changes(worker, parents[p]);
+    }
+    if (root->bound >= worker_target(worker))
+        return;
+    master_restrict(&worker->master, &worker->domains);
+    if (model->row_count && priced_value(worker, fused) < (double)worker_target(worker)) {
+        double *prices = COPY(scratch, double, root->prices, model->row_count);
+        find_prices(worker, prices, (struct price_search){root->bound, DIVE_ROUNDS, DIVE_SWEEPS, true, true});
+        count += master_mixed(&worker->master, parents + count, MOST_PARENTS - 1 - count);
+    }
+    recombine(worker, parents, count);
+}
+
+void dive(struct worker *worker, const struct root *root, enum dive_kind kind)
+{
+    struct arena *scratch = arena_new();
+    worker_restart(worker, root, root->domains, root->prices);
+    bool spliced = kind == DIVE_SPLICE && splice(worker, scratch);
+    if (kind == DIVE_SPLICE && !spliced)
+        worker_restart(worker, root, root->domains, root->prices);
+    if (spliced || pin_hubs(worker, kind == DIVE_NEAR_BEST, scratch))
+        surface(worker, root, scratch);
+    arena_free(scratch);
+}
