@@ -132,19 +132,31 @@ static void rule_attention(struct rule *rule, const struct instr *instr)
         share_heads(rule, instr);
 }
 
+/* A name that ends with a star stands for a family. */
 static const struct {
-    const char *prefix;
+    const char *name;
     rule_function *rule;
 } targets[] = {
-    {"__cudnn$fmha", rule_attention}, {"lapack_", rule_batched},
-    {"blas_", rule_batched},          {"cusolver_", rule_batched},
-    {"cusparse_", rule_batched},      {"cu_lu_pivots_to_permutation", rule_batched},
-    {"hipsolver_", rule_batched},     {"hip_lu_pivots_to_permutation", rule_batched},
-    {"TopK", rule_select_top},        {"mhlo.topk", rule_select_top},
-    {"ApproxTopK", rule_select_top},  {"PartialReduce", rule_select_top},
-    {"Qr", rule_decomposition},       {"ProductOfElementaryHouseholderReflectors", rule_decomposition},
-    {"Eigh", rule_decomposition},     {"LuDecomposition", rule_decomposition},
+    {"__cudnn$fmha*", rule_attention}, {"lapack_*", rule_batched},
+    {"blas_*", rule_batched},          {"cusolver_*", rule_batched},
+    {"cusparse_*", rule_batched},      {"cu_lu_pivots_to_permutation", rule_batched},
+    {"hipsolver_*", rule_batched},     {"hip_lu_pivots_to_permutation", rule_batched},
+    {"TopK", rule_select_top},         {"mhlo.topk", rule_select_top},
+    {"ApproxTopK", rule_select_top},   {"PartialReduce", rule_select_top},
+    {"Qr", rule_decomposition},        {"ProductOfElementaryHouseholderReflectors", rule_decomposition},
+    {"Eigh", rule_decomposition},      {"LuDecomposition", rule_decomposition},
 };
+
+static rule_function *built_in_rule(const char *target)
+{
+    for (int i = 0; i < COUNT(targets); i++) {
+        const char *name = targets[i].name;
+        size_t length = strcspn(name, "*");
+        if (strncmp(target, name, length) == 0 && (name[length] || !target[length]))
+            return targets[i].rule;
+    }
+    return NULL;
+}
 
 void rule_custom_call(struct rule *rule, const struct instr *instr)
 {
@@ -154,11 +166,8 @@ void rule_custom_call(struct rule *rule, const struct instr *instr)
             return;
         *rule = rule_new(rule->arena, instr);
     }
-    rule->known = false;
-    for (int i = 0; i < COUNT(targets) && !rule->known; i++) {
-        rule->known = instr->operand_count > 0 && instr->result_count > 0 &&
-                      strncmp(instr->target, targets[i].prefix, strlen(targets[i].prefix)) == 0;
-        if (rule->known)
-            targets[i].rule(rule, instr);
-    }
+    rule_function *built_in = built_in_rule(instr->target);
+    rule->known = built_in && instr->operand_count > 0 && instr->result_count > 0;
+    if (rule->known)
+        built_in(rule, instr);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "shardplan/base/map.h"
+#include "shardplan/base/text.h"
 #include "shardplan/ir/rules.h"
 
 enum { UNSIZED = -1 };
@@ -65,16 +66,14 @@ static bool misfit(struct parser *parser, const char *what)
 {
     const struct instr *instr = parser->rule->instr;
     struct arena *arena = parser->rule->arena;
-    const char *shapes = "";
+    struct text shapes = {.arena = arena};
     for (int i = 0; i < instr->operand_count; i++)
-        shapes = arena_printf(arena, "%s%s%s", shapes, i ? ", " : "",
-                              shape_text(arena, instr->operands[i]->shape));
+        text_printf(&shapes, "%s%s", i ? ", " : "", shape_text(arena, instr->operands[i]->shape));
     for (int i = 0; i < instr->result_count; i++)
-        shapes = arena_printf(arena, "%s%s%s", shapes, i ? ", " : " -> ",
-                              shape_text(arena, instr->results[i].shape));
+        text_printf(&shapes, "%s%s", i ? ", " : " -> ", shape_text(arena, instr->results[i].shape));
     return diag_error(parser->diag, parser->place, "the rule '%s' does not suit '%s': %s", parser->text,
                       instr->name, what) ||
-           diag_hint(parser->diag, "the call is %s", shapes);
+           diag_hint(parser->diag, "the call is %s", text_string(&shapes));
 }
 
 static struct name *name_for(struct parser *parser, const char *text)
@@ -323,7 +322,7 @@ bool rule_parse(struct rule *rule, const char *text, struct place place, struct 
     if (!(is_shardy ? read_shardy(&parser) : read_einsum(&parser)))
         return false;
     /* A call that carries Shardy's rule has a partitioner of its own. */
-    rule->runs_per_shard = !is_shardy && !rule->instr->has_side_effect;
+    rule->runs_per_shard = !is_shardy;
     /* Code that knows nothing of padding would compute with it. */
     EACH (factor, rule->factors)
         factor->even = true;

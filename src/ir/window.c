@@ -2,7 +2,7 @@
 #include "shardplan/ir/window.h"
 
 /* Beyond this many steps, taps are estimated. */
-static const double MAX_TAP_STEPS = 1 << 20;
+static const double MAX_TAP_STEPS = 1 << 16;
 
 static int64_t entry(const struct instr *instr, enum attr_key key, int dimension, int64_t absent)
 {

@@ -124,6 +124,7 @@ static const struct {
      "rhs_group_dims={0}",
      "_a,_ab,_->_b reduction=a"},
     {"f32[8,4]", "f32[8,4] " CALL("mine"), "no rule"},
+    {"f32[8,4,4]", "f32[8,4,4] " CALL("QrCode"), "no rule"},
     {"f32[8,4]", "(f32[8,4], s32[8,4]) " CALL("TopK"), "a_->a_,a_"},
     {"f32[32,8] s32[32,8] f32[] s32[]", "(f32[2,8], s32[2,8]) " CALL("ApproxTopK"), "_a,_a,,->_a,_a"},
     {"f32[8,4,4]", "(f32[8,4,4], f32[8,4]) " CALL("Eigh"), "a__->a__,a_"},
