@@ -153,8 +153,19 @@ START_TEST(marks_are_those_that_xla_follows)
 }
 END_TEST
 
+START_TEST(hlo_with_a_ragged_dot_is_warned_of)
+{
+    const char *graph = scratch_file(
+        "graph", "ENTRY e { a = f32[16,8] parameter(0)  w = f32[4,8,24] parameter(1)"
+                 " g = s32[4] parameter(2)  r = f32[16,24] ragged-dot(a, w, g), lhs_contracting_dims={1},"
+                 " rhs_contracting_dims={1}, lhs_ragged_dims={0}, rhs_group_dims={0} }");
+    assert_contains(run_command("%s --mesh 2 --emit hlo", graph).err, "[needs-shardy]");
+}
+END_TEST
+
 SUITE(spell)
 {
+    tcase_add_test(tc, hlo_with_a_ragged_dot_is_warned_of);
     tcase_add_test(tc, a_gather_may_index_every_dimension);
     tcase_add_test(tc, a_reshard_across_three_dimensions_never_gathers);
     tcase_add_test(tc, a_reshape_that_moves_elements_is_not_free);

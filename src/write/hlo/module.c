@@ -247,11 +247,25 @@ static bool write_module(struct hlo_writer *writer)
     return write_function(writer, graph->entry, &signature->parameters, &signature->result) != NULL;
 }
 
+static void warn_of_ragged_dot(const struct graph *graph, struct diag *diag)
+{
+    EACH (instr, graph->instrs) {
+        if ((*instr)->op == OP_RAGGED_DOT) {
+            diag_warn(diag, "needs-shardy", (*instr)->results->name,
+                      "XLA partitions a ragged-dot such as '%s' only under Shardy; plan the StableHLO "
+                      "program, and use --emit stablehlo",
+                      (*instr)->name);
+            return;
+        }
+    }
+}
+
 bool write_hlo(struct text *out, const struct plan *plan, struct diag *diag)
 {
     struct arena *arena = arena_new();
     struct hlo_writer writer = {arena,           diag, plan_spell(arena, plan), out, {.arena = arena},
                                 {.arena = arena}};
+    warn_of_ragged_dot(plan->graph, diag);
     bool ok = write_module(&writer);
     arena_free(arena);
     return ok;
