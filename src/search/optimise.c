@@ -12,10 +12,12 @@
 
 enum {
     MOST_ROUNDS = 12,
+    MOST_PROBES = 4,
     /* A problem of so few labels is solved in a moment, so its solutions can be tried one by one. */
     TINY_PROBLEM = 1000,
     MOST_RANKING_SOLVES = 500,
 };
+#define CLOSE_PEAK 1.01    /* a peak this near the estimate is not worth lowering */
 #define FIRST_MARGIN 0.001 /* of the budget; it doubles each round */
 #define TIE_MARGIN 5e-7    /* what tie-breaks add to a reported gap */
 #define ROUGH_GAP 1e-3     /* enough to see whether the fastest plan fits */
@@ -180,10 +182,51 @@ static bool tighten(struct optimiser *optimiser)
     return true;
 }
 
+static bool is_in_search_of_fit(const struct optimiser *optimiser)
+{
+    return !best_fits(optimiser->best) && latest_is_over_budget(optimiser);
+}
+
+static bool solve_afresh(struct optimiser *optimiser, int64_t limit)
+{
+    optimiser->problem.limit = limit;
+    optimiser->solution.labels = NULL;
+    return solve_and_offer(optimiser, ROUGH_GAP, 0.5);
+}
+
+/* The plan of least estimated peak leans on whatever the estimate misses, such as the stops of a long route.
+ * Cheap plans under limits a little above it have few reshards, and so often a lower real peak. */
+static bool probe_above_least_estimate(struct optimiser *optimiser)
+{
+    int64_t low = optimiser->solution.peak, high = optimiser->best->last_peak;
+    for (int probe = 0;
+         probe < MOST_PROBES && (double)high > CLOSE_PEAK * (double)low && is_in_search_of_fit(optimiser);
+         probe++) {
+        int64_t limit = low + (high - low) / 2;
+        if (!solve_afresh(optimiser, limit))
+            return false;
+        if (optimiser->best->last_peak < high)
+            high = optimiser->best->last_peak;
+        else
+            low = limit;
+    }
+    return true;
+}
+
+/* It starts afresh and ignores the budget, so that the peak that an error names is found again when the user
+ * gives that as the budget. */
+static bool lower_the_peak(struct optimiser *optimiser)
+{
+    if (!is_in_search_of_fit(optimiser))
+        return true;
+    return (optimiser->options->budget_is_soft || solve_afresh(optimiser, 0)) &&
+           probe_above_least_estimate(optimiser);
+}
+
 static bool solve_with_memory(struct optimiser *optimiser)
 {
     return open_space(optimiser, true) && solve_and_offer(optimiser, optimiser->options->gap, 0.7) &&
-           try_in_order(optimiser) && tighten(optimiser);
+           try_in_order(optimiser) && tighten(optimiser) && lower_the_peak(optimiser);
 }
 
 bool search_optimise(struct best *best, const struct search_settings *settings, struct diag *diag)

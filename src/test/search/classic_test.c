@@ -100,10 +100,22 @@ START_TEST(a_budget_out_of_reach_names_the_least_peak)
     assert_contains(result.err, "no plan fits the memory budget of 50");
     assert_contains(result.err, "(proved)");
     assert_contains(result.err, "f32[16384,2048]");
-    const char *peak = strchr(strstr(result.err, "least peak"), '(') + 1;
-    json_t *plan = command_json("testdata/graphs/adam.json --mesh 8 --memory-budget %.*s",
-                                (int)strcspn(peak, " "), peak);
-    ck_assert_double_le(plan_figure(plan, "peak_memory_bytes"), strtod(peak, NULL));
+}
+END_TEST
+
+static const char *const squeezed_graphs[] = {"graphs/adam.json", "models/dropout_train.hlo.gz",
+                                              "models/gpt2_decode.hlo.gz"};
+
+START_TEST(the_least_peak_serves_as_a_budget)
+{
+    const char *start =
+        arena_printf(test_arena, "testdata/%s --mesh 2x4 --profile " SLOW_DEVICE, squeezed_graphs[_i]);
+    const char *message = strstr(run_command("%s --memory-budget 1KiB", start).err, "least peak");
+    ck_assert_ptr_nonnull(message);
+    double peak = strtod(message + strcspn(message, "(") + 1, NULL);
+    ck_assert_double_le(
+        plan_figure(command_json("%s --memory-budget %.0f", start, peak), "peak_memory_bytes"), peak);
+    ck_assert_int_eq(run_command("%s --memory-budget %.0f", start, 0.98 * peak).status, 3);
 }
 END_TEST
 
@@ -141,6 +153,7 @@ SUITE(classic)
     tcase_add_test(tc, experts_are_reached_by_all_to_all);
     tcase_add_test(tc, optimizer_state_is_split_before_weights);
     tcase_add_test(tc, a_budget_out_of_reach_names_the_least_peak);
+    tcase_add_loop_test(tc, the_least_peak_serves_as_a_budget, 0, COUNT(squeezed_graphs));
     tcase_add_test(tc, a_budget_that_nobody_gave_only_warns);
     tcase_add_loop_test(tc, real_models_are_split, 0, COUNT(training_graphs));
 }
