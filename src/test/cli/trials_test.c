@@ -120,6 +120,19 @@ START_TEST(named_axes_are_kept)
 }
 END_TEST
 
+START_TEST(rules_hold_in_every_trial_and_warnings_come_once)
+{
+    const char *graph = scratch_file("graph.hlo", "HloModule m\nENTRY e { a = f32[8] parameter(0)\n"
+                                                  "b = f32[8] custom-call(a), custom_call_target=\"ruled\"\n"
+                                                  "c = f32[8] custom-call(b), custom_call_target=\"bare\" }");
+    const char *rules = scratch_file("rules.yaml", "rules: [{target: ruled, rule: i->i}]");
+    struct command_result result = run_command("sweep %s --devices 8 --pins %s", graph, rules);
+    ck_assert_int_eq(result.status, 0);
+    ck_assert_int_eq(count_occurrences(result.err, "[no-rule]"), 1);
+    assert_contains(result.err, "bare");
+}
+END_TEST
+
 START_TEST(no_plan_at_all_is_status_3)
 {
     struct command_result result = run_command("sweep " SAMPLE_GRAPH " --devices 2 --memory-budget 1MiB");
@@ -171,6 +184,7 @@ SUITE(trials)
     tcase_add_loop_test(tc, time_never_rises_with_memory, 0, COUNT(budget_sweeps));
     tcase_add_test(tc, a_sweep_is_the_same_on_any_threads);
     tcase_add_test(tc, named_axes_are_kept);
+    tcase_add_test(tc, rules_hold_in_every_trial_and_warnings_come_once);
     tcase_add_test(tc, no_plan_at_all_is_status_3);
     tcase_add_test(tc, budgets_are_spread_over_the_range);
     tcase_add_loop_test(tc, a_mistake_is_named, 0, COUNT(mistakes));
