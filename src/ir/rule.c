@@ -31,26 +31,43 @@ int rule_add_factor(struct rule *rule, int64_t size, enum factor_kind kind)
     return rule->factors.count - 1;
 }
 
+int rule_array_count(const struct rule *rule)
+{
+    return rule->instr->operand_count + rule->instr->result_count;
+}
+
+struct rule_array rule_array(const struct rule *rule, int number)
+{
+    const struct instr *instr = rule->instr;
+    int result = number - instr->operand_count;
+    if (result < 0)
+        return (struct rule_array){false, number, instr->operands[number]->shape, rule->operands[number]};
+    return (struct rule_array){true, result, instr->results[result].shape, rule->results[result]};
+}
+
+void rule_map(struct rule *rule, struct dimension_map *dimension, int factor)
+{
+    PUSH(rule->arena, dimension->factors, factor);
+}
+
 void rule_map_operand(struct rule *rule, int operand, int dimension, int factor)
 {
-    PUSH(rule->arena, rule->operands[operand][dimension].factors, factor);
+    rule_map(rule, &rule->operands[operand][dimension], factor);
 }
 
 void rule_map_result(struct rule *rule, int result, int dimension, int factor)
 {
-    PUSH(rule->arena, rule->results[result][dimension].factors, factor);
+    rule_map(rule, &rule->results[result][dimension], factor);
 }
 
 int rule_share_dimension(struct rule *rule, int dimension, int64_t size)
 {
-    const struct instr *instr = rule->instr;
     int factor = rule_add_factor(rule, size, FACTOR_PARALLEL);
-    for (int i = 0; i < instr->operand_count; i++)
-        if (dimension < instr->operands[i]->shape.rank)
-            rule_map_operand(rule, i, dimension, factor);
-    for (int i = 0; i < instr->result_count; i++)
-        if (dimension < instr->results[i].shape.rank)
-            rule_map_result(rule, i, dimension, factor);
+    for (int i = 0; i < rule_array_count(rule); i++) {
+        struct rule_array array = rule_array(rule, i);
+        if (dimension < array.shape.rank)
+            rule_map(rule, &array.maps[dimension], factor);
+    }
     return factor;
 }
 

@@ -18,7 +18,7 @@ struct indexing {
 static void map_all(struct rule *rule, struct arrays arrays, int dimension, int factor)
 {
     for (int i = 0; i < arrays.count; i++)
-        PUSH(rule->arena, arrays.maps[i][dimension].factors, factor);
+        rule_map(rule, &arrays.maps[i][dimension], factor);
 }
 
 static void map_table(struct rule *rule, const struct indexing *indexing, int dimension, int factor)

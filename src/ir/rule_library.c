@@ -23,41 +23,32 @@ void rule_matrices(struct rule *rule, const struct instr *instr)
     share_leading(rule, shape, shape.rank - 2);
 }
 
-static struct shape array_shape(const struct instr *instr, int number)
+static bool is_workspace(struct rule_array array)
 {
-    int result = number - instr->operand_count;
-    return result < 0 ? instr->operands[number]->shape : instr->results[result].shape;
+    return array.is_result && array.shape.rank == 1 && array.shape.type->bits == 8;
 }
 
-static struct dimension_map *array_maps(const struct rule *rule, int number)
+static int add_even_factor(struct rule *rule, int64_t size)
 {
-    int result = number - rule->instr->operand_count;
-    return result < 0 ? rule->operands[number] : rule->results[result];
-}
-
-static bool is_workspace(const struct instr *instr, int number)
-{
-    struct shape shape = array_shape(instr, number);
-    return number >= instr->operand_count && shape.rank == 1 && shape.type->bits == 8;
+    int factor = rule_add_factor(rule, size, FACTOR_PARALLEL);
+    rule->factors.at[factor].even = true;
+    return factor;
 }
 
 /* Shares a dimension among all arrays but workspaces, if each has it in the same size. */
-static bool share_if_alike(struct rule *rule, const struct instr *instr, int dimension)
+static bool share_if_alike(struct rule *rule, int dimension)
 {
-    int arrays = instr->operand_count + instr->result_count;
-    struct shape first = array_shape(instr, 0);
-    for (int i = 0; i < arrays; i++) {
-        struct shape shape = array_shape(instr, i);
-        bool alike =
-            dimension < MIN(shape.rank, first.rank) && shape.size[dimension] == first.size[dimension];
-        if (!alike && (i == 0 || !is_workspace(instr, i)))
+    struct shape first = rule_array(rule, 0).shape;
+    for (int i = 0; i < rule_array_count(rule); i++) {
+        struct rule_array array = rule_array(rule, i);
+        bool alike = dimension < array.shape.rank && array.shape.size[dimension] == first.size[dimension];
+        if (!alike && !is_workspace(array))
             return false;
     }
-    int factor = rule_add_factor(rule, first.size[dimension], FACTOR_PARALLEL);
-    rule->factors.at[factor].even = true;
-    for (int i = 0; i < arrays; i++)
-        if (!is_workspace(instr, i))
-            PUSH(rule->arena, array_maps(rule, i)[dimension].factors, factor);
+    int factor = add_even_factor(rule, first.size[dimension]);
+    for (int i = 0; i < rule_array_count(rule); i++)
+        if (!is_workspace(rule_array(rule, i)))
+            rule_map(rule, &rule_array(rule, i).maps[dimension], factor);
     return true;
 }
 
@@ -75,49 +66,51 @@ void rule_select_top(struct rule *rule, const struct instr *instr)
     rule_run_per_shard(rule);
 }
 
-static void share_batch(struct rule *rule, const struct instr *instr, int64_t count)
+static void share_batch(struct rule *rule, int64_t count)
 {
     int dimension = 0;
-    while (dimension < count && share_if_alike(rule, instr, dimension))
+    while (dimension < count && share_if_alike(rule, dimension))
         dimension++;
 }
 
 /* One of XLA's own decompositions of a batch of matrices. */
 static void rule_decomposition(struct rule *rule, const struct instr *instr)
 {
-    share_batch(rule, instr, instr->operands[0]->shape.rank - 2);
+    share_batch(rule, instr->operands[0]->shape.rank - 2);
     rule_run_per_shard(rule);
 }
 
 /* XLA splits a LAPACK or cuSOLVER call by the batch dimensions that it declares, and no other. */
 static void rule_batched(struct rule *rule, const struct instr *instr)
 {
-    share_batch(rule, instr, attr_int(instr, ATTR_NUM_BATCH_DIMS, 0));
+    share_batch(rule, attr_int(instr, ATTR_NUM_BATCH_DIMS, 0));
 }
 
 /* Where an array of a cuDNN attention has its heads. Results and statistics have them second; so have
  * queries, keys and values, unless they are laid out with the tokens second. */
-static int heads_dimension(const struct instr *instr, int number)
+static int heads_dimension(const struct instr *instr, struct rule_array array)
 {
     bool tokens_second = instr->operands[0]->shape.size[1] != instr->results[0].shape.size[1];
-    return tokens_second && number < instr->operand_count && array_shape(instr, number).rank == 4 ? 2 : 1;
+    return tokens_second && !array.is_result && array.shape.rank == 4 ? 2 : 1;
 }
 
 /* The factor is the key heads, of which each serves a run of query heads. */
 static void share_heads(struct rule *rule, const struct instr *instr)
 {
-    int arrays = instr->operand_count + instr->result_count;
-    int64_t heads = instr->operands[1]->shape.size[heads_dimension(instr, 1)];
-    for (int i = 0; i < arrays; i++) {
-        struct shape shape = array_shape(instr, i);
-        if (heads == 0 || (shape.rank > 2 && shape.size[heads_dimension(instr, i)] % heads != 0))
+    struct rule_array keys = rule_array(rule, 1);
+    int64_t heads = keys.shape.size[heads_dimension(instr, keys)];
+    for (int i = 0; i < rule_array_count(rule); i++) {
+        struct rule_array array = rule_array(rule, i);
+        if (heads == 0 ||
+            (array.shape.rank > 2 && array.shape.size[heads_dimension(instr, array)] % heads != 0))
             return;
     }
-    int factor = rule_add_factor(rule, heads, FACTOR_PARALLEL);
-    rule->factors.at[factor].even = true;
-    for (int i = 0; i < arrays; i++)
-        if (array_shape(instr, i).rank > 2)
-            PUSH(rule->arena, array_maps(rule, i)[heads_dimension(instr, i)].factors, factor);
+    int factor = add_even_factor(rule, heads);
+    for (int i = 0; i < rule_array_count(rule); i++) {
+        struct rule_array array = rule_array(rule, i);
+        if (array.shape.rank > 2)
+            rule_map(rule, &array.maps[heads_dimension(instr, array)], factor);
+    }
 }
 
 /* Shapes do not tell the layout when there are as many tokens as heads, nor which operand is a bias. */
@@ -127,7 +120,7 @@ static void rule_attention(struct rule *rule, const struct instr *instr)
         instr->operands[1]->shape.rank != 4 || instr->results[0].shape.rank != 4)
         return;
     struct shape query = instr->operands[0]->shape;
-    share_if_alike(rule, instr, 0);
+    share_if_alike(rule, 0);
     if (query.size[1] != query.size[2] && !strstr(instr->target, "Bias"))
         share_heads(rule, instr);
 }

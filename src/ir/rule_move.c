@@ -61,7 +61,7 @@ static bool cursor_ready(struct cursor *cursor)
 
 static void cursor_take(struct rule *rule, struct cursor *cursor, int factor)
 {
-    PUSH(rule->arena, cursor->maps[cursor->dimension].factors, factor);
+    rule_map(rule, &cursor->maps[cursor->dimension], factor);
     cursor->left /= rule->factors.at[factor].size;
     cursor->taken *= rule->factors.at[factor].size;
 }
@@ -157,19 +157,13 @@ void rule_barrier(struct rule *rule, const struct instr *instr)
     }
 }
 
-static void give_own_factors(struct rule *rule, struct shape shape, struct dimension_map *maps)
-{
-    for (int d = 0; d < shape.rank; d++) {
-        int factor = rule_add_factor(rule, shape.size[d], FACTOR_PARALLEL);
-        PUSH(rule->arena, maps[d].factors, factor);
-    }
-}
-
 void rule_manual(struct rule *rule, const struct instr *instr)
 {
+    (void)instr;
     rule->arrays_are_apart = true;
-    for (int i = 0; i < instr->operand_count; i++)
-        give_own_factors(rule, instr->operands[i]->shape, rule->operands[i]);
-    for (int i = 0; i < instr->result_count; i++)
-        give_own_factors(rule, instr->results[i].shape, rule->results[i]);
+    for (int i = 0; i < rule_array_count(rule); i++) {
+        struct rule_array array = rule_array(rule, i);
+        for (int d = 0; d < array.shape.rank; d++)
+            rule_map(rule, &array.maps[d], rule_add_factor(rule, array.shape.size[d], FACTOR_PARALLEL));
+    }
 }

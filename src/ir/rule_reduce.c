@@ -119,21 +119,16 @@ void rule_select_and_scatter(struct rule *rule, const struct instr *instr)
     }
 }
 
-static void map_feature(struct rule *rule, struct dimension_map *maps, int rank, int feature, int factor)
-{
-    PUSH(rule->arena, maps[rank == 1 ? 0 : feature].factors, factor);
-}
-
 /* Every array is either like the input or has an element a feature. Only inference sums over nothing. */
 void rule_batch_norm(struct rule *rule, const struct instr *instr)
 {
     struct shape shape = instr->operands[0]->shape;
     int feature = (int)attr_int(instr, ATTR_FEATURE_INDEX, 0);
     int factor = rule_add_factor(rule, shape.size[feature], FACTOR_PARALLEL);
-    for (int i = 0; i < instr->operand_count; i++)
-        map_feature(rule, rule->operands[i], instr->operands[i]->shape.rank, feature, factor);
-    for (int i = 0; i < instr->result_count; i++)
-        map_feature(rule, rule->results[i], instr->results[i].shape.rank, feature, factor);
+    for (int i = 0; i < rule_array_count(rule); i++) {
+        struct rule_array array = rule_array(rule, i);
+        rule_map(rule, &array.maps[array.shape.rank == 1 ? 0 : feature], factor);
+    }
     for (int d = 0; d < shape.rank && instr->op == OP_BATCH_NORM_INFERENCE; d++) {
         if (d == feature)
             continue;

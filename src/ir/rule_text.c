@@ -102,7 +102,7 @@ static void use_name(struct parser *parser, const struct side *side, struct name
         factor_of(parser, name)->kind = FACTOR_WHOLE;
     name->last_array = parser->arrays;
     *(side->is_result ? &name->in_result : &name->in_operand) = true;
-    PUSH(parser->rule->arena, map->factors, name->factor);
+    rule_map(parser->rule, map, name->factor);
 }
 
 static bool wrong_rank(struct parser *parser, const struct side *side, int index)
@@ -273,13 +273,13 @@ static bool read_kinds(struct parser *parser)
     return true;
 }
 
-static bool sizes_suit(const struct rule *rule, struct shape shape, const struct dimension_map *maps)
+static bool sizes_suit(const struct rule *rule, struct rule_array array)
 {
-    for (int d = 0; d < shape.rank; d++) {
+    for (int d = 0; d < array.shape.rank; d++) {
         double product = 1;
-        EACH (factor, maps[d].factors)
+        EACH (factor, array.maps[d].factors)
             product *= (double)MAX(rule->factors.at[*factor].size, 0);
-        if (maps[d].factors.count && product != (double)shape.size[d])
+        if (array.maps[d].factors.count && product != (double)array.shape.size[d])
             return false;
     }
     return true;
@@ -291,7 +291,6 @@ static bool sizes_suit(const struct rule *rule, struct shape shape, const struct
 static bool read_shardy(struct parser *parser)
 {
     const struct rule *rule = parser->rule;
-    const struct instr *instr = rule->instr;
     parser->at += strcspn(parser->at, "(");
     if (!expect(parser, "(") || !read_side(parser, false, read_symbols) || !expect(parser, ")") ||
         !expect(parser, "->") || !expect(parser, "(") || !read_side(parser, true, read_symbols) ||
@@ -302,12 +301,10 @@ static bool read_shardy(struct parser *parser)
         if (!(*name)->in_operand || (*name)->in_result != (factor->kind == FACTOR_PARALLEL))
             factor->kind = FACTOR_WHOLE;
     }
-    bool suits = true;
-    for (int i = 0; i < instr->operand_count; i++)
-        suits = suits && sizes_suit(rule, instr->operands[i]->shape, rule->operands[i]);
-    for (int i = 0; i < instr->result_count; i++)
-        suits = suits && sizes_suit(rule, instr->results[i].shape, rule->results[i]);
-    return suits || misfit(parser, "the sizes of its factors are not those of the dimensions");
+    for (int i = 0; i < rule_array_count(rule); i++)
+        if (!sizes_suit(rule, rule_array(rule, i)))
+            return misfit(parser, "the sizes of its factors are not those of the dimensions");
+    return true;
 }
 
 bool rule_parse(struct rule *rule, const char *text, struct place place, struct diag *diag)

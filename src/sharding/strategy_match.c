@@ -7,23 +7,9 @@ struct matching {
     struct split split;
 };
 
-/* An operand or a result. */
-struct array {
-    const char *role;
-    int index;
-    bool is_result;
-    struct shape shape;
-    const struct dimension_map *maps;
-};
-
-static struct array array_at(const struct rule *rule, int number)
+static const char *role_of(const struct rule_array *array)
 {
-    const struct instr *instr = rule->instr;
-    int result = number - instr->operand_count;
-    if (result < 0)
-        return (struct array){"operand", number, false, instr->operands[number]->shape,
-                              rule->operands[number]};
-    return (struct array){"result", result, true, instr->results[result].shape, rule->results[result]};
+    return array->is_result ? "result" : "operand";
 }
 
 /* The factor that a dimension's next axis falls on, after axes that made this many tiles. */
@@ -36,7 +22,8 @@ static int factor_after(const struct rule *rule, const struct dimension_map *map
 }
 
 /* The first array to use an axis says which factor it splits. */
-static const char *read_dimension(struct matching *matching, const struct array *array, spec s, int dimension)
+static const char *read_dimension(struct matching *matching, const struct rule_array *array, spec s,
+                                  int dimension)
 {
     const struct splitter *splitter = matching->splitter;
     const struct rule *rule = splitter->rule;
@@ -52,7 +39,7 @@ static const char *read_dimension(struct matching *matching, const struct array 
             split->scatter = placing_with(split->scatter, axis, dimension);
         } else if (!map->factors.count) {
             return arena_printf(splitter->arena, "dimension %d of %s %d must stay whole", dimension,
-                                array->role, array->index);
+                                role_of(array), array->index);
         } else if (!((placing_axes(&split->factors) | split->partial_operands) & bit)) {
             split->factors = placing_with(split->factors, axis, factor_after(rule, map, tiles));
         }
@@ -79,10 +66,10 @@ static const char *read_partial(struct matching *matching)
 
 static const char *disagreement(const struct splitter *splitter, int number, spec given, spec implied)
 {
-    struct array array = array_at(splitter->rule, number);
+    struct rule_array array = rule_array(splitter->rule, number);
     struct arena *arena = splitter->arena;
-    return arena_printf(arena, "%s %d is %s, but the other specs need it to be %s", array.role, array.index,
-                        spec_text(arena, splitter->mesh, given, array.shape.rank),
+    return arena_printf(arena, "%s %d is %s, but the other specs need it to be %s", role_of(&array),
+                        array.index, spec_text(arena, splitter->mesh, given, array.shape.rank),
                         spec_text(arena, splitter->mesh, implied, array.shape.rank));
 }
 
@@ -91,7 +78,7 @@ static const char *read_split(struct matching *matching, int arrays)
     const struct splitter *splitter = matching->splitter;
     const char *fault = read_partial(matching);
     for (int i = 0; i < arrays && !fault; i++) {
-        struct array array = array_at(splitter->rule, i);
+        struct rule_array array = rule_array(splitter->rule, i);
         for (int d = 0; d < array.shape.rank && !fault; d++)
             fault = read_dimension(matching, &array, matching->specs[i], d);
     }
@@ -123,7 +110,7 @@ static const char *apart_fault(const struct splitter *splitter, const spec *spec
 const struct strategy *splitter_match(const struct splitter *splitter, const spec *specs, const char **why)
 {
     const struct rule *rule = splitter->rule;
-    int arrays = rule->instr->operand_count + rule->instr->result_count;
+    int arrays = rule_array_count(rule);
     struct matching matching = {.splitter = splitter, .specs = specs};
     *why = rule->arrays_are_apart ? apart_fault(splitter, specs, arrays) : read_split(&matching, arrays);
     if (*why)

@@ -143,12 +143,12 @@ static const char *product_fault(const struct splitter *splitter, const struct s
 }
 
 static const char *array_fault(const struct splitter *splitter, const struct split *split,
-                               const struct dimension_map *maps, int rank, spec s)
+                               struct rule_array array, spec s)
 {
     const char *fault = NULL;
-    for (int d = 0; d < rank && !fault; d++) {
-        if (maps[d].factors.count > 1)
-            fault = product_fault(splitter, split, &maps[d]);
+    for (int d = 0; d < array.shape.rank && !fault; d++) {
+        if (array.maps[d].factors.count > 1)
+            fault = product_fault(splitter, split, &array.maps[d]);
         if (splitter->options->no_mixed_axes && spec_axes(s, d).count > 1)
             fault = "it puts several axes on one dimension, which the options forbid";
     }
@@ -203,15 +203,12 @@ static const char *switch_fault(const struct splitter *splitter, const struct sp
 const char *split_fault(const struct splitter *splitter, const struct split *split, const spec *specs)
 {
     const struct rule *rule = splitter->rule;
-    const struct instr *instr = rule->instr;
-    const spec *results = specs + instr->operand_count;
+    const spec *results = specs + rule->instr->operand_count;
     const char *fault = NULL;
     for (int i = 0; i < split->factors.count && !fault; i++)
         fault = factor_fault(splitter, split, split->factors.at[i].target);
-    for (int i = 0; i < instr->operand_count && !fault; i++)
-        fault = array_fault(splitter, split, rule->operands[i], instr->operands[i]->shape.rank, specs[i]);
-    for (int i = 0; i < instr->result_count && !fault; i++)
-        fault = array_fault(splitter, split, rule->results[i], instr->results[i].shape.rank, results[i]);
+    for (int i = 0; i < rule_array_count(rule) && !fault; i++)
+        fault = array_fault(splitter, split, rule_array(rule, i), specs[i]);
     if (!fault)
         fault = finish_fault(splitter, split, results);
     return fault ? fault : switch_fault(splitter, split);

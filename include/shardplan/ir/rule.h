@@ -53,6 +53,17 @@ struct rule {
 /* For any instruction but control flow and returns. */
 struct rule rule_of(struct arena *arena, const struct instr *instr);
 
+/* An operand or a result. They are numbered together, the operands first. */
+struct rule_array {
+    bool is_result;
+    int index; /* among the operands, or the results */
+    struct shape shape;
+    struct dimension_map *maps;
+};
+
+int rule_array_count(const struct rule *rule);
+struct rule_array rule_array(const struct rule *rule, int number);
+
 /* What an instruction's reducer and initial values allow. Its rule depends on nothing else but its op,
  * target, rule text, shapes and attributes. */
 enum combiner combiner_of(const struct instr *instr);

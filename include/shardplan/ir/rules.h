@@ -8,6 +8,7 @@
 struct rule rule_new(struct arena *arena, const struct instr *instr);
 int rule_add_factor(struct rule *rule, int64_t size, enum factor_kind kind);
 /* These make the factor the minor one of a dimension. */
+void rule_map(struct rule *rule, struct dimension_map *dimension, int factor);
 void rule_map_operand(struct rule *rule, int operand, int dimension, int factor);
 void rule_map_result(struct rule *rule, int result, int dimension, int factor);
 /* A new parallel factor that is this dimension of every operand and result that has one. */

@@ -127,6 +127,11 @@ static const struct {
     {"ENTRY e { a = f32[8] parameter(0)  b = f32[8] convert(a) }",
      "--mesh 4 --pin 'a=[x]'",
      {"%b = f32[8] copy(%a)", "sharding={devices=[4]<=[4]}"}},
+    /* HLO has no partial sums, so each term is marked as all-reduced. */
+    {"ENTRY e { a = f32[8,4096] parameter(0)  b = f32[4096,8] parameter(1)  c = f32[4096,8] parameter(2)"
+     " d = dot(a, b), " DOT " f = dot(a, c), " DOT " g = add(d, f) }",
+     "--mesh 2x4 --pin 'a=[x,y]' --pin 'g=[x,-]' --pin 'b=[y,-]' --pin 'c=[y,-]' --merge-reductions",
+     {DOT ", sharding={devices=[2,1,4]<=[8] last_tile_dim_replicate}", "add(%d, %f)"}},
     /* The op's rule cannot give the pinned spec, so a step follows it. */
     {"ENTRY e { a = f32[8] parameter(0)  b = reverse(a), dimensions={0} }",
      "--mesh 4 --pin 'b=[x]'",

@@ -277,10 +277,6 @@ static bool write_manual(struct hlo_scope *scope, const struct instr *instr)
 
 bool hlo_write_instr(struct hlo_scope *scope, const struct instr *instr)
 {
-    for (int i = 0; i < instr->result_count; i++)
-        if (spec_partial(spec_of(scope, &instr->results[i])))
-            return refuse(scope, instr, "it is left as a partial sum",
-                          "plan without --merge-reductions, or use StableHLO and --emit stablehlo");
     if (instr->op == OP_MATH ||
         (instr->op == OP_UNKNOWN &&
          instr->target[strspn(instr->target, "abcdefghijklmnopqrstuvwxyz0123456789-_")]))
