@@ -198,7 +198,9 @@ static void surface(struct worker *worker, const struct root *root, struct arena
     master_restrict(&worker->master, &worker->domains);
     if (model->row_count && priced_value(worker, fused) < (double)worker_target(worker)) {
         double *prices = COPY(scratch, double, root->prices, model->row_count);
-        find_prices(worker, prices, (struct price_search){root->bound, DIVE_ROUNDS, DIVE_SWEEPS, true, true});
+        find_prices(
+            worker, prices,
+            (struct price_search){root->bound, DIVE_ROUNDS, DIVE_SWEEPS, .resume = true, .thorough = true});
         count += master_mixed(&worker->master, parents + count, MOST_PARENTS - 1 - count);
     }
     recombine(worker, parents, count);

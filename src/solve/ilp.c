@@ -174,6 +174,9 @@ struct ilp_answer ilp_solve(struct arena *arena, const struct model *model, cons
         request->start ? ilp.start.at : NULL, gap, request->node_limit, MEGABYTES, separate, &ilp};
     struct lp_result result = lp_branch_and_cut(&ilp.lp, &search, meter);
     double bound = (result.bound - BOUND_TOLERANCE * LARGEST_COST) / ilp.scale;
+    /* With a solution in hand, finding none is GLPK's rounding and no proof. */
+    if (request->start && bound == INFINITY)
+        bound = 0;
     struct ilp_answer answer = {
         .status = result.status,
         .fault = arena_printf(arena, "%s", result.fault),

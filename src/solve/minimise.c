@@ -9,6 +9,7 @@
 
 enum { SHORT_SWEEPS = 10, ROOT_SWEEPS = 20, DEEP_SWEEPS = 60 };
 enum { ROOT_ROUNDS = 40, FURTHER_ROUNDS = 4, SQUEEZE_ROUNDS = 6 };
+enum { MOMENT = 30000000 }; /* of work */
 enum { SMALL_ILP = 2000, SMALL_ILP_NODES = 200, SMALL_ILP_WORK = 50000000, LARGEST_ILP = 5000000 };
 
 static void price_root(struct campaign *campaign, struct price_search search)
@@ -129,6 +130,19 @@ static struct ilp_answer solve_whole(struct campaign *campaign, int node_limit, 
     return answer;
 }
 
+/* Stopping anywhere inside the gap lets a small edit move unrelated choices, so a search that met it in a
+ * moment spends a moment more on the optimum. */
+static void aim_higher(struct campaign *campaign)
+{
+    struct worker *lead = campaign->lead;
+    if (lead->meter.work >= MOMENT || campaign->bound < worker_target(lead) || is_settled(campaign))
+        return;
+    lead->gap = 0;
+    lead->meter.limit = MIN(lead->meter.limit, MOMENT);
+    if (!campaign_is_over(campaign))
+        price_root(campaign, (struct price_search){.rounds = FURTHER_ROUNDS, .sweeps = DEEP_SWEEPS});
+}
+
 /* Returns why METHOD_GLPK failed, or NULL. After GLPK, the stages take only what its tolerances leave open.
  */
 static const char *run_campaign(struct campaign *campaign)
@@ -148,6 +162,7 @@ static const char *run_campaign(struct campaign *campaign)
     }
     if (method == METHOD_AUTO && columns <= SMALL_ILP && !campaign_is_over(campaign))
         solve_whole(campaign, SMALL_ILP_NODES, SMALL_ILP_WORK);
+    aim_higher(campaign);
     if (is_settled(campaign))
         return NULL;
     save_root(campaign);

@@ -30,8 +30,8 @@ struct worker *campaign_worker(struct campaign *campaign, const struct model *mo
 {
     const struct solve_settings *settings = campaign->settings;
     if (!campaign->workers[index])
-        campaign->workers[index] =
-            worker_new(model, settings->gap, settings->seed * MOST_TASKS + (uint64_t)index);
+        campaign->workers[index] = worker_new(model, index ? campaign->lead->gap : settings->gap,
+                                              settings->seed * MOST_TASKS + (uint64_t)index);
     return campaign->workers[index];
 }
 
@@ -164,7 +164,8 @@ void campaign_run_batch(struct campaign *campaign, enum stage stage)
 
 void campaign_run_stages(struct campaign *campaign)
 {
-    add_branch(campaign, (struct branch){campaign->bound, campaign->root.domains, campaign->root.prices});
+    add_branch(campaign,
+               branch_new(campaign->lead, campaign->bound, campaign->root.domains, campaign->root.prices));
     while (!campaign_is_over(campaign)) {
         enum stage next = STAGE_TREE;
         for (enum stage stage = 0; stage < STAGE_TREE && campaign->lead->best.cost < COST_FORBIDDEN; stage++)

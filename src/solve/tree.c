@@ -7,7 +7,7 @@
 #include "shardplan/solve/heap.h"
 
 #define TIED 0.02 /* beliefs within this share of the open gap are as good as equal */
-enum { BRANCH_ROUNDS = 6, BRANCH_SWEEPS = 15, TRIAL_SWEEPS = 8, TIED_TRIALS = 4 };
+enum { BRANCH_ROUNDS = 6, BRANCH_SWEEPS = 15, SETTLING_SWEEPS = 3, TRIAL_SWEEPS = 8, TIED_TRIALS = 4 };
 
 struct split {
     int group;
@@ -224,36 +224,60 @@ static void offer_only_labeling(struct worker *worker, struct arena *scratch)
     worker_offer(worker, labels);
 }
 
+struct branch branch_new(struct worker *worker, int64_t bound, const uint8_t *domains, const double *prices)
+{
+    struct branch branch = {.bound = bound, .domains = domains};
+    for (int row = 0; row < worker->model->row_count; row++)
+        if (prices[row] > 0)
+            PUSH(worker->arena, branch.prices, (struct row_price){row, prices[row]});
+    return branch;
+}
+
+/* Bounds a branch, leaving its domains in the worker and its prices in `prices`. */
+static int64_t bound_branch(struct worker *worker, const struct root *root, const struct branch *branch,
+                            double *prices)
+{
+    EACH (priced, branch->prices)
+        prices[priced->row] = priced->price;
+    worker_restart(worker, root, branch->domains, prices);
+    master_restrict(&worker->master, &worker->domains);
+    int rounds = branch->domains == root->domains ? 1 : BRANCH_ROUNDS;
+    int64_t bound =
+        find_prices(worker, prices,
+                    (struct price_search){.bound = branch->bound, .rounds = rounds, .sweeps = BRANCH_SWEEPS});
+    const int *mixed[2];
+    if (bound < worker_target(worker))
+        for (int count = master_mixed(&worker->master, mixed, COUNT(mixed)); count > 0; count--)
+            adopt_changes(worker, mixed[count - 1]);
+    return bound;
+}
+
+static int split_branch(struct splitter *splitter, int64_t bound, const double *prices,
+                        struct branch children[2])
+{
+    struct worker *worker = splitter->worker;
+    struct sweep_limits limits = {SETTLING_SWEEPS, INFINITY, 0};
+    relaxation_set_prices(&worker->relaxation, prices, &worker->meter);
+    if (relaxation_sweep(&worker->relaxation, &worker->domains, limits, &worker->meter) == INFINITY)
+        return 0;
+    const struct split *split = choose_split(splitter, prices, bound);
+    if (split)
+        return make_children(worker, split, branch_new(worker, bound, NULL, prices), children);
+    offer_only_labeling(worker, splitter->scratch);
+    return 0;
+}
+
 int branch_expand(struct worker *worker, const struct root *root, const struct branch *branch,
                   struct branch children[2])
 {
-    double *prices = COPY(worker->arena, double, branch->prices, worker->model->row_count);
-    worker_restart(worker, root, branch->domains, prices);
-    master_restrict(&worker->master, &worker->domains);
-    int64_t bound =
-        find_prices(worker, prices,
-                    (struct price_search){branch->bound, branch->domains == root->domains ? 1 : BRANCH_ROUNDS,
-                                          BRANCH_SWEEPS, false, false});
-    const int *mixed[MOST_PARENTS];
-    if (bound < worker_target(worker))
-        for (int count = master_mixed(&worker->master, mixed, 2); count > 0; count--)
-            adopt_changes(worker, mixed[count - 1]);
-    if (bound >= worker_cutoff(worker))
-        return 0;
-    if (bound >= worker_target(worker)) {
-        children[0] = (struct branch){bound, branch->domains, prices};
-        return 1;
-    }
-    relaxation_set_prices(&worker->relaxation, prices, &worker->meter);
-    struct sweep_limits limits = {3, INFINITY, 0};
-    if (relaxation_sweep(&worker->relaxation, &worker->domains, limits, &worker->meter) == INFINITY)
-        return 0;
     struct splitter splitter = {.worker = worker, .scratch = arena_new()};
-    const struct split *split = choose_split(&splitter, prices, bound);
-    int count =
-        split ? make_children(worker, split, (struct branch){.bound = bound, .prices = prices}, children) : 0;
-    if (!split)
-        offer_only_labeling(worker, splitter.scratch);
+    double *prices = NEW(splitter.scratch, double, worker->model->row_count);
+    int64_t bound = bound_branch(worker, root, branch, prices);
+    int count = 0;
+    if (bound < worker_target(worker))
+        count = split_branch(&splitter, bound, prices, children);
+    else if (bound < worker_cutoff(worker))
+        children[count++] = branch_new(worker, bound, branch->domains, prices);
     arena_free(splitter.scratch);
     return count;
 }

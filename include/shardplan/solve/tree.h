@@ -4,11 +4,18 @@
 
 #include "shardplan/solve/worker.h"
 
+struct row_price {
+    int row;
+    double price;
+};
+
 struct branch {
     int64_t bound;
     const uint8_t *domains;
-    const double *prices;
+    VEC(struct row_price) prices; /* those above zero, which are few, while branches are many */
 };
+
+struct branch branch_new(struct worker *worker, int64_t bound, const uint8_t *domains, const double *prices);
 
 /* Bounds a branch and splits it. Its children, in the worker's arena, hold all of its labelings that could
  * beat the worker's best. Returns how many there are. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "shardplan/base/clock.h"
+#include "shardplan/base/random.h"
 #include "shardplan/test/brute_force.h"
 #include "shardplan/test/random_problem.h"
 #include "shardplan/test/suite.h"
@@ -103,6 +104,18 @@ START_TEST(a_search_cut_short_keeps_its_bound_true)
 }
 END_TEST
 
+START_TEST(an_easy_problem_gets_its_optimum_whatever_the_gap)
+{
+    for (int seed = 0; seed < 200; seed++) {
+        struct problem problem = random_small_problem(test_arena, (uint64_t)seed);
+        struct brute_force truth = brute_force(test_arena, &problem);
+        if (truth.labels)
+            ck_assert_int_eq(solved(&problem, (struct solve_settings){.effort = 1, .gap = 0.5}).cost,
+                             truth.cost);
+    }
+}
+END_TEST
+
 START_TEST(any_start_leads_to_the_optimum_and_none_is_made_worse)
 {
     for (int seed = 0; seed < 300; seed++) {
@@ -182,6 +195,30 @@ START_TEST(a_long_chain_spends_its_spare_memory)
 }
 END_TEST
 
+/* Of any four nodes in a row, only one may be cheap, so every row binds. */
+START_TEST(many_rows_that_bind_get_their_prices)
+{
+    enum { LENGTH = 400, WINDOW = 4 };
+    struct problem problem = chain(LENGTH, 0);
+    struct random random = {1};
+    int64_t saved[LENGTH + WINDOW] = {0}, all_dear = 0;
+    problem.edges.count = 0;
+    problem.limit = WINDOW + 1;
+    for (int n = 0; n < LENGTH; n++) {
+        int64_t costs[] = {0, 100 + random_below(&random, 900)};
+        problem.nodes.at[n].costs = COPY(test_arena, int64_t, costs, 2);
+        problem.usages.at[n].end = n + WINDOW;
+        saved[n + WINDOW] = MAX(saved[n + WINDOW - 1], saved[n] + costs[1]);
+        all_dear += costs[1];
+    }
+    int64_t optimum = all_dear - saved[LENGTH + WINDOW - 1];
+    struct solution got = solved(&problem, (struct solve_settings){.effort = 0.3, .gap = 0.01});
+    ck_assert_int_le(got.lower_bound, optimum);
+    ck_assert_int_ge(got.lower_bound, optimum - optimum / 50);
+    ck_assert_int_le(got.cost, optimum + optimum / 50);
+}
+END_TEST
+
 START_TEST(glpk_refuses_a_program_past_its_limit)
 {
     enum { LABELS = 100, NODES = 600 };
@@ -209,9 +246,11 @@ SUITE(solve)
     tcase_add_test(tc, grids_agree_with_brute_force);
     tcase_add_loop_test(tc, larger_grids_agree_with_glpk, 0, 6);
     tcase_add_loop_test(tc, a_search_cut_short_keeps_its_bound_true, 0, 6);
+    tcase_add_test(tc, an_easy_problem_gets_its_optimum_whatever_the_gap);
     tcase_add_test(tc, any_start_leads_to_the_optimum_and_none_is_made_worse);
     tcase_add_test(tc, an_interrupt_keeps_the_best_so_far);
     tcase_add_test(tc, a_long_chain_spends_its_spare_memory);
+    tcase_add_test(tc, many_rows_that_bind_get_their_prices);
     tcase_add_test(tc, glpk_refuses_a_program_past_its_limit);
 }
 
