@@ -62,7 +62,7 @@ class Run:
         return json.loads(self.output)
 
 
-def run(command: list[Any], limit: float = 600, kernel: str = "") -> Run:
+def run(command: list[Any], limit: float = 600, kernel: str = "", folder: Path | None = None) -> Run:
     """Times a whole process, and kills it at the limit."""
     with tempfile.TemporaryFile() as output:
         started = time.monotonic()
@@ -70,6 +70,7 @@ def run(command: list[Any], limit: float = 600, kernel: str = "") -> Run:
             list(map(str, command)),
             stdin=subprocess.DEVNULL,
             stdout=output,
+            cwd=folder,
             env={**os.environ, "SHARDPLAN_KERNEL": kernel},
         )
         timer = threading.Timer(limit, process.kill)
@@ -212,7 +213,7 @@ class Bench:
                 if not shutil.which(peer):
                     print(f"  {name}: {peer} is not installed; skipped")
                     continue
-                theirs = run([peer, *arguments, program, *["solve"] * (peer == "cbc")], limit)
+                theirs = run([peer, *arguments, program, *["solve"] * (peer == "cbc")], limit, folder=self.scratch)
                 ratio = theirs.seconds / ours.seconds
                 if re.search(proof, theirs.output.decode(errors="replace")):
                     self.report(f"{name}: {peer} {theirs.seconds:.1f} s, {ratio:.0f} times as long", ratio >= 100)
