@@ -65,6 +65,10 @@ static struct spelling spelling_of(const struct speller *speller, const struct i
     const struct rule *rule = catalog_rule(setup->catalog, instr);
     if (strategy || forced)
         spell_strategy(&spelling, rule, strategy ? strategy : forced->base);
+    /* Shardy would finish each operand's sum before an op that is marked as finished. */
+    unsigned finished = spec_partial(spelling.operands[0]) & ~spec_partial(spelling.results[0]);
+    if (finished && speller->plan->graph->format == FORMAT_STABLEHLO)
+        spelling.results[0] = spec_with_partial(spec_without(spelling.results[0], finished), finished);
     spelling.shielded = operands_to_shield(setup->mesh, instr, rule, spelling.operands);
     return spelling;
 }
@@ -79,6 +83,11 @@ static bool converts_to_same_type(const struct instr *instr)
 static struct value *deliver(struct speller *speller, const struct value *value, struct value *twin)
 {
     spec from = builder_spec(speller->builder, twin), to = speller->plan->specs[value->id];
+    unsigned unfinished = spec_partial(from) & ~spec_partial(to);
+    if (unfinished) {
+        from = spec_without(from, unfinished);
+        twin = builder_step(speller->builder, twin, from, value->instr->region);
+    }
     if (from == to)
         return twin;
     struct steps steps = route_steps(speller->plan->setup->router, value->shape, from, to);

@@ -115,7 +115,9 @@ static const struct {
      "    %1 = sdy.sharding_constraint %0 <@grid, [{}, {\"b\"}]> : " T},
     {SWAP, "", "}\n#at = loc(\"f.py\":1:2)\n"},
     {SUMS, "--mesh 2 --pin a=[-,x] --pin b=[x,-] --merge-reductions --forbid all-gather,all-to-all",
-     "<@mesh, [{}, {}], unreduced={\"x\"}>"},
+     "%4 = stablehlo.add %1, %3 : " T
+     "\n    %5 = sdy.sharding_constraint %4 <@mesh, [{}, {}], unreduced={\"x\"}> : " T
+     "\n    %6 = sdy.sharding_constraint %5 <@mesh, [{}, {}]>"},
     {"func.func @main(%a: " T " {jax.buffer_donor = true}) { return }", "--mesh 2",
      "jax.buffer_donor = true}"},
     {"testdata/stablehlo/forms.mlir", "--mesh 2", "module @\"all forms\""},
