@@ -78,7 +78,7 @@ test-sanitized:
 test-threads:
 	$(MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
 	for budget in none 1MiB; do \
-		setarch -R $(BUILD)/threads/shardplan testdata/models/mlp_train.hlo --mesh 2x4 --solver decompose \
+		setarch -R $(BUILD)/threads/shardplan testdata/models/mlp_train.hlo.gz --mesh 2x4 --solver decompose \
 			--memory-budget $$budget --threads 4 -o /dev/null || exit; \
 	done
 	$(MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' $(BUILD)/threads/tests

@@ -9,7 +9,7 @@
 static const char LAUNCHER[] =
     "set -e; top=$PWD; program=$(realpath \"$1\"); cd \"$2\"; mkdir -p .bin\n"
     "ln -sf \"$program\" .bin/shardplan; ln -sf \"$top/testdata\" \"$top/scripts\" .\n"
-    "PATH=$PWD/.bin:$PATH exec sh .script </dev/null >.out 2>.err";
+    "unset SHARDPLAN; PATH=$PWD/.bin:$PATH exec sh .script </dev/null >.out 2>.err";
 
 struct command_result run_shell(const char *script)
 {

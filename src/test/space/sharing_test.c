@@ -13,7 +13,7 @@ static json_t *plan_of(const char *hlo, const char *flags)
 
 START_TEST(partial_sums_are_reduced_once)
 {
-    double all_reduce = 2 * 7 * (64 * 64 * 4 / 8 / 300e9);
+    double all_reduce = 2 * 7 * (64 * 64 * 4 / 8.0 / 300e9);
     json_t *merged = command_json(THREE_DOTS " --merge-reductions");
     ck_assert_int_eq(plan_count(merged, "all-reduce"), 1);
     ck_assert_double_eq_tol(plan_figure(merged, "communication_seconds"), all_reduce, 1e-18);
@@ -106,7 +106,8 @@ START_TEST(strategies_list_the_ring_prices)
                         2 * 64 * 64 * 64 / 1e9);
     ck_assert_str_eq(json_string_value(json_array_get(json_object_get(matrix, "from"), 1)), "[x,-]");
     json_t *row = json_array_get(json_object_get(matrix, "seconds"), 1);
-    ck_assert_double_eq_tol(json_number_value(json_array_get(row, 0)), 7 * (64 * 64 * 4 / 8 / 300e9), 1e-20);
+    ck_assert_double_eq_tol(json_number_value(json_array_get(row, 0)), 7 * (64 * 64 * 4 / 8.0 / 300e9),
+                            1e-20);
     ck_assert_double_eq(json_number_value(json_array_get(row, 1)), 0);
 }
 END_TEST
