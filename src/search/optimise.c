@@ -83,6 +83,7 @@ static struct solve_settings settings_for(struct optimiser *optimiser, double ga
         .effort = optimiser->options->effort,
         .deadline = optimiser->deadline != 0 ? now + fmax(0, optimiser->deadline - now) * share_of_time : 0,
         .threads = optimiser->settings->threads,
+        .seed = optimiser->options->seed,
         .start = optimiser->solution.labels,
         .progress = optimiser->settings->progress && solver != SOLVER_RANDOM ? pass_on_progress : NULL,
         .context = optimiser,
