@@ -162,8 +162,10 @@ static const char *scatter_fault(const struct splitter *splitter, const struct s
     unsigned scattered = placing_axes(&split->scatter);
     if (rule->combiner == COMBINER_GATHER || rule->instr->result_count > 1)
         return "a reduction with several results cannot finish by reduce-scatter";
-    if (scattered != split_reduced(rule, split) && rule->instr->op != OP_DOT)
-        return "only a dot can finish by reduce-scatter on some axes and by all-reduce on others";
+    /* Beside an axis that is idle or splits something else, XLA finishes otherwise, and sometimes wrongly. */
+    unsigned reduced = split_reduced(rule, split);
+    if (scattered != reduced && (rule->instr->op != OP_DOT || reduced != mesh_split_axes(splitter->mesh)))
+        return "only a dot that sums over every axis can finish by both reduce-scatter and all-reduce";
     if (scattered & splitter->options->forbidden[COLLECTIVE_REDUCE_SCATTER])
         return "it needs a reduce-scatter, which the options forbid on that axis";
     for (int i = 0; i < split->scatter.count; i++) {
@@ -183,6 +185,11 @@ static const char *finish_fault(const struct splitter *splitter, const struct sp
     if (!reduced || split->partial_result)
         return NULL;
 
+    /* XLA pairs the devices of table and indices differently then, and permutes both. */
+    bool looks_up = rule->instr->op == OP_GATHER || rule->instr->op == OP_SCATTER;
+    unsigned axes = placing_axes(&split->factors);
+    if (looks_up && axes != reduced && axes != mesh_split_axes(splitter->mesh))
+        return "a gather or scatter that splits both a sum and another dimension must use every mesh axis";
     if (rule->combiner == COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_GATHER]))
         return "it needs an all-gather, which the options forbid on that axis";
     if (rule->combiner != COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_REDUCE]))

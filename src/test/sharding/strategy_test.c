@@ -109,7 +109,7 @@ static const struct row refused[] = {
     {"moves", "sort", "[-,-,x] [-,-,x] [-,-,x] [-,-,x]", "dimension 2 of operand 0 must stay whole"},
     {"moves", "divided", "[y,-] [-,y,-]", "more tiles than it has elements"},
     {"moves", "joined", "[-,y,-] [y,-]", "not the same elements on both sides"},
-    {"reductions", "sum", "[-,x,y] [] [y]", "only a dot can finish by reduce-scatter on some axes"},
+    {"reductions", "sum", "[-,x,y] [] [y]", "only a dot that sums over every axis"},
     {"indexing", "odd_gradient", "[-,-] [x] [x,-] [-,-]", "can only split evenly"},
     {"convolutions", "grouped", "[x,-,-] [-,-,-] [x,-,-]", "needs whole"},
     {"convolutions", "valid", "[-,x,-] [-,-,-] [-,x,-]", "windows do not line up"},
@@ -124,6 +124,22 @@ START_TEST(bad_specs_are_refused_with_the_reason)
 {
     struct bench *bench = bench_new(refused[_i].file, "24", options_default());
     assert_contains(outcome_of(bench, refused[_i].name, refused[_i].specs), refused[_i].outcome);
+}
+END_TEST
+
+/* On x=2, y=2, z=2. XLA runs the first to wrong values. */
+static const struct row refused_on_three_axes[] = {
+    {"dots", "batched", "[x,-,y*z] [-,x,y*z] [x*y,-,-]", "only a dot that sums over every axis"},
+    {"dots", "dot", "[-,y*z] [y*z,-] [z,-]", "only a dot that sums over every axis"},
+    {"indexing", "points", "[z,-] [y,-] [y]", "must use every mesh axis"},
+    {"indexing", "points_max", "[z,-] [y,-] [y] [z,-]", "must use every mesh axis"},
+};
+
+START_TEST(a_third_axis_rules_out_more)
+{
+    const struct row *row = &refused_on_three_axes[_i];
+    assert_contains(outcome_of(bench_new(row->file, "222", options_default()), row->name, row->specs),
+                    row->outcome);
 }
 END_TEST
 
@@ -300,6 +316,7 @@ SUITE(strategy)
     tcase_add_loop_test(tc, strategy_is_priced_as_xla_runs_it, 0, COUNT(priced));
     tcase_add_loop_test(tc, bad_specs_are_refused_with_the_reason, 0, COUNT(refused));
     tcase_add_loop_test(tc, partial_sums_pass_only_through_linear_ops, 0, COUNT(sums));
+    tcase_add_loop_test(tc, a_third_axis_rules_out_more, 0, COUNT(refused_on_three_axes));
     tcase_add_test(tc, sets_have_the_sizes_of_closed_forms);
     tcase_add_loop_test(tc, each_listed_strategy_matches_itself, 0, COUNT(files));
     tcase_add_loop_test(tc, a_reshape_is_free_exactly_when_no_element_moves, 0, COUNT(reshapes));
