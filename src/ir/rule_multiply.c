@@ -89,10 +89,25 @@ static void add_spatial_factor(struct rule *rule, struct window window, int64_t 
         factor->window = COPY(rule->arena, struct window, &window, 1);
 }
 
+/* The splits that XLA undoes by gathering. A convolution that sums over windows or batch groups can keep no
+ * spatial dimension of its result split, nor that sum if its input has holes. */
+static void keep_gathered_factors_whole(struct rule *rule, struct factor *first_spatial)
+{
+    struct factor *end = rule->factors.at + rule->factors.count;
+    bool is_gradient = false, has_holes = false;
+    EACH (factor, rule->factors) {
+        is_gradient |= factor->needs_every_axis;
+        has_holes |= factor->window && factor->window->holes > 1;
+    }
+    for (struct factor *factor = rule->factors.at; is_gradient && factor < end; factor++)
+        if (factor->kind == FACTOR_REDUCTION ? factor->needs_every_axis && has_holes
+                                             : factor >= first_spatial)
+            factor->kind = FACTOR_WHOLE;
+}
+
 /* Keeps a convolution from the splits that XLA runs to wrong values or computes whole. It sums windows and
  * batch groups over all devices, idle ones too. It exchanges no halos once it has split the kernel's outputs,
- * nor, in a kernel's gradient, the input's batch. And it splits neither feature groups of several inputs nor
- * the windows of batch groups. */
+ * nor, in a kernel's gradient, the input's batch. And it splits no feature groups of several inputs. */
 static void avoid_xla_faults(struct rule *rule, const struct instr *instr, struct factor *batch,
                              struct factor *outputs, const struct factor *inputs)
 {
@@ -103,7 +118,7 @@ static void avoid_xla_faults(struct rule *rule, const struct instr *instr, struc
         bool sums = factor->kind == FACTOR_REDUCTION;
         factor->needs_every_axis = sums && (factor->window || batch_groups);
         batch->avoids_windows |= sums && factor->window;
-        if (wide_groups || (batch_groups && factor->kind == FACTOR_HALO))
+        if (wide_groups)
             factor->kind = FACTOR_WHOLE;
     }
 }
@@ -137,4 +152,5 @@ void rule_convolution(struct rule *rule, const struct instr *instr)
 
     struct factor *batch = &rule->factors.at[groups > 1];
     avoid_xla_faults(rule, instr, batch, batch + 1, batch + 2);
+    keep_gathered_factors_whole(rule, batch + 3);
 }

@@ -123,6 +123,10 @@ static const struct {
      "f32[16,24] ragged-dot(%s), lhs_contracting_dims={1}, rhs_contracting_dims={1}, lhs_ragged_dims={0}, "
      "rhs_group_dims={0}",
      "_a,_ab,_->_b reduction=a"},
+    {"f32[20,8,5] f32[1,5,32]",
+     "f32[5,8,32] convolution(%s), window={size=1 stride=2 lhs_dilate=2}, dim_labels=b0f_0io->b0f, "
+     "batch_group_count=4",
+     "(a_)__,__(a_)->__(a_)"},
     {"f32[8,4]", "f32[8,4] " CALL("mine"), "no rule"},
     {"f32[8,4,4]", "f32[8,4,4] " CALL("QrCode"), "no rule"},
     {"f32[8,4]", "(f32[8,4], s32[8,4]) " CALL("TopK"), "a_->a_,a_"},
