@@ -1,4 +1,6 @@
 /* Checks that a file is text, and finds places in it. */
+#include <errno.h>
+#include <iconv.h>
 #include <string.h>
 
 #include "shardplan/base/file.h"
@@ -19,22 +21,26 @@ static const struct {
     {"PK\x03\x04", "a zip archive, not text", "unpack it, or export the program as StableHLO or HLO text"},
 };
 
-/* The length of the well-formed sequence here, or 0. The final NUL stops a cut one. */
-static int sequence_length(const unsigned char *at)
+/* The first byte that is a NUL or is not UTF-8. */
+static const char *end_of_text(const char *text)
 {
-    if (at[0] < 0x80)
-        return at[0] != 0;
-    if (at[0] < 0xc2 || at[0] > 0xf4)
-        return 0;
-    int length = 2 + (at[0] >= 0xe0) + (at[0] >= 0xf0);
-    static const unsigned least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    unsigned code = at[0] & (0x7fU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3fU);
+    /* Programs are tens of megabytes, and nearly always ASCII throughout. */
+    while ((signed char)*text > 0)
+        text++;
+    if (!*text)
+        return text;
+    iconv_t decoder = iconv_open("UTF-32", "UTF-8");
+    if ((intptr_t)decoder == -1)
+        out_of_memory();
+    char *at = (char *)text, decoded[1 << 14];
+    for (size_t left = strlen(text); left > 0;) {
+        char *out = decoded;
+        size_t room = sizeof decoded;
+        if (iconv(decoder, &at, &left, &out, &room) == (size_t)-1 && errno != E2BIG)
+            break;
     }
-    return code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
+    iconv_close(decoder);
+    return at;
 }
 
 static bool refuse_bytes(const struct source *source, const char *at, struct diag *diag)
@@ -61,13 +67,8 @@ bool source_check(struct source *source, struct diag *diag)
         source->text += strlen(byte_order_mark);
         source->length -= strlen(byte_order_mark);
     }
-    for (const char *at = source->text; at < source->text + source->length;) {
-        int length = sequence_length((const unsigned char *)at);
-        if (!length)
-            return refuse_bytes(source, at, diag);
-        at += length;
-    }
-    return true;
+    const char *end = end_of_text(source->text);
+    return end == source->text + source->length || refuse_bytes(source, end, diag);
 }
 
 struct place source_place(const struct source *source, const char *at)
