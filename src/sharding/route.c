@@ -92,7 +92,8 @@ static struct stop *add_stop(struct router *router, struct network *network, str
     return *slot;
 }
 
-/* Slices reach every spec from the whole array, so following steps finds all the stops. */
+/* Steps reach every spec from the whole array. On a grid they may all be forbidden, and their ends are stops
+ * all the same. */
 static struct network *network_new(struct router *router, struct shape shape, const struct network_key *key)
 {
     struct network *network = NEW(router->arena, struct network, 1);
@@ -105,10 +106,11 @@ static struct network *network_new(struct router *router, struct shape shape, co
                 ? layout_steps_from(router->arena, router->mesh, shape, stop->spec)
                 : steps_from(router->arena, router->mesh, shape, stop->spec, (uint32_t)key->dimensions);
         EACH (step, steps) {
+            int target = add_stop(router, network, shape, step->to)->index;
             if (step->axes & router->options->forbidden[step->collective])
                 continue;
             PUSH(router->arena, stop->steps, *step);
-            PUSH(router->arena, stop->targets, add_stop(router, network, shape, step->to)->index);
+            PUSH(router->arena, stop->targets, target);
         }
     }
     return network;

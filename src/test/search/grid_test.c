@@ -91,6 +91,15 @@ START_TEST(pins_must_be_layouts)
 }
 END_TEST
 
+/* Every move into a layout is an all-to-all. */
+START_TEST(layouts_are_reached_without_forbidden_moves)
+{
+    json_t *plan = command_json("testdata/graphs/mnist.json --profile wormhole --forbid all-to-all");
+    ck_assert_int_eq(plan_count(plan, "all-to-all"), 0);
+    ck_assert_str_eq(plan_spec(plan, "w1"), "[-,-]");
+}
+END_TEST
+
 START_TEST(on_devices_greedy_uses_them_all)
 {
     const char *start = "testdata/models/cond_train.hlo.gz --profile " SLOW_DEVICE " --solver greedy";
@@ -104,5 +113,6 @@ SUITE(grid)
     tcase_add_test(tc, greedy_gives_mnist_its_known_layouts);
     tcase_add_loop_test(tc, auto_is_never_dearer_and_both_fit, 0, COUNT(models));
     tcase_add_test(tc, pins_must_be_layouts);
+    tcase_add_test(tc, layouts_are_reached_without_forbidden_moves);
     tcase_add_test(tc, on_devices_greedy_uses_them_all);
 }
