@@ -55,11 +55,24 @@ static bool is_input(const struct value *value)
     return value->instr->op == OP_PARAMETER && !value->instr->region->owner;
 }
 
-/* An update is made in place unless the buffer is the caller's, or comes from outside the region. */
+/* Whether a later op updates the same array or hands it on. Mere readers can run before the update. */
+static bool target_is_claimed_later(const struct instr *update)
+{
+    const struct value *target = update->operands[0];
+    for (int i = target->uses.count - 1; target->uses.at[i].instr != update; i--) {
+        struct use use = target->uses.at[i];
+        if (is_flow(use.instr) || (use.instr->op == OP_DYNAMIC_UPDATE_SLICE && use.operand == 0))
+            return true;
+    }
+    return false;
+}
+
+/* An update is made in place unless the buffer is the caller's, comes from outside the region, or must keep
+ * its old contents. */
 static bool updates_in_place(const struct lives *lives, const struct instr *instr)
 {
     bool is_update =
-        instr->op == OP_DYNAMIC_UPDATE_SLICE ||
+        (instr->op == OP_DYNAMIC_UPDATE_SLICE && !target_is_claimed_later(instr)) ||
         (instr->op == OP_SCATTER && instr->result_count == 1 && instr->operands[0]->uses.count == 1);
     const struct value *target = is_update ? lives->owner[instr->operands[0]->id] : NULL;
     if (!target || (is_input(target) && !lives->graph->inputs[target->instr->id].donated))

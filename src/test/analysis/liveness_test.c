@@ -6,6 +6,8 @@
 /* Each M is 1,024 bytes. */
 #define M "f32[16,16]"
 #define DOT(a, b) M " dot(" a ", " b "), lhs_contracting_dims={1}, rhs_contracting_dims={0}\n"
+#define ROW "z = s32[] constant(0)\n r = f32[1,16] slice(p), slice={[0:1], [0:16]}\n"
+#define UPDATE(a) M " dynamic-update-slice(" a ", r, z, z)\n"
 #define ENTRY "ENTRY e {\n p = " M " parameter(0)\n"
 
 static const struct {
@@ -42,6 +44,9 @@ static const struct {
            " dynamic-update-slice(p, r, z, z)\n"
            "ROOT b = " M " dynamic-update-slice(a, r, z, z) }",
      2},
+    /* Two updates of one array cannot both be in place, nor can one whose old contents are returned. */
+    {ENTRY ROW "a = " DOT("p", "p") "b = " UPDATE("a") "c = " UPDATE("a") "ROOT t = tuple(b, c) }", 3},
+    {ENTRY ROW "a = " DOT("p", "p") "b = " UPDATE("a") "ROOT t = tuple(a, b) }", 3},
 };
 
 START_TEST(peak_is_as_worked_out)
