@@ -148,7 +148,7 @@ static double *count_work(const struct classes *classes)
     int *counted_at = NEW(classes->arena, int, classes->count);
     EACH (at, classes->graph->instrs) {
         const struct instr *instr = *at;
-        if (instr->op != OP_DOT && instr->op != OP_CONVOLUTION && instr->op != OP_RAGGED_DOT)
+        if (!op_has(instr->op, TRAIT_MULTIPLIES))
             continue;
         for (int i = 0; i < 2; i++) {
             for (int d = 0; d < instr->operands[i]->shape.rank; d++) {

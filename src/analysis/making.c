@@ -12,8 +12,8 @@ static bool may_be_repeated(const struct instr *instr, const bool *pinned)
 {
     enum op op = instr->op;
     return instr->result_count == 1 && !pinned[instr->results[0].id] && !is_flow(instr) &&
-           op != OP_PARAMETER && op != OP_DOT && op != OP_RAGGED_DOT && op != OP_CONVOLUTION &&
-           !op_has(op, TRAIT_ONCE) && !instr->has_side_effect;
+           op != OP_PARAMETER && !op_has(op, TRAIT_MULTIPLIES) && !op_has(op, TRAIT_ONCE) &&
+           !instr->has_side_effect;
 }
 
 static bool keeps_every_element(enum op op)

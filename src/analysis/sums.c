@@ -5,22 +5,13 @@ static bool adds(enum op op)
     return op == OP_ADD || op == OP_SUBTRACT;
 }
 
-static bool is_linear(const struct instr *instr)
-{
-    enum op op = instr->op;
-    if (op == OP_CONVERT)
-        return instr->results[0].shape.type->kind == DTYPE_FLOAT &&
-               instr->operands[0]->shape.type->kind == DTYPE_FLOAT;
-    return adds(op) || op == OP_NEGATE || op == OP_RESHAPE || op == OP_TRANSPOSE;
-}
-
 /* Whether the op can work on partial sums alone, each of which nothing else reads. */
 static bool continues_sum(const struct instr *instr, const bool *can_be_partial)
 {
     for (int i = 0; i < instr->operand_count; i++)
         if (!can_be_partial[instr->operands[i]->id] || instr->operands[i]->instr->region != instr->region)
             return false;
-    return is_linear(instr);
+    return instr_is_linear(instr);
 }
 
 const bool *sums_analyse(struct arena *arena, const struct graph *graph, const enum making *making,

@@ -54,7 +54,7 @@ static double add_work(const struct outcome *outcome, const bool *activations, s
     double total = 0;
     EACH (each, plan->graph->instrs) {
         const struct instr *instr = *each;
-        if (instr->op != OP_DOT && instr->op != OP_RAGGED_DOT && instr->op != OP_CONVOLUTION)
+        if (!op_has(instr->op, TRAIT_MULTIPLIES))
             continue;
         bool left = !activations || activations[slot_of(instr->origin->operands[0])->id];
         bool right = activations && activations[slot_of(instr->origin->operands[1])->id];

@@ -170,7 +170,8 @@ static void list_candidates(struct listing *listing)
     listing->specs = NEW(listing->scratch, spec, instr->operand_count + instr->result_count);
 
     unsigned axes = mesh_split_axes(listing->splitter->mesh);
-    unsigned may_be_partial = (listing->extras & WITH_PARTIAL_OPERANDS) && op_takes_partial(rule) ? axes : 0;
+    unsigned may_be_partial =
+        (listing->extras & WITH_PARTIAL_OPERANDS) && instr_is_linear(rule->instr) ? axes : 0;
     for (unsigned partial = 0; partial <= may_be_partial; partial++) {
         if (partial & ~axes)
             continue;

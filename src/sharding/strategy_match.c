@@ -57,7 +57,7 @@ static const char *read_partial(struct matching *matching)
     split->partial_result = instr->result_count && spec_partial(matching->specs[instr->operand_count]);
     if ((split->partial_operands || split->partial_result) && !matching->splitter->options->merge_reductions)
         return "a value may be left a partial sum only under --merge-reductions";
-    if (split->partial_operands && !op_takes_partial(rule))
+    if (split->partial_operands && !instr_is_linear(rule->instr))
         return "the op cannot take a partial sum";
     if (split->partial_result && !op_makes_partial(rule))
         return "the op cannot leave a partial sum";

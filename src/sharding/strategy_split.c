@@ -49,17 +49,8 @@ int split_batch_factors(const struct rule *rule, const struct split *split)
 bool op_makes_partial(const struct rule *rule)
 {
     enum op op = rule->instr->op;
-    return op == OP_DOT || (op == OP_REDUCE && rule->combiner == COMBINER_SUM) || op_takes_partial(rule);
-}
-
-bool op_takes_partial(const struct rule *rule)
-{
-    const struct instr *instr = rule->instr;
-    enum op op = instr->op;
-    if (op == OP_CONVERT)
-        return instr->operands[0]->shape.type->kind == DTYPE_FLOAT &&
-               instr->results[0].shape.type->kind == DTYPE_FLOAT;
-    return op == OP_ADD || op == OP_SUBTRACT || op == OP_NEGATE || op == OP_RESHAPE || op == OP_TRANSPOSE;
+    return op == OP_DOT || (op == OP_REDUCE && rule->combiner == COMBINER_SUM) ||
+           instr_is_linear(rule->instr);
 }
 
 static spec array_spec(const struct placing *factors, const struct dimension_map *maps, int rank)

@@ -217,7 +217,7 @@ static void measure_depth(struct forming *forming, struct instr *instr)
         if (receiver)
             depth[receiver->id] = MAX(depth[receiver->id], depth[instr->operands[i]->id]);
     }
-    bool is_dot = instr->op == OP_DOT || instr->op == OP_CONVOLUTION || instr->op == OP_RAGGED_DOT;
+    bool is_dot = op_has(instr->op, TRAIT_MULTIPLIES);
     for (int i = 0; i < instr->result_count; i++) {
         const struct value *value = &instr->results[i];
         if (instr->op == OP_OPT_BARRIER)

@@ -148,6 +148,9 @@ struct region *region_parent(const struct region *region);
 bool region_contains(const struct region *outer, const struct region *inner);
 bool region_has_side_effect(const struct region *region);
 
+/* Whether it can work on the terms of a sum one by one. A conversion can only between floats. */
+bool instr_is_linear(const struct instr *instr);
+
 /* The opcode, or the target where that says more. */
 const char *instr_op_name(const struct instr *instr);
 

@@ -135,6 +135,12 @@ enum op_trait {
     TRAIT_LEADS = 1 << 6,
     /* Must run exactly once: rng, custom calls, collectives, unknown ops. */
     TRAIT_ONCE = 1 << 7,
+    /* Does two FLOPs for each combination of its rule's factors: dots and convolution. */
+    TRAIT_MULTIPLIES = 1 << 8,
+    /* Of a sum, it gives the sum of its results on the terms: add, subtract, negate, reshape, transpose. */
+    TRAIT_LINEAR = 1 << 9,
+    /* May have other than one result, which its own check then counts. */
+    TRAIT_TUPLE = 1 << 10,
 };
 
 enum { ANY_ARITY = -1 };

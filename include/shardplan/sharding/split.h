@@ -40,9 +40,8 @@ unsigned placing_axes_of(const struct placing *placing, int target);
 /* The axes along which devices are left with different terms of the result. */
 unsigned split_reduced(const struct rule *rule, const struct split *split);
 int split_batch_factors(const struct rule *rule, const struct split *split);
-/* Whether the op's result may be left a partial sum, and whether its operands may be partial sums. */
+/* Whether the op's result may be left a partial sum. */
 bool op_makes_partial(const struct rule *rule);
-bool op_takes_partial(const struct rule *rule);
 
 /* Fills `specs` with the operands' and then the results'. */
 void split_specs(const struct rule *rule, const struct split *split, spec *specs);

@@ -153,35 +153,6 @@ bool needs_scalar_function(struct check *c, int index, int parameters, int resul
     return suits || check_fail(c, "its computation must take %d scalars and return %d", parameters, results);
 }
 
-/* The check of any other op counts its results. */
-static bool has_one_result(enum op op)
-{
-    static const bool several[OP_COUNT] = {
-        [OP_SCATTER] = true,
-        [OP_REDUCE] = true,
-        [OP_REDUCE_WINDOW] = true,
-        [OP_SORT] = true,
-        [OP_TOPK] = true,
-        [OP_BATCH_NORM_TRAINING] = true,
-        [OP_BATCH_NORM_GRAD] = true,
-        [OP_RNG_BIT_GENERATOR] = true,
-        [OP_OPT_BARRIER] = true,
-        [OP_CUSTOM_CALL] = true,
-        [OP_WHILE] = true,
-        [OP_CONDITIONAL] = true,
-        [OP_ALL_REDUCE] = true,
-        [OP_ALL_GATHER] = true,
-        [OP_REDUCE_SCATTER] = true,
-        [OP_ALL_TO_ALL] = true,
-        [OP_COLLECTIVE_PERMUTE] = true,
-        [OP_UNKNOWN] = true,
-        [OP_MANUAL] = true,
-        [OP_RETURN] = true,
-        [OP_CALL] = true,
-    };
-    return !several[op];
-}
-
 bool instr_check(struct arena *arena, struct instr *instr, struct diag *diag)
 {
     struct check c = {arena, instr, diag};
@@ -189,7 +160,7 @@ bool instr_check(struct arena *arena, struct instr *instr, struct diag *diag)
     if (info->arity != ANY_ARITY && instr->operand_count != info->arity)
         return check_fail(&c, "it takes %d operand%s, not %d", info->arity, info->arity == 1 ? "" : "s",
                           instr->operand_count);
-    if (has_one_result(instr->op) && !needs_results(&c, 1))
+    if (!op_has(instr->op, TRAIT_TUPLE) && !needs_results(&c, 1))
         return false;
     for (int i = 0; i < instr->result_count; i++)
         if (instr->results[i].shape.type && !shape_check_limits(instr->results[i].shape, instr->place, diag))
