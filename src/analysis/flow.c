@@ -25,6 +25,25 @@ const struct value *receiver_of(struct use use)
     return is_test ? NULL : &owner->results[use.operand];
 }
 
+bool is_input(const struct value *value)
+{
+    return value->instr->op == OP_PARAMETER && !value->instr->region->owner;
+}
+
+const struct value *tied_input(const struct graph *graph, int output)
+{
+    int tied = graph->outputs[output].tied;
+    return tied >= 0 ? region_parameter(graph->entry, tied) : NULL;
+}
+
+const struct value *destination_of(const struct graph *graph, struct use use)
+{
+    if (use.instr != region_return(graph->entry))
+        return receiver_of(use);
+    const struct value *input = tied_input(graph, use.operand);
+    return input && graph->inputs[input->instr->id].donated ? input : NULL;
+}
+
 int last_id_within(const struct instr *instr)
 {
     return instr->region_count ? region_return(instr->regions[instr->region_count - 1])->id : instr->id;

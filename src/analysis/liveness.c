@@ -50,11 +50,6 @@ static void find_last_reads(struct lives *lives)
     }
 }
 
-static bool is_input(const struct value *value)
-{
-    return value->instr->op == OP_PARAMETER && !value->instr->region->owner;
-}
-
 /* Whether a later op updates the same array or hands it on. Mere readers can run before the update. */
 static bool target_is_claimed_later(const struct instr *update)
 {
@@ -90,16 +85,6 @@ static const struct value *first_owner(const struct lives *lives, const struct v
     return slot_of(value);
 }
 
-/* The buffer that already waits for this operand of a return: a slot, a conditional's result, or a donated
- * parameter. */
-static const struct value *destination(const struct graph *graph, struct instr *end, int operand)
-{
-    if (end->region->owner)
-        return receiver_of((struct use){end, operand});
-    int tied = graph->outputs[operand].tied;
-    return tied >= 0 && graph->inputs[tied].donated ? region_parameter(graph->entry, tied) : NULL;
-}
-
 /* What a region returns is written straight to its destination. */
 static void merge_with_destinations(struct lives *lives)
 {
@@ -110,7 +95,7 @@ static void merge_with_destinations(struct lives *lives)
         for (int i = 0; i < end->operand_count; i++) {
             const struct value *owner = lives->owner[end->operands[i]->id];
             if (owner && owner->instr->region == *region && !is_input(owner) && !written_to[owner->id])
-                written_to[owner->id] = destination(graph, end, i);
+                written_to[owner->id] = destination_of(graph, (struct use){end, i});
         }
     }
     for (int id = 0; id < graph->values.count; id++)

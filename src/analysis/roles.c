@@ -91,8 +91,8 @@ static void find_parameter_roles(const struct graph *graph, const bool *in_model
                                  const int *batch_dimension, enum role *roles)
 {
     for (int i = 0; i < region_return(graph->entry)->operand_count; i++)
-        if (graph->outputs[i].tied >= 0)
-            is_kept[region_parameter(graph->entry, graph->outputs[i].tied)->id] = true;
+        if (tied_input(graph, i))
+            is_kept[tied_input(graph, i)->id] = true;
     for (int i = 0; i < graph->entry->parameter_count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
         if (is_model_state(input, batch_dimension) && (in_model[input->id] || is_kept[input->id]))

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shardplan/analysis/flow.h"
 #include "shardplan/base/fold.h"
 #include "shardplan/plan/validate.h"
 
@@ -24,7 +25,7 @@ enum memory_kind memory_kind_of(const struct plan *plan, const struct value *buf
         return MEMORY_GRADIENTS;
     if (buffer->instr->op == OP_RESHARD)
         return MEMORY_COPIES;
-    if (buffer->instr->op != OP_PARAMETER || buffer->instr->region->owner)
+    if (!is_input(buffer))
         return MEMORY_ACTIVATIONS;
     return role == ROLE_WEIGHT            ? MEMORY_WEIGHTS
            : role == ROLE_OPTIMIZER_STATE ? MEMORY_OPTIMIZER_STATE

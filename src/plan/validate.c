@@ -48,15 +48,14 @@ static bool refuse_uneven(struct arena *arena, const struct plan *plan, const st
 static bool validate_output(struct arena *arena, const struct plan *plan, int output, struct diag *diag)
 {
     const struct value *value = region_return(plan->graph->entry)->operands[output];
-    int tied = plan->graph->outputs[output].tied;
+    const struct value *tied = tied_input(plan->graph, output);
     if (!is_even(plan, value) && !plan->setup->uneven_outputs[output])
         return refuse_uneven(arena, plan, value, diag);
     if (spec_partial(plan->specs[value->id]))
         return diag_fail(diag, STATUS_NO, NOWHERE, "output '%s' is a partial sum: a reduction is missing",
                          value->name);
     return keeps_pin(arena, plan, value, plan->setup->pins.outputs[output], diag) &&
-           (tied < 0 || agree(arena, plan, value, "as an output it aliases parameter",
-                              region_parameter(plan->graph->entry, tied), diag));
+           (!tied || agree(arena, plan, value, "as an output it aliases parameter", tied, diag));
 }
 
 static bool validate_result(struct arena *arena, const struct plan *plan, const struct value *value,
@@ -71,8 +70,7 @@ static bool validate_result(struct arena *arena, const struct plan *plan, const 
     if (instr->clone > 0 && setup->making[instr->origin->id] == MADE_ONCE)
         return diag_fail(diag, STATUS_NO, NOWHERE, "'%s' is a clone of an op that runs only once",
                          value->name);
-    if (instr->op == OP_PARAMETER && !instr->region->owner && !is_even(plan, value) &&
-        !setup->uneven_inputs[instr->id])
+    if (is_input(value) && !is_even(plan, value) && !setup->uneven_inputs[instr->id])
         return refuse_uneven(arena, plan, value, diag);
     return keeps_pin(arena, plan, value, setup->pins.values[origin], diag) &&
            agree(arena, plan, value, "it is the loop state", slot_of(value), diag);

@@ -58,7 +58,7 @@ static void wake_neighbours(struct spreading *spreading, const struct value *val
         if (instr->op == OP_WHILE)
             enqueue(spreading, instr->regions[i]->instrs.at[value->index]);
     }
-    if (instr->op == OP_PARAMETER && !instr->region->owner)
+    if (is_input(value))
         enqueue(spreading, region_return(instr->region));
 }
 
@@ -106,8 +106,8 @@ static void spread_through_flow(struct spreading *spreading, struct instr *instr
     for (int i = 0; i < instr->operand_count; i++) {
         const struct value *receiver =
             instr->op == OP_OPT_BARRIER ? &instr->results[i] : receiver_of((struct use){instr, i});
-        if (instr == region_return(graph->entry) && graph->outputs[i].tied >= 0)
-            receiver = region_parameter(graph->entry, graph->outputs[i].tied);
+        if (instr == region_return(graph->entry))
+            receiver = tied_input(graph, i);
         if (receiver)
             equate(spreading, instr->operands[i], receiver);
     }

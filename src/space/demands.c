@@ -27,14 +27,6 @@ static bool is_update(const struct collector *collector, const struct instr *use
            collector->setup->roles[user->results[0].id] == ROLE_UPDATE;
 }
 
-static bool has_destination(const struct graph *graph, struct use use)
-{
-    if (use.instr != region_return(graph->entry))
-        return receiver_of(use) != NULL;
-    int tied = graph->outputs[use.operand].tied;
-    return tied >= 0 && graph->inputs[tied].donated;
-}
-
 static void add_demand(struct collector *collector, struct use use, struct stance stance)
 {
     const struct value *value = use.instr->operands[use.operand];
@@ -45,7 +37,7 @@ static void add_demand(struct collector *collector, struct use use, struct stanc
         use.instr,
         needed_until(collector, use.instr),
         is_update(collector, use.instr),
-        has_destination(collector->setup->graph, use)};
+        destination_of(collector->setup->graph, use) != NULL};
     struct demands *demands = &collector->demands[value->id];
     for (int i = MAX(0, demands->list.count - LOOK_BACK); i < demands->list.count; i++) {
         struct demand *same = &demands->list.at[i];

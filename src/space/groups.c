@@ -169,9 +169,9 @@ static bool place_output(struct forming *forming, const struct value *value, int
                          struct stance *stance)
 {
     const struct setup *setup = forming->setup;
-    int tied = setup->graph->outputs[output].tied;
-    if (tied >= 0) {
-        *stance = forming->groups->values[region_parameter(setup->graph->entry, tied)->id];
+    const struct value *tied = tied_input(setup->graph, output);
+    if (tied) {
+        *stance = forming->groups->values[tied->id];
     } else if (is_made_once(forming, value) && !setup->pins.outputs[output] && !mesh_is_grid(setup->mesh)) {
         *stance = forming->groups->values[value->id];
         *stance = setup->uneven_outputs[output] ? *stance : evened(forming, *stance);

@@ -2,6 +2,7 @@
  * they hold wherever an op's rule allows and never leave it without a strategy. */
 #include "shardplan/space/menu.h"
 
+#include "shardplan/analysis/flow.h"
 #include "shardplan/plan/forced.h"
 
 enum wish_kind {
@@ -70,8 +71,9 @@ static bool becomes_optimizer_state(const struct setup *setup, const struct valu
 {
     const struct graph *graph = setup->graph;
     EACH (use, value->uses) {
-        int tied = use->instr == region_return(graph->entry) ? graph->outputs[use->operand].tied : -1;
-        if (tied >= 0 && setup->roles[region_parameter(graph->entry, tied)->id] == ROLE_OPTIMIZER_STATE)
+        const struct value *tied =
+            use->instr == region_return(graph->entry) ? tied_input(graph, use->operand) : NULL;
+        if (tied && setup->roles[tied->id] == ROLE_OPTIMIZER_STATE)
             return true;
     }
     return false;

@@ -62,10 +62,10 @@ static void prefer_whole_weights(struct ledger *ledger, const struct space *spac
 {
     const struct graph *graph = space->setup->graph;
     for (int i = 0; i < region_return(graph->entry)->operand_count; i++) {
-        int tied = graph->outputs[i].tied;
-        if (tied < 0 || space->setup->roles[region_parameter(graph->entry, tied)->id] != ROLE_WEIGHT)
+        const struct value *tied = tied_input(graph, i);
+        if (!tied || space->setup->roles[tied->id] != ROLE_WEIGHT)
             continue;
-        struct stance weight = space->groups.values[region_parameter(graph->entry, tied)->id];
+        struct stance weight = space->groups.values[tied->id];
         struct charge *charges = NEW(ledger->arena, struct charge, weight.list->count);
         for (int label = 0; label < weight.list->count; label++)
             charges[label].moves = spec_at(weight.list, label) == SPEC_WHOLE ? 0 : 2;
