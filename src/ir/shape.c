@@ -72,6 +72,15 @@ int64_t shape_bytes(struct shape shape)
     return dtype_bytes(shape.type, shape_elements(shape));
 }
 
+int shape_place_by_size(struct shape shape, int dimension)
+{
+    int place = 0;
+    for (int d = 0; d < shape.rank; d++)
+        place += shape.size[d] > shape.size[dimension] ||
+                 (shape.size[d] == shape.size[dimension] && d < dimension);
+    return place;
+}
+
 bool shape_equal(struct shape a, struct shape b)
 {
     return a.type == b.type && shape_same_sizes(a, b);

@@ -143,7 +143,7 @@ static int link_between(const struct mesh *mesh, int a, int b)
 /* Takes the worst figures between any two neighbours along the axis; false if some have no link. */
 static bool take_link_figures(const struct mesh *mesh, int index, struct axis *axis)
 {
-    int stride = mesh_group_size(mesh, ~0U << (index + 1)), devices = mesh_devices(mesh);
+    int stride = mesh_stride(mesh, index), devices = mesh_devices(mesh);
     for (int position = 0; position < devices; position++) {
         if (position / stride % axis->size == 0)
             continue;

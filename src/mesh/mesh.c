@@ -25,6 +25,11 @@ int mesh_group_size(const struct mesh *mesh, unsigned axes)
     return size;
 }
 
+int mesh_stride(const struct mesh *mesh, int axis)
+{
+    return mesh_group_size(mesh, ~0U << (axis + 1));
+}
+
 unsigned mesh_split_axes(const struct mesh *mesh)
 {
     unsigned axes = 0;

@@ -18,6 +18,11 @@ const struct value *reshard_source(const struct value *value)
     return value;
 }
 
+int64_t value_bytes(const struct plan *plan, const struct value *value)
+{
+    return shard_bytes(plan->setup->mesh, value->shape, plan->specs[value->id]);
+}
+
 static struct region *add_twin(struct plan_builder *builder, const struct region *origin, struct instr *owner)
 {
     struct region *twin = region_new(builder->arena, origin->name, owner);

@@ -217,7 +217,7 @@ bool plan_check_budget(struct arena *arena, const struct report *stored, const s
                 quantity_text(arena, QUANTITY_BYTES, (double)evaluation->peak_bytes),
                 quantity_text(arena, QUANTITY_BYTES, (double)setup->options->budget));
     for (int i = 0; i < MIN(count, 3); i++) {
-        int64_t bytes = shard_bytes(setup->mesh, buffers[i]->shape, outcome->plan->specs[buffers[i]->id]);
+        int64_t bytes = value_bytes(outcome->plan, buffers[i]);
         text_printf(&message, "%s '%s' (%s)", i ? "," : "; largest then:", reshard_source(buffers[i])->name,
                     quantity_text(arena, QUANTITY_BYTES, (double)bytes));
     }

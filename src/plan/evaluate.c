@@ -104,11 +104,6 @@ static struct cost add_up(const struct plan *plan, const struct instr_cost *cost
     return total;
 }
 
-static int64_t bytes_of(const struct plan *plan, const struct value *value)
-{
-    return shard_bytes(plan->setup->mesh, value->shape, plan->specs[value->id]);
-}
-
 static struct liveness find_buffers(struct arena *arena, const struct plan *plan,
                                     const struct instr_cost *costs)
 {
@@ -128,8 +123,8 @@ static void measure_memory(struct arena *arena, const struct plan *plan, struct 
     int64_t *memory = NEW(arena, int64_t, liveness->duration + 1), live = 0;
     EACH (value, plan->graph->values) {
         if (liveness->owner[(*value)->id] == *value) {
-            memory[liveness->lifetime[(*value)->id].start] += bytes_of(plan, *value);
-            memory[liveness->lifetime[(*value)->id].end] -= bytes_of(plan, *value);
+            memory[liveness->lifetime[(*value)->id].start] += value_bytes(plan, *value);
+            memory[liveness->lifetime[(*value)->id].end] -= value_bytes(plan, *value);
         }
     }
     for (int time = 0; time < liveness->duration; time++) {
@@ -178,7 +173,7 @@ int peak_buffers(struct arena *arena, const struct plan *plan, const struct eval
         struct lifetime lifetime = evaluation->liveness.lifetime[(*value)->id];
         if (evaluation->liveness.owner[(*value)->id] == *value && lifetime.start <= time &&
             time < lifetime.end)
-            live[count++] = (struct sized_value){bytes_of(plan, *value), *value};
+            live[count++] = (struct sized_value){value_bytes(plan, *value), *value};
     }
     qsort(live, (size_t)count, sizeof *live, larger_first);
     *buffers = NEW(arena, const struct value *, count);

@@ -32,11 +32,6 @@ enum memory_kind memory_kind_of(const struct plan *plan, const struct value *buf
                                           : MEMORY_ARGUMENTS;
 }
 
-int64_t value_bytes(const struct plan *plan, const struct value *value)
-{
-    return shard_bytes(plan->setup->mesh, value->shape, plan->specs[value->id]);
-}
-
 const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome)
 {
     int64_t *bytes = NEW(arena, int64_t, MEMORY_COUNT), rest = outcome->evaluation.peak_bytes;

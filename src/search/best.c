@@ -70,9 +70,8 @@ static const char *largest_buffers(struct arena *arena, const struct outcome *ou
     for (int i = 0; i < MIN(count, BUFFERS_SHOWN); i++) {
         const struct value *value = buffers[i];
         spec s = plan->specs[value->id];
-        text_printf(&text, "\n    %10s  %s %s %s%s", bytes_text(arena, shard_bytes(mesh, value->shape, s)),
-                    value->name, shape_text(arena, value->shape),
-                    spec_text(arena, mesh, s, value->shape.rank),
+        text_printf(&text, "\n    %10s  %s %s %s%s", bytes_text(arena, value_bytes(plan, value)), value->name,
+                    shape_text(arena, value->shape), spec_text(arena, mesh, s, value->shape.rank),
                     value->instr->op == OP_RESHARD ? " (a resharded copy)" : "");
     }
     return text_string(&text);

@@ -11,13 +11,10 @@ struct propagation {
 /* The dimension that has `longer` dimensions before it, by falling size. */
 static int by_length(struct shape shape, int longer)
 {
-    for (int d = 0;; d++) {
-        int count = 0;
-        for (int other = 0; other < shape.rank; other++)
-            count += shape.size[other] > shape.size[d] || (shape.size[other] == shape.size[d] && other < d);
-        if (count == longer)
-            return d;
-    }
+    int d = 0;
+    while (shape_place_by_size(shape, d) != longer)
+        d++;
+    return d;
 }
 
 /* Alpa's patterns. Under shard-largest the last axis takes the longest dimension, the one before it the next,

@@ -9,7 +9,7 @@
 
 /* What a double, and so any reader of JSON, holds exactly. */
 #define MOST_EXACT ((int64_t)1 << 53)
-enum { MOST_TRIPS = 1000000000, MOST_MICRO_BATCHES = 1000000 };
+enum { MOST_GIVEN_TRIPS = 1000000000, MOST_MICRO_BATCHES = 1000000 };
 
 static const char *const solver_names[SOLVER_COUNT] = {
     "auto",   "glpk",        "decompose",  "propagate",     "greedy",
@@ -99,7 +99,8 @@ static void spell_ties(struct option_texts *texts, const struct options *options
 static bool parse_trip_count(const struct option_input *in)
 {
     struct trip_request trip = {0};
-    if (!count_parse(split_assignment(in, &trip.match), 0, MOST_TRIPS, in->place, &trip.trips, in->diag))
+    if (!count_parse(split_assignment(in, &trip.match), 0, MOST_GIVEN_TRIPS, in->place, &trip.trips,
+                     in->diag))
         return false;
     PUSH(in->arena, in->options->trips, trip);
     return true;

@@ -70,13 +70,9 @@ static uint32_t longest_dimensions(const struct mesh *mesh, struct shape shape)
     static const int most[MAX_AXES + 1] = {0, 12, 8, 6, 4};
     int limit = most[__builtin_popcount(mesh_split_axes(mesh))];
     uint32_t dimensions = 0;
-    for (int d = 0; d < shape.rank; d++) {
-        int longer = 0;
-        for (int other = 0; other < shape.rank && shape.rank > limit; other++)
-            longer += shape.size[other] > shape.size[d] || (shape.size[other] == shape.size[d] && other < d);
-        if (shape.size[d] > 1 && longer < limit)
+    for (int d = 0; d < shape.rank; d++)
+        if (shape.size[d] > 1 && (shape.rank <= limit || shape_place_by_size(shape, d) < limit))
             dimensions |= 1U << d;
-    }
     return dimensions;
 }
 

@@ -134,11 +134,6 @@ static int tile_of(const struct assignment *assignment, const struct mesh *mesh,
     return coordinate(&assignment->tiles, position, dimension);
 }
 
-static int stride_of(const struct mesh *mesh, int axis)
-{
-    return mesh_group_size(mesh, ~0U << (axis + 1));
-}
-
 /* A step along an axis shows which dimension it splits, and the longer jump in tiles is the major axis. */
 static spec guess_spec(const struct assignment *assignment, const struct mesh *mesh)
 {
@@ -147,7 +142,7 @@ static spec guess_spec(const struct assignment *assignment, const struct mesh *m
         int major = -1, longest = 0;
         for (int axis = 0; axis < mesh->rank; axis++) {
             bool is_free = (mesh_split_axes(mesh) & ~spec_used(s)) >> axis & 1;
-            int jump = is_free ? tile_of(assignment, mesh, stride_of(mesh, axis), dimension) : 0;
+            int jump = is_free ? tile_of(assignment, mesh, mesh_stride(mesh, axis), dimension) : 0;
             if (jump > longest) {
                 longest = jump;
                 major = axis;
@@ -171,7 +166,7 @@ static bool agrees(const struct assignment *assignment, const struct mesh *mesh,
             int tile = 0;
             for (int i = 0; i < axes.count; i++) {
                 int size = mesh->axes[axes.at[i]].size;
-                tile = tile * size + place / stride_of(mesh, axes.at[i]) % size;
+                tile = tile * size + place / mesh_stride(mesh, axes.at[i]) % size;
             }
             if (tile != tile_of(assignment, mesh, place, dimension))
                 return false;

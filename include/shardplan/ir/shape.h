@@ -37,6 +37,8 @@ bool shape_check_limits(struct shape shape, struct place place, struct diag *dia
 
 int64_t shape_elements(struct shape shape);
 int64_t shape_bytes(struct shape shape);
+/* The dimension's place by falling size, from 0; of equals, the major one is first. */
+int shape_place_by_size(struct shape shape, int dimension);
 bool shape_equal(struct shape a, struct shape b);
 bool shape_same_sizes(struct shape a, struct shape b);
 /* "bf16[8192,4096]" */

@@ -26,6 +26,8 @@ bool mesh_is_grid(const struct mesh *mesh);
 int mesh_devices(const struct mesh *mesh);
 /* How many devices a group along these axes has. */
 int mesh_group_size(const struct mesh *mesh, unsigned axes);
+/* How far apart two neighbours along the axis are, in row-major order. */
+int mesh_stride(const struct mesh *mesh, int axis);
 /* The axes of more than one device; a spec names no other. */
 unsigned mesh_split_axes(const struct mesh *mesh);
 /* -1 if there is none. */

@@ -14,6 +14,8 @@ struct plan {
 
 /* The value that a chain of reshard steps starts from; any other value itself. */
 const struct value *reshard_source(const struct value *value);
+/* What its shard takes of a device's memory. */
+int64_t value_bytes(const struct plan *plan, const struct value *value);
 
 /* Builds a plan in schedule order. Clones of an op stand together where the op stood, named `name~1`,
  * `name~2`... after the first; a step stands just before the first instruction that needs it. */

@@ -35,7 +35,7 @@ enum memory_kind {
 
 const char *memory_kind_name(enum memory_kind kind);
 enum memory_kind memory_kind_of(const struct plan *plan, const struct value *buffer);
-int64_t value_bytes(const struct plan *plan, const struct value *value);
+
 /* By kind; they add up to the peak. */
 const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome);
 
