@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "shardplan/base/file.h"
+#include "shardplan/base/token.h"
 
 static const char EXPORT_HINT[] =
     "export the program as text: jax.jit(f).lower(*args).as_text(), or XLA_FLAGS="
@@ -47,7 +48,7 @@ static bool refuse_bytes(const struct source *source, const char *at, struct dia
 {
     struct place file = {.file = source->name};
     for (int i = 0; i < COUNT(foreign_files); i++)
-        if (strncmp(source->text, foreign_files[i].magic, strlen(foreign_files[i].magic)) == 0)
+        if (starts_with(source->text, foreign_files[i].magic))
             return diag_error(diag, file, "the file is %s", foreign_files[i].what) ||
                    diag_hint(diag, "%s", foreign_files[i].hint);
     if (*at == '\0' && at - source->text < 2)
@@ -63,7 +64,7 @@ static bool refuse_bytes(const struct source *source, const char *at, struct dia
 bool source_check(struct source *source, struct diag *diag)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (strncmp(source->text, byte_order_mark, strlen(byte_order_mark)) == 0) {
+    if (starts_with(source->text, byte_order_mark)) {
         source->text += strlen(byte_order_mark);
         source->length -= strlen(byte_order_mark);
     }

@@ -4,6 +4,7 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/base/text.h"
+#include "shardplan/base/token.h"
 #include "shardplan/ir/rules.h"
 
 enum { UNSIZED = -1 };
@@ -41,12 +42,7 @@ static struct shape shape_at(const struct parser *parser, const struct side *sid
 
 static bool accept(struct parser *parser, const char *token)
 {
-    while (isspace((unsigned char)*parser->at))
-        parser->at++;
-    if (strncmp(parser->at, token, strlen(token)) != 0)
-        return false;
-    parser->at += strlen(token);
-    return true;
+    return take_token(&parser->at, token);
 }
 
 static bool unexpected(struct parser *parser, const char *wanted)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "shardplan/base/choice.h"
+#include "shardplan/base/token.h"
 
 enum { LONGEST_AXIS_NAME = 64 };
 
@@ -53,20 +54,15 @@ static const char *without_punctuation(struct arena *arena, const char *text)
     return trimmed(arena, bare, strlen(bare));
 }
 
-static const char *skip_blanks(const char *at)
-{
-    return at + strspn(at, " \t\r\n");
-}
-
 /* After a size: a comma, a sign of multiplication, or only blanks. NULL if there is none. */
 static const char *skip_separator(const char *after_size)
 {
-    const char *at = skip_blanks(after_size);
+    const char *at = after_blanks(after_size);
     if (*at == ',')
-        return skip_blanks(at + 1);
+        return after_blanks(at + 1);
     size_t sign = strncmp(at, "\u00d7", 2) == 0 ? 2 : *at && strchr("xX*", *at);
-    if (sign && isdigit((unsigned char)*skip_blanks(at + sign)))
-        return skip_blanks(at + sign);
+    if (sign && isdigit((unsigned char)*after_blanks(at + sign)))
+        return after_blanks(at + sign);
     return at > after_size || !*at ? at : NULL;
 }
 
@@ -80,7 +76,7 @@ bool mesh_parse(struct arena *arena, const char *text, struct place place, struc
         size_t length = strcspn(at, "=:,");
         if (!isdigit((unsigned char)*at) && at[length] && at[length] != ',') {
             name = trimmed(arena, at, length);
-            at = skip_blanks(at + length + 1);
+            at = after_blanks(at + length + 1);
         }
         size_t digits = strspn(at, DIGITS);
         const char *next = digits ? skip_separator(at + digits) : NULL;

@@ -3,21 +3,12 @@
 
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/read/hlo.h"
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-static const char *after_space(const char *text)
-{
-    return text + strspn(text, " \t\r\n");
-}
 
 static bool is_jaxpr(const char *start)
 {
-    return (*start == '{' && starts_with(after_space(start + 1), "lambda")) ||
+    return (*start == '{' && starts_with(after_blanks(start + 1), "lambda")) ||
            (starts_with(start, "let ") && strstr(start, "{ lambda"));
 }
 
@@ -41,7 +32,7 @@ static const char *describe(const char *start)
 
 struct graph *read_graph(struct arena *arena, const struct source *source, struct diag *diag)
 {
-    const char *start = after_space(source->text), *second = *start ? after_space(start + 1) : start;
+    const char *start = after_blanks(source->text), *second = *start ? after_blanks(start + 1) : start;
     if (*start == '{' && *second == '"' && !strstr(start, "\nHloModule "))
         return read_json_graph(arena, source, diag);
     const char *module = hlo_module_start(start);

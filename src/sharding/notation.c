@@ -6,6 +6,7 @@
 
 #include "shardplan/base/choice.h"
 #include "shardplan/base/text.h"
+#include "shardplan/base/token.h"
 
 /* What axis_of gives for an axis of one device that only the program has. */
 enum { NO_AXIS = -1, DROPPED_AXIS = -2 };
@@ -21,11 +22,7 @@ struct parser {
 
 static bool accept(struct parser *parser, const char *token)
 {
-    parser->at += strspn(parser->at, " \t\r\n");
-    if (strncmp(parser->at, token, strlen(token)) != 0)
-        return false;
-    parser->at += strlen(token);
-    return true;
+    return take_token(&parser->at, token);
 }
 
 /* The bracket that will close the one that is here, or NULL. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/sharding/notation.h"
 
 /* The array's dimensions, and then those over which tiles repeat. */
@@ -19,14 +20,6 @@ struct assignment {
     int *position; /* by device: its row-major index in `tiles` */
 };
 
-static bool accept(const char **at, const char *token)
-{
-    *at += strspn(*at, " ");
-    bool found = strncmp(*at, token, strlen(token)) == 0;
-    *at += found ? strlen(token) : 0;
-    return found;
-}
-
 /* -1 if there is none, or it is out of range. */
 static int parse_number(const char **at)
 {
@@ -42,8 +35,8 @@ static int parse_number(const char **at)
 /* numbers := [number ("," number)*] close */
 static bool parse_numbers(const char **at, const char *close, struct numbers *numbers)
 {
-    for (numbers->count = 0; !accept(at, close);) {
-        if (numbers->count == MOST_DIMENSIONS || (numbers->count && !accept(at, ",")))
+    for (numbers->count = 0; !take_token(at, close);) {
+        if (numbers->count == MOST_DIMENSIONS || (numbers->count && !take_token(at, ",")))
             return false;
         if ((numbers->at[numbers->count++] = parse_number(at)) < 0)
             return false;
@@ -80,11 +73,11 @@ static bool place_device(struct assignment *assignment, int device, int position
 static bool parse_iota(const char **at, struct assignment *assignment)
 {
     struct numbers shape, order = {0};
-    if (!accept(at, "[") || !parse_numbers(at, "]", &shape) || product(&shape) != assignment->devices)
+    if (!take_token(at, "[") || !parse_numbers(at, "]", &shape) || product(&shape) != assignment->devices)
         return false;
     for (; order.count < shape.count; order.count++)
         order.at[order.count] = order.count;
-    if (accept(at, "T(") && (!parse_numbers(at, ")", &order) || order.count != shape.count))
+    if (take_token(at, "T(") && (!parse_numbers(at, ")", &order) || order.count != shape.count))
         return false;
     uint64_t seen = 0;
     for (int i = 0; i < order.count; i++)
@@ -102,11 +95,11 @@ static bool parse_iota(const char **at, struct assignment *assignment)
 
 static bool parse_devices(const char **at, struct assignment *assignment)
 {
-    if (accept(at, "<="))
+    if (take_token(at, "<="))
         return parse_iota(at, assignment);
     memset(assignment->position, -1, (size_t)assignment->devices * sizeof *assignment->position);
     for (int position = 0; position < assignment->devices; position++)
-        if ((position && !accept(at, ",")) || !place_device(assignment, parse_number(at), position))
+        if ((position && !take_token(at, ",")) || !place_device(assignment, parse_number(at), position))
             return false;
     return true;
 }
@@ -115,14 +108,14 @@ static bool parse_devices(const char **at, struct assignment *assignment)
  * "last_tile_dims={...}"] */
 static bool parse_assignment(struct arena *arena, const char *at, struct assignment *assignment)
 {
-    if (!accept(&at, "[") || !parse_numbers(&at, "]", &assignment->tiles))
+    if (!take_token(&at, "[") || !parse_numbers(&at, "]", &assignment->tiles))
         return false;
     assignment->devices = product(&assignment->tiles);
     assignment->position = NEW(arena, int, assignment->devices);
     if (!assignment->devices || !parse_devices(&at, assignment))
         return false;
-    assignment->rank = assignment->tiles.count - accept(&at, "last_tile_dim_replicate");
-    if (accept(&at, "last_tile_dims={"))
+    assignment->rank = assignment->tiles.count - take_token(&at, "last_tile_dim_replicate");
+    if (take_token(&at, "last_tile_dims={"))
         for (assignment->rank--; *at && *at != '}'; at++)
             assignment->rank -= *at == ',';
     return assignment->rank >= 0 && assignment->rank <= MAX_RANK && strchr(at, '}');
@@ -192,7 +185,7 @@ static bool parse_open_dimensions(struct pin *pin)
 {
     const char *at = strstr(pin->text, "unspecified_dims=[");
     struct numbers open = {0};
-    if (at && (!accept(&at, "unspecified_dims=[") || !parse_numbers(&at, "]", &open)))
+    if (at && (!take_token(&at, "unspecified_dims=[") || !parse_numbers(&at, "]", &open)))
         return false;
     for (int i = 0; i < open.count; i++)
         pin->open |= open.at[i] < MAX_RANK ? 1U << open.at[i] : 0;
@@ -204,11 +197,11 @@ bool pin_parse_tiles(const struct notation *notation, struct pin *pin, int *rank
 {
     const char *at = strchr(pin->text, '{') + 1;
     struct assignment assignment = {.rank = ANY_RANK};
-    bool is_free = accept(&at, "manual") || accept(&at, "unknown") || accept(&at, "unreduced");
-    bool is_tiled = !is_free && !accept(&at, "replicated") && !accept(&at, "maximal");
+    bool is_free = take_token(&at, "manual") || take_token(&at, "unknown") || take_token(&at, "unreduced");
+    bool is_tiled = !is_free && !take_token(&at, "replicated") && !take_token(&at, "maximal");
     pin->open = is_free ? ~0U : 0;
     if (!parse_open_dimensions(pin) ||
-        (is_tiled && (!accept(&at, "devices=") || !parse_assignment(notation->arena, at, &assignment))))
+        (is_tiled && (!take_token(&at, "devices=") || !parse_assignment(notation->arena, at, &assignment))))
         return diag_error(notation->diag, pin->place, "'%.200s' is not a sharding of one array", pin->text) ||
                diag_hint(notation->diag, "write one like {devices=[2,4]<=[8]}, or give --ignore-shardings");
     *rank = assignment.rank;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "shardplan/base/text.h"
+#include "shardplan/base/token.h"
 #include "shardplan/read/hlo.h"
 
 struct annotator {
@@ -75,7 +76,7 @@ static void read_frontend_attributes(struct annotator *a, struct attribute attri
             s->rule_text = span_unquote(a->arena, value);
         else if (span_is(name, "num_batch_dims") && s->op == OP_CUSTOM_CALL)
             keep(a, "num_batch_dims", text, attribute.place);
-        else if (strncmp(name.at, "xla.sdy.", strlen("xla.sdy.")) != 0)
+        else if (!starts_with(name.at, "xla.sdy."))
             text_printf(&others, "%s%.*s", others.length ? "," : "", (int)(value.at + value.length - name.at),
                         name.at);
     }

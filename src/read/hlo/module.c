@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/read/graph.h"
 #include "shardplan/read/hlo.h"
 
@@ -23,7 +24,7 @@ static bool read_attribute(struct hlo_reader *r, struct attribute *attribute)
         !scan_value(&r->scan, &value))
         return false;
     bool is_typed = strcmp(attribute->name, "literal") == 0 && value.at[0] != '(';
-    bool is_on_mesh = strncmp(value.at, "mesh[", strlen("mesh[")) == 0;
+    bool is_on_mesh = starts_with(value.at, "mesh[");
     if (is_on_mesh)
         r->scan.at += strcspn(r->scan.at, "{\n");
     if (is_typed || is_on_mesh) {

@@ -3,6 +3,7 @@
 
 #include "shardplan/base/choice.h"
 #include "shardplan/base/suggest.h"
+#include "shardplan/base/token.h"
 #include "shardplan/read/json_graph.h"
 
 /* The opcodes that have no row in the op table; "fusion" is a call. */
@@ -253,7 +254,7 @@ static bool read_required(struct located object, const char *key, const char **t
     const char *other;
     json_t *member;
     json_object_foreach (object.json, other, member)
-        if (!json && (suggest(other, &key, 1) || strncmp(other, key, strlen(key)) == 0))
+        if (!json && (suggest(other, &key, 1) || starts_with(other, key)))
             return diag_error(object.listing->diag, located_member(object, other).place, "unknown key '%s'",
                               other) ||
                    diag_hint(object.listing->diag, "did you mean '%s'?", key);

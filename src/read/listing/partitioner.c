@@ -1,6 +1,7 @@
 /* The custom calls by which JAX speaks to XLA's partitioner: constraints, and the edges of a shard_map. */
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/read/assemble.h"
 
 static bool is_either(const char *target, const char *shardy, const char *gspmd)
@@ -21,9 +22,8 @@ static bool leaves_manual(const char *target)
 bool is_partitioner_call(const struct statement *statement)
 {
     const char *target = statement->target;
-    return target &&
-           (strcmp(target, "Sharding") == 0 || strncmp(target, "xla.sdy.", strlen("xla.sdy.")) == 0 ||
-            enters_manual(target) || leaves_manual(target));
+    return target && (strcmp(target, "Sharding") == 0 || starts_with(target, "xla.sdy.") ||
+                      enters_manual(target) || leaves_manual(target));
 }
 
 static bool refuse_manual(const struct assembly *a)

@@ -4,6 +4,7 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/base/text.h"
+#include "shardplan/base/token.h"
 #include "shardplan/read/document.h"
 
 enum { MOST_BYTES = 16 << 20, MOST_DEPTH = 32, MOST_NODES = 1000000, TAB_WIDTH = 2 };
@@ -32,7 +33,7 @@ static struct source with_plain_blanks(struct arena *arena, const struct source 
     int column = 0;
     for (const char *at = source->text; *at; at++) {
         char next = *at;
-        if (strncmp(at, no_break, strlen(no_break)) == 0) {
+        if (starts_with(at, no_break)) {
             at += strlen(no_break) - 1;
             next = ' ';
         }

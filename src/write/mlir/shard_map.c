@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/ir/graph.h"
 #include "shardplan/write/mlir.h"
 
@@ -30,9 +31,9 @@ static struct mlir_form *shard_form(struct arena *arena, const struct instr *inn
     const char *first =
         whole->splices.count ? whole->splices.at[whole->splices.count - 1].text.end : whole->text.at;
     for (const char *at = whole->text.end - 1; count > 0; at--) {
-        if (at < first || strncmp(at, "tuple<", strlen("tuple<")) == 0)
+        if (at < first || starts_with(at, "tuple<"))
             return NULL;
-        if (strncmp(at, TENSOR, strlen(TENSOR)) != 0)
+        if (!starts_with(at, TENSOR))
             continue;
         int result = --count - inner->operand_count;
         struct shape shape = result < 0 ? inner->operands[count]->shape : inner->results[result].shape;
