@@ -100,17 +100,12 @@ static bool check_layout(struct checker *checker, const struct report_value *ent
 static bool check_value(struct checker *checker, const struct report_value *entry, const struct value *value)
 {
     const struct mesh *mesh = checker->stored->mesh;
-    int64_t size[MAX_RANK];
-    bool same = entry->shard_shape.count == value->shape.rank;
-    for (int d = 0; d < value->shape.rank; d++) {
-        size[d] = shard_size(mesh, value->shape, entry->spec.spec, d);
-        same = same && entry->shard_shape.at[d] == size[d];
-    }
-    if (!same)
+    struct shape shard = shard_shape(checker->arena, mesh, value->shape, entry->spec.spec);
+    if (!shape_same_sizes(shard, (struct shape){NULL, entry->shard_shape.count, entry->shard_shape.at}))
         return FAULT(checker, entry, "wrong shard_shape: '%s' is %s split as %s, so each shard is %s",
                      entry->name, entry->shape,
                      spec_text(checker->arena, mesh, entry->spec.spec, entry->spec.rank),
-                     shape_text(checker->arena, (struct shape){value->shape.type, value->shape.rank, size}));
+                     shape_text(checker->arena, shard));
     return check_layout(checker, entry, value->shape) &&
            check_own_steps(checker, entry, value->instr, value->index == 0);
 }

@@ -82,16 +82,14 @@ static struct report_value describe_array(struct reporter *reporter, const struc
     const struct value *source = reshard_source(value);
     const struct mesh *mesh = reporter->report->mesh;
     struct report_spec held = spec_of(reporter, value);
-    int64_t *shard = NEW(reporter->arena, int64_t, held.rank);
-    for (int d = 0; d < held.rank; d++)
-        shard[d] = shard_size(mesh, value->shape, held.spec, d);
+    struct shape shard = shard_shape(reporter->arena, mesh, value->shape, held.spec);
     return (struct report_value){
         .name = source->name,
         .label = source->label,
         .op = instr_op_name(source->instr),
         .shape = shared_shape_text(reporter, value->shape),
         .spec = held,
-        .shard_shape = {shard, held.rank},
+        .shard_shape = {shard.size, shard.rank},
         .layout = mesh_is_grid(mesh) ? layout_name(layout_of(mesh, value->shape, held.spec)) : NULL,
         .grid = mesh_is_grid(mesh) ? layout_grid(mesh, value->shape, held.spec) : (struct core_grid){0},
     };

@@ -5,14 +5,6 @@
 #include "shardplan/ir/hlo.h"
 #include "shardplan/plan/spell.h"
 
-static struct shape shard_shape(struct arena *arena, const struct mesh *mesh, struct shape shape, spec s)
-{
-    int64_t *sizes = NEW(arena, int64_t, shape.rank);
-    for (int d = 0; d < shape.rank; d++)
-        sizes[d] = shard_size(mesh, shape, s, d);
-    return (struct shape){shape.type, shape.rank, sizes};
-}
-
 static struct hlo_type with_shapes(struct arena *arena, struct hlo_type type, struct value *const *leaves)
 {
     struct hlo_type *elements = NEW(arena, struct hlo_type, type.count);

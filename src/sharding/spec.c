@@ -127,6 +127,14 @@ int64_t shard_size(const struct mesh *mesh, struct shape shape, spec s, int dime
     return MIN(shape.size[dimension], padded_size(mesh, shape, s, dimension));
 }
 
+struct shape shard_shape(struct arena *arena, const struct mesh *mesh, struct shape shape, spec s)
+{
+    int64_t *sizes = NEW(arena, int64_t, shape.rank);
+    for (int d = 0; d < shape.rank; d++)
+        sizes[d] = shard_size(mesh, shape, s, d);
+    return (struct shape){shape.type, shape.rank, sizes};
+}
+
 int64_t tiled_bytes(const struct mesh *mesh, struct shape shape, spec s)
 {
     /* A vector is the first row of its tiles. */

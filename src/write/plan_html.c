@@ -110,10 +110,7 @@ static const char *shard_text(const struct page_writer *writer, const struct val
 {
     const struct mesh *mesh = writer->plan->setup->mesh;
     spec s = writer->plan->specs[value->id];
-    int64_t size[MAX_RANK];
-    for (int d = 0; d < value->shape.rank; d++)
-        size[d] = shard_size(mesh, value->shape, s, d);
-    const char *shard = shape_text(writer->arena, (struct shape){value->shape.type, value->shape.rank, size});
+    const char *shard = shape_text(writer->arena, shard_shape(writer->arena, mesh, value->shape, s));
     if (!mesh_is_grid(mesh))
         return shard;
     struct core_grid grid = layout_grid(mesh, value->shape, s);

@@ -39,6 +39,7 @@ int spec_tiles(const struct mesh *mesh, spec s, int dimension);
 bool spec_is_even(const struct mesh *mesh, struct shape shape, spec s);
 /* The size of one device's shard, rounded up. */
 int64_t shard_size(const struct mesh *mesh, struct shape shape, spec s, int dimension);
+struct shape shard_shape(struct arena *arena, const struct mesh *mesh, struct shape shape, spec s);
 /* What it takes of a device's memory. On a grid of cores, the whole array is in DRAM and takes none. */
 int64_t shard_bytes(const struct mesh *mesh, struct shape shape, spec s);
 
