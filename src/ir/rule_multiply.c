@@ -26,7 +26,6 @@ static void add_dot_factors(struct rule *rule, const struct instr *instr, int ne
     struct ints rhs_batch = attr_ints(instr, ATTR_RHS_BATCH_DIMS);
     struct ints lhs_summed = attr_ints(instr, ATTR_LHS_CONTRACTING_DIMS);
     struct ints rhs_summed = attr_ints(instr, ATTR_RHS_CONTRACTING_DIMS);
-    rule->multiplies = true;
     for (int i = 0; i < lhs_batch.count; i++)
         add_factor(rule, lhs.size[lhs_batch.at[i]], FACTOR_PARALLEL, lhs_batch.at[i], rhs_batch.at[i], next++)
             ->is_batch = true;
@@ -135,8 +134,6 @@ void rule_convolution(struct rule *rule, const struct instr *instr)
     int64_t batch_groups = attr_int(instr, ATTR_BATCH_GROUP_COUNT, 1);
     int64_t groups = feature_groups * batch_groups;
     int64_t inputs = instr->operands[RHS]->shape.size[kernel[KERNEL_INPUT]];
-
-    rule->multiplies = true;
 
     if (groups > 1)
         add_factor(rule, groups, FACTOR_PARALLEL, in[batch_groups > 1 ? BATCH : FEATURE],

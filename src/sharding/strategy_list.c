@@ -222,7 +222,8 @@ struct splitter splitter_new(struct arena *arena, const struct mesh *mesh, const
 {
     enum { BATCH_FACTORS_WANTED = 2 };
     struct splitter splitter = {.arena = arena, .mesh = mesh, .options = options, .rule = rule};
-    if (!rule->multiplies || !(options->split_batched_dots || options->no_recomputed_dots))
+    if (!op_has(rule->instr->op, TRAIT_MULTIPLIES) ||
+        !(options->split_batched_dots || options->no_recomputed_dots))
         return splitter;
     struct listing listing = {.splitter = &splitter, .scratch = arena_new()};
     list_candidates(&listing);

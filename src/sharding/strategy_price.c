@@ -112,7 +112,7 @@ struct strategy split_strategy(const struct splitter *splitter, const struct spl
         .results = results,
         .steps = {pricing.steps.at, pricing.steps.count},
         .seconds = pricing.seconds,
-        .flops = rule->multiplies ? split_flops(splitter, split) : 0,
+        .flops = op_has(rule->instr->op, TRAIT_MULTIPLIES) ? split_flops(splitter, split) : 0,
         .axes = placing_axes(&split->factors),
         .reduced = passes_sum_on ? 0 : split_reduced(rule, split),
         .scattered = placing_axes(&split->scatter),

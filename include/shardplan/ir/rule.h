@@ -42,7 +42,6 @@ struct rule {
     VEC(struct factor) factors;
     struct dimension_map **operands, **results; /* [array][dimension] */
     enum combiner combiner;
-    bool multiplies;     /* it does two FLOPs for each combination of its factors */
     bool runs_per_shard; /* XLA would gather its operands, so it is written inside a shard_map */
     bool shares_draw;    /* devices that hold the same tile take its random numbers from one of them */
     /* The arrays have nothing to do with each other, so an axis may split a factor of each: a barrier or a
