@@ -1,6 +1,6 @@
 #include "shardplan/base/random.h"
 
-uint64_t random_next(struct random *random)
+static uint64_t random_next(struct random *random)
 {
     uint64_t bits = random->state += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);

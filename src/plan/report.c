@@ -239,7 +239,8 @@ bool same_collective_total(const struct collective_total *a, const struct collec
            same_figure(a->seconds, b->seconds);
 }
 
-const char *axes_text(struct arena *arena, const struct mesh *mesh, unsigned axes)
+/* "x*y" */
+static const char *axes_text(struct arena *arena, const struct mesh *mesh, unsigned axes)
 {
     struct text text = {.arena = arena};
     for (int axis = 0; axis < mesh->rank; axis++)

@@ -9,7 +9,6 @@ struct random {
     uint64_t state;
 };
 
-uint64_t random_next(struct random *random);
 int random_below(struct random *random, int limit);
 double random_unit(struct random *random); /* in [0, 1) */
 

@@ -104,8 +104,6 @@ const char *report_user_name(struct arena *arena, const struct instr *instr);
 bool same_figure(double a, double b);
 bool same_collective_total(const struct collective_total *a, const struct collective_total *b);
 
-/* "x*y" */
-const char *axes_text(struct arena *arena, const struct mesh *mesh, unsigned axes);
 /* "all-gather on x, slice on y", or "no step" */
 const char *steps_text(struct arena *arena, const struct mesh *mesh, struct steps steps);
 

@@ -30,7 +30,6 @@ bool assemble_statement(struct assembly *a);
 struct instr *assembly_instr(struct assembly *a, enum op op, const struct hlo_type *type);
 /* Gives the results the statement's labels and marks, appends the instruction, and makes it the result. */
 bool assembly_place(struct assembly *a, struct instr *instr, const struct hlo_type *type);
-const char *statement_attribute(const struct statement *statement, const char *name);
 
 bool assemble_attributes(struct assembly *a, struct instr *instr);
 /* `returned` gets the type that the last callee returns, if there is one. */

@@ -110,8 +110,6 @@ bool mlir_types_match(const struct mlir_type *a, const struct mlir_type *b);
 
 /* attribute.c */
 
-/* Up to the next comma, or the bracket that closes the list. */
-bool mlir_parse_value(struct mlir_parser *parser, struct mlir_span *value);
 /* Adds the entries of a `{...}`, if one comes next. */
 bool mlir_parse_dictionary(struct mlir_parser *parser, struct mlir_attributes *attributes);
 struct mlir_span mlir_find(const struct mlir_attributes *attributes, const char *name);
@@ -132,7 +130,6 @@ uint64_t mlir_hex_bits(const char *digits, int bytes);
 bool mlir_parse_file(struct mlir_parser *parser, struct mlir_op *file, struct mlir_module *kept);
 bool mlir_parse_operand(struct mlir_parser *parser, struct mlir_op *op);
 bool mlir_parse_value_name(struct mlir_parser *parser, struct mlir_span *name);
-bool mlir_parse_location(struct mlir_parser *parser, struct mlir_span *location);
 /* Adds those of a `(...)`. Names are optional. */
 bool mlir_parse_arguments(struct mlir_parser *parser, struct mlir_arguments *arguments);
 /* Adds a `{...}` to the op. It has these arguments unless it names its own. */

@@ -14,7 +14,7 @@ const char *leaf_text(struct leaf_texts texts, int leaf)
     return texts.count == 1 ? texts.at[0] : leaf < texts.count ? texts.at[leaf] : NULL;
 }
 
-const char *statement_attribute(const struct statement *statement, const char *name)
+static const char *statement_attribute(const struct statement *statement, const char *name)
 {
     EACH (attribute, statement->attributes)
         if (strcmp(attribute->name, name) == 0)

@@ -6,7 +6,8 @@
 
 #include "shardplan/read/mlir_syntax.h"
 
-bool mlir_parse_value(struct mlir_parser *parser, struct mlir_span *value)
+/* Up to the next comma, or the bracket that closes the list. */
+static bool parse_value(struct mlir_parser *parser, struct mlir_span *value)
 {
     mlir_peek(parser);
     value->at = parser->at;
@@ -26,7 +27,7 @@ static bool parse_entry(struct mlir_parser *parser, struct mlir_attribute *entry
     if (!mlir_word_or_string(parser, "the name of an attribute", &entry->name))
         return false;
     entry->value = (struct mlir_span){parser->last, parser->last};
-    if (mlir_accept(parser, "=") && !mlir_parse_value(parser, &entry->value))
+    if (mlir_accept(parser, "=") && !parse_value(parser, &entry->value))
         return false;
     entry->text.end = parser->last;
     const struct mlir_span *aliased = NULL;
@@ -67,7 +68,7 @@ struct mlir_span mlir_field(const struct mlir_parser *parser, struct mlir_span v
             inside.at++;
         else if (!mlir_word_or_string(&inside, "a name", &word))
             break;
-        else if (mlir_is(word, name) && mlir_accept(&inside, "=") && mlir_parse_value(&inside, &field))
+        else if (mlir_is(word, name) && mlir_accept(&inside, "=") && parse_value(&inside, &field))
             return field;
     }
     return (struct mlir_span){0};

@@ -51,7 +51,7 @@ static bool parse_results(struct mlir_parser *parser, struct mlir_op *op)
     return mlir_expect(parser, "=");
 }
 
-bool mlir_parse_location(struct mlir_parser *parser, struct mlir_span *location)
+static bool parse_location(struct mlir_parser *parser, struct mlir_span *location)
 {
     if (!mlir_accept(parser, "loc"))
         return true;
@@ -69,7 +69,7 @@ static bool parse_argument(struct mlir_parser *parser, struct mlir_argument *arg
         !(mlir_parse_value_name(parser, &argument->name) && mlir_expect(parser, ":")))
         return false;
     return mlir_parse_type(parser, &argument->type) && mlir_parse_dictionary(parser, &argument->attributes) &&
-           mlir_parse_location(parser, &argument->location);
+           parse_location(parser, &argument->location);
 }
 
 bool mlir_parse_arguments(struct mlir_parser *parser, struct mlir_arguments *arguments)
@@ -158,7 +158,7 @@ static bool parse_op(struct mlir_parser *parser, struct mlir_block *block)
         !(is_generic ? parse_generic(parser, op) : mlir_parse_pretty(parser, op)))
         return false;
     op->text.end = parser->last;
-    return mlir_parse_location(parser, &op->location);
+    return parse_location(parser, &op->location);
 }
 
 /* block := `{` (`^` word arguments? `:`)? op* `}` */
