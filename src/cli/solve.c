@@ -6,11 +6,11 @@
 #include "shardplan/base/clock.h"
 #include "shardplan/cli/command.h"
 #include "shardplan/cli/load.h"
+#include "shardplan/plan/outcome.h"
 #include "shardplan/read/problem.h"
 #include "shardplan/write/json.h"
 #include "shardplan/write/problem.h"
 
-#define OPTIMAL_GAP 1e-6
 /* Of the time that reading took, what is kept for checking and writing the answer. */
 #define WRITING_SHARE 0.1
 
@@ -19,18 +19,13 @@ static const char *const formats[] = {"json", "lp", "problem"};
 static const char *const methods[] = {
     [METHOD_AUTO] = "auto", [METHOD_GLPK] = "glpk", [METHOD_DECOMPOSE] = "decompose"};
 
-static double gap_of(double cost, double bound)
-{
-    return cost > 0 ? (cost - bound) / cost : 0;
-}
-
 static void show_progress(void *context, double cost, double bound)
 {
     struct run *run = context;
     double elapsed = clock_seconds() - run->started;
     if (cost < (double)COST_FORBIDDEN)
         run_progress(run, "%.1f s: cost %.0f, bound %.0f, gap %.3f%%", elapsed, cost, bound,
-                     100 * gap_of(cost, bound));
+                     100 * gap_between(cost, bound));
     else
         run_progress(run, "%.1f s: nothing fits yet, bound %.0f", elapsed, bound);
 }
@@ -54,8 +49,8 @@ static bool report_no_solution(struct run *run, const struct problem *problem,
 static void write_solution(struct run *run, struct text *out, const struct problem *problem,
                            const struct solution *solution)
 {
-    double gap = gap_of((double)solution->cost, (double)solution->lower_bound);
-    const char *status = gap <= OPTIMAL_GAP ? "optimal" : "feasible";
+    double gap = gap_between((double)solution->cost, (double)solution->lower_bound);
+    const char *status = gap_status(gap);
     text_put(out, "{");
     put_string(out, "status", status);
     put_integer(out, "cost", solution->cost);

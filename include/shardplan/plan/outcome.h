@@ -12,7 +12,11 @@ struct outcome {
     bool interrupted;
 };
 
-/* (objective - bound) / objective */
+/* (cost - bound) / cost */
+double gap_between(double cost, double bound);
+/* "optimal" or "feasible" */
+const char *gap_status(double gap);
+
 double outcome_gap(const struct outcome *outcome);
 /* "optimal", "feasible" or "heuristic" */
 const char *outcome_status(const struct outcome *outcome);
