@@ -226,7 +226,12 @@ struct steps route_steps(struct router *router, struct shape shape, spec from, s
     const struct network *network = network_for(router, shape, from, to);
     const struct arrival *arrivals = arrivals_from(router, network, from);
     const struct arrival *arrival = &arrivals[stop_of(network, to)->index];
-    int room = arrival->step_count, first = room;
+    /* An arrival's own count may be short: a gain before it that is too small to pass on can still add a
+     * step. */
+    int room = 0;
+    for (const struct arrival *at = arrival; at->step_count > 0; at = &arrivals[at->previous])
+        room++;
+    int first = room;
     struct step *steps = NEW(router->arena, struct step, room);
     for (; arrival->step_count > 0; arrival = &arrivals[arrival->previous]) {
         const struct stop *before = network->stops.at[arrival->previous];
