@@ -81,19 +81,26 @@ static void find_uneven_io(struct arena *arena, struct setup *setup)
     setup->uneven_outputs = outputs;
 }
 
+static bool pin_is_layout(const struct setup *setup, const struct value *value, const struct pin *pin,
+                          struct diag *diag)
+{
+    if (!mesh_is_grid(setup->mesh) || !pin || pin->open ||
+        layout_of(setup->mesh, value->shape, pin->spec) != LAYOUT_NONE)
+        return true;
+    return diag_error(diag, pin->place, "'%s' cannot be %s on a grid of cores", value->name, pin->text) ||
+           diag_hint(diag,
+                     "the layouts are height [x*y,-], width [-,x*y], block [x,y] and interleaved [-,-]");
+}
+
 static bool pins_are_layouts(const struct setup *setup, struct diag *diag)
 {
-    for (int id = 0; id < setup->graph->values.count && mesh_is_grid(setup->mesh); id++) {
-        const struct value *value = setup->graph->values.at[id];
-        const struct pin *pin = setup->pins.values[id];
-        if (pin && !pin->open && layout_of(setup->mesh, value->shape, pin->spec) == LAYOUT_NONE)
-            return diag_error(diag, pin->place, "'%s' cannot be %s on a grid of cores", value->name,
-                              pin->text) ||
-                   diag_hint(
-                       diag,
-                       "the layouts are height [x*y,-], width [-,x*y], block [x,y] and interleaved [-,-]");
-    }
-    return true;
+    const struct instr *end = region_return(setup->graph->entry);
+    bool all = true;
+    EACH (value, setup->graph->values)
+        all = all && pin_is_layout(setup, *value, setup->pins.values[(*value)->id], diag);
+    for (int i = 0; i < end->operand_count; i++)
+        all = all && pin_is_layout(setup, end->operands[i], setup->pins.outputs[i], diag);
+    return all;
 }
 
 struct setup *setup_new(struct arena *arena, struct graph *graph, const struct mesh *mesh,

@@ -110,10 +110,13 @@ const struct strategy *validate_strategy(struct arena *arena, const struct plan 
         catalog_match(plan->setup->catalog, instr->origin, operands, results, &why);
     const struct forced_strategy *forced =
         strategy ? NULL : forced_match(arena, plan->setup, instr->origin, operands, results);
-    if (!strategy && !forced)
-        diag_fail(diag, STATUS_NO, NOWHERE, "'%s' breaks the rule of %s: %s",
-                  instr->result_count ? instr->results[0].name : instr->name, instr_op_name(instr), why);
-    return forced ? &forced->whole : strategy;
+    if (strategy || forced)
+        return forced ? &forced->whole : strategy;
+    diag_fail(diag, STATUS_NO, NOWHERE, "'%s' breaks the rule of %s: %s",
+              instr->result_count ? instr->results[0].name : instr->name, instr_op_name(instr), why);
+    diag_hint(diag, "as an einsum, with _ for a dimension that stays whole, its rule is %s",
+              rule_notation(arena, catalog_rule(plan->setup->catalog, instr)));
+    return NULL;
 }
 
 bool validate_step(struct arena *arena, const struct plan *plan, const struct instr *instr, struct step *step,

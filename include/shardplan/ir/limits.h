@@ -13,6 +13,8 @@ enum {
 /* Of one array, so that padding and sums over a graph have room in 64 bits. It also bounds each dimension,
  * and each integer attribute. */
 #define MAX_ARRAY_BYTES ((int64_t)1 << 50)
+/* Of all arrays together, which leaves room for their resharded copies. */
+#define MAX_PROGRAM_BYTES ((int64_t)1 << 59)
 
 /* These report the error and return false. `what` is a plural, such as "tuples". */
 bool refuse_nesting(struct diag *diag, struct place place, const char *what);

@@ -1,4 +1,5 @@
 /* Peaks against ones worked out by hand, and against a simulator that asks of each buffer at each time. */
+#include "shardplan/base/text.h"
 #include "shardplan/test/graphs.h"
 #include "shardplan/test/plans.h"
 #include "shardplan/test/random_graph.h"
@@ -53,6 +54,17 @@ START_TEST(peak_is_as_worked_out)
 {
     struct outcome outcome = test_search(test_setup(test_graph(peaks[_i].hlo), "1", SLOW_DEVICE, NULL));
     ck_assert_int_eq(outcome.evaluation.peak_bytes / 1024, peaks[_i].matrices);
+}
+END_TEST
+
+START_TEST(a_peak_that_could_overflow_is_refused)
+{
+    struct text hlo = {.arena = test_arena};
+    text_put(&hlo, "ENTRY e {\n");
+    for (int i = 0; i < 9000; i++)
+        text_printf(&hlo, "p%d = u8[1048576,1073741824] parameter(%d)\n", i, i);
+    text_put(&hlo, "}");
+    assert_contains(test_graph_error(text_string(&hlo)).message, "512 PiB");
 }
 END_TEST
 
@@ -143,5 +155,6 @@ END_TEST
 SUITE(liveness)
 {
     tcase_add_loop_test(tc, peak_is_as_worked_out, 0, COUNT(peaks));
+    tcase_add_test(tc, a_peak_that_could_overflow_is_refused);
     tcase_add_loop_test(tc, memory_is_as_simulated, 0, 5);
 }
