@@ -224,10 +224,21 @@ static bool lower_the_peak(struct optimiser *optimiser)
            probe_above_least_estimate(optimiser);
 }
 
+/* Time was held back for tightening. What is left of it goes to the limit that worked. */
+static bool use_time_left(struct optimiser *optimiser)
+{
+    const struct best *best = optimiser->best;
+    bool can_improve = best_fits(best) && optimiser->solution.status == SOLVE_FOUND &&
+                       !best->outcome.interrupted && outcome_gap(&best->outcome) > optimiser->options->gap;
+    return !can_improve || optimiser->deadline <= clock_seconds() ||
+           solve_and_offer(optimiser, optimiser->options->gap, 1);
+}
+
 static bool solve_with_memory(struct optimiser *optimiser)
 {
     return open_space(optimiser, true) && solve_and_offer(optimiser, optimiser->options->gap, 0.7) &&
-           try_in_order(optimiser) && tighten(optimiser) && lower_the_peak(optimiser);
+           try_in_order(optimiser) && tighten(optimiser) && lower_the_peak(optimiser) &&
+           use_time_left(optimiser);
 }
 
 bool search_optimise(struct best *best, const struct search_settings *settings, struct diag *diag)
