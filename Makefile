@@ -125,11 +125,12 @@ bench: $(BUILD)/shardplan
 		$(if $(SECTIONS),--sections $(SECTIONS))
 
 # Lines of src/ that the suites run; build/coverage/index.html has the details.
+# gcov sometimes counts a branch below zero, which gcovr cannot parse; only lines are reported here.
 coverage:
 	rm -f $(ALL_SOURCES:src/%.c=$(BUILD)/coverage/obj/%.gcda)
 	$(MAKE) BUILD=$(BUILD)/coverage CFLAGS='-O0 -g --coverage -fprofile-update=atomic' test
-	gcovr --filter src/ --exclude src/test/ --fail-under-line 90 --txt --html-details $(BUILD)/coverage/index.html \
-		$(BUILD)/coverage
+	gcovr --gcov-ignore-parse-errors --filter src/ --exclude src/test/ --fail-under-line 90 --txt \
+		--html-details $(BUILD)/coverage/index.html $(BUILD)/coverage
 
 # libFuzzer on each target in turn; needs clang. Findings land in build/fuzz/findings/.
 FUZZ_TARGETS ?= json hlo stablehlo profile pins plan problem planner
