@@ -24,18 +24,27 @@ confined() {
 
 only base
 only ir base
+only ops base ir
+only analysis base ir ops
+only transform base ir ops analysis
+only model base ir ops analysis transform
 only mesh base
+only sharding base ir ops transform mesh
+only target base ir ops mesh sharding
+only plan base ir ops analysis transform mesh sharding target
+only cost base ir ops analysis mesh sharding plan
 only problem base
-only analysis base ir
-only sharding base ir mesh
 only solve base problem
-only plan base ir analysis mesh sharding
-only space base ir analysis mesh sharding plan problem
-only search base ir analysis mesh sharding plan problem solve space
-only read base ir mesh sharding plan problem
-only write base ir analysis mesh sharding plan problem solve space search
-only cli base ir analysis mesh sharding plan problem solve space search read write
+planner="base ir ops analysis transform model mesh sharding plan cost problem"
+only formulate "$planner"
+only search "$planner" solve formulate
+only report "$planner" formulate search
+only read "$planner" target report
+only write "$planner" target solve formulate search report read
+only cli "$planner" solve formulate search report read write
 
+# Any other code learns what it needs from the fields of struct target.
+confined '\b(xla|grid|torch)_target\b|target->name, "|shardplan/target/[a-z]+/' '(target|read|write)/'
 confined '<glpk\.h>' solve/
 confined '\b(stderr|stdout)\b[,)]|\b(printf|puts)\([^0-9]' cli/
 confined '\b_?exit\(' cli/main.c

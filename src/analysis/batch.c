@@ -7,7 +7,7 @@
 struct classes {
     struct arena *arena;
     const struct graph *graph;
-    const enum making *making;
+    const enum cloning *cloning;
     int *first;  /* by value id: the number of its dimension 0 */
     int *parent; /* by dimension number, as in union-find */
     int count;
@@ -29,7 +29,7 @@ static int class_of(const struct classes *classes, const struct value *value, in
 /* One array of zeros may serve dimensions that have nothing in common but their size. */
 static bool can_join(const struct classes *classes, const struct value *value, int dimension)
 {
-    return classes->making[value->instr->id] != MADE_ANEW && value->shape.size[dimension] > 1;
+    return classes->cloning[value->instr->id] != CLONED_FROM_SCALARS && value->shape.size[dimension] > 1;
 }
 
 static void join_values(const struct classes *classes, const struct value *a, const struct value *b)
@@ -117,9 +117,9 @@ static void join_by_rule(const struct classes *classes, const struct instr *inst
 }
 
 static struct classes find_classes(struct arena *arena, const struct graph *graph,
-                                   const struct rule *const *rules, const enum making *making)
+                                   const struct rule *const *rules, const enum cloning *cloning)
 {
-    struct classes classes = {arena, graph, making, .first = NEW(arena, int, graph->values.count)};
+    struct classes classes = {arena, graph, cloning, .first = NEW(arena, int, graph->values.count)};
     EACH (value, graph->values) {
         classes.first[(*value)->id] = classes.count;
         classes.count += (*value)->shape.rank;
@@ -227,9 +227,9 @@ static const bool *guess_inputs(const struct classes *classes)
 }
 
 const int *batch_analyse(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
-                         const enum making *making, const bool *named)
+                         const enum cloning *cloning, const bool *named)
 {
-    struct classes classes = find_classes(arena, graph, rules, making);
+    struct classes classes = find_classes(arena, graph, rules, cloning);
     const bool *inputs = named ? named : guess_inputs(&classes);
     bool *is_batch = NEW(arena, bool, classes.count);
     for (int i = 0; i < graph->entry->parameter_count; i++)

@@ -6,7 +6,7 @@
 enum { NO_READER = 0, SEVERAL_READERS = -1 };
 
 struct forecast {
-    const enum making *making;
+    const enum cloning *cloning;
     const bool *communicates;
     bool fuses;
     enum storage *storage;
@@ -25,9 +25,9 @@ static bool is_view(const struct instr *instr)
     return op_has(instr->op, TRAIT_VIEW) || (instr->op == OP_BROADCAST && !is_growing_broadcast(instr));
 }
 
-static bool is_remade(const struct forecast *forecast, const struct instr *instr)
+static bool is_cloned(const struct forecast *forecast, const struct instr *instr)
 {
-    return instr->origin && forecast->making[instr->origin->id] != MADE_ONCE;
+    return instr->origin && forecast->cloning[instr->origin->id] != NOT_CLONED;
 }
 
 static bool loads(const struct forecast *forecast, struct use use)
@@ -65,14 +65,14 @@ static bool is_free_to_repeat(const struct forecast *forecast, const struct inst
 {
     if (instr->op == OP_RESHARD || op_has(instr->op, TRAIT_MOVES))
         return true;
-    if (instr->origin && forecast->making[instr->origin->id] == MADE_ANEW)
+    if (instr->origin && forecast->cloning[instr->origin->id] == CLONED_FROM_SCALARS)
         return true;
     if (instr->op == OP_CONVERT)
         return instr->results[0].shape.type->bits >= instr->operands[0]->shape.type->bits;
     const struct value *read = NULL;
     for (int i = 0; i < instr->operand_count; i++) {
         const struct value *operand = instr->operands[i];
-        if (is_scalar(operand) || is_remade(forecast, operand->instr))
+        if (is_scalar(operand) || is_cloned(forecast, operand->instr))
             continue;
         if (read && read != operand)
             return false;
@@ -89,7 +89,7 @@ static enum storage storage_of(const struct forecast *forecast, const struct val
     if (forecast->loaded[value->id] || is_scalar(value) || communicates(forecast, instr) || is_flow(instr) ||
         instr->op == OP_PARAMETER || instr->op == OP_DYNAMIC_UPDATE_SLICE)
         return STORAGE_BUFFER;
-    if (!forecast->fuses && !is_remade(forecast, instr))
+    if (!forecast->fuses && !is_cloned(forecast, instr))
         return STORAGE_BUFFER;
     if (is_free_to_repeat(forecast, instr))
         return STORAGE_FUSED;
@@ -127,11 +127,11 @@ static const uint8_t *find_rereads(struct arena *arena, const struct graph *grap
     return rereads;
 }
 
-struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
+struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum cloning *cloning,
                              const bool *communicates, bool fuses)
 {
     int count = graph->values.count;
-    struct forecast forecast = {.making = making,
+    struct forecast forecast = {.cloning = cloning,
                                 .communicates = communicates,
                                 .fuses = fuses,
                                 .storage = NEW(arena, enum storage, count),

@@ -1,7 +1,7 @@
 #include "shardplan/analysis/liveness.h"
 
 #include "shardplan/analysis/flow.h"
-#include "shardplan/ir/rule.h"
+#include "shardplan/ops/rule.h"
 
 /* By value id. */
 struct lives {

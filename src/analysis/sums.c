@@ -14,7 +14,7 @@ static bool continues_sum(const struct instr *instr, const bool *can_be_partial)
     return instr_is_linear(instr);
 }
 
-const bool *sums_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
+const bool *sums_analyse(struct arena *arena, const struct graph *graph, const enum cloning *cloning,
                          const bool *pinned)
 {
     bool *can_be_partial = NEW(arena, bool, graph->values.count);
@@ -23,7 +23,7 @@ const bool *sums_analyse(struct arena *arena, const struct graph *graph, const e
         const struct instr *instr = value->instr;
         bool starts_sum = instr->op == OP_DOT || (instr->op == OP_REDUCE && instr->result_count == 1);
         can_be_partial[value->id] = value->uses.count == 1 && !pinned[value->id] &&
-                                    making[instr->id] == MADE_ONCE && shape_elements(value->shape) > 1 &&
+                                    cloning[instr->id] == NOT_CLONED && shape_elements(value->shape) > 1 &&
                                     (starts_sum || continues_sum(instr, can_be_partial));
     }
     bool *partial = NEW(arena, bool, graph->values.count);

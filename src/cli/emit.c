@@ -125,7 +125,7 @@ const struct format *emit_format(struct run *run, const struct setup *setup)
 static const char *summary(struct run *run, const struct setup *setup, const struct outcome *outcome)
 {
     struct arena *arena = run->arena;
-    struct report_cost cost = report_cost(outcome);
+    struct cost_figures cost = outcome_cost(outcome);
     struct text line = {.arena = arena};
     text_printf(&line, "%s on %s: %s a step (%s of communication), peak %s a device; %s", setup->graph->name,
                 mesh_text(arena, setup->mesh), quantity_text(arena, QUANTITY_SECONDS, cost.total_seconds),

@@ -10,6 +10,7 @@
 #include "shardplan/cli/flag.h"
 #include "shardplan/mesh/build.h"
 #include "shardplan/read/graph.h"
+#include "shardplan/read/options.h"
 #include "shardplan/read/settings.h"
 
 enum { MOST_THREADS = 1024 };

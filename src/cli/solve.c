@@ -6,8 +6,8 @@
 #include "shardplan/base/clock.h"
 #include "shardplan/cli/command.h"
 #include "shardplan/cli/load.h"
-#include "shardplan/plan/outcome.h"
 #include "shardplan/read/problem.h"
+#include "shardplan/search/outcome.h"
 #include "shardplan/write/json.h"
 #include "shardplan/write/problem.h"
 

@@ -6,11 +6,11 @@
 #include "shardplan/cli/flag.h"
 #include "shardplan/cli/load.h"
 #include "shardplan/mesh/build.h"
-#include "shardplan/plan/check.h"
-#include "shardplan/plan/restore.h"
 #include "shardplan/read/plan.h"
+#include "shardplan/report/check.h"
+#include "shardplan/report/conform.h"
+#include "shardplan/report/restore.h"
 #include "shardplan/solve/parallel.h"
-#include "shardplan/space/conform.h"
 
 struct report *load_report(struct run *run, const char *path)
 {

@@ -6,6 +6,7 @@
 #include "shardplan/cli/command.h"
 #include "shardplan/cli/load.h"
 #include "shardplan/mesh/build.h"
+#include "shardplan/read/options.h"
 #include "shardplan/write/overview.h"
 #include "shardplan/write/trials.h"
 

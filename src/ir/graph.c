@@ -104,19 +104,6 @@ bool region_has_side_effect(const struct region *region)
     return false;
 }
 
-bool instr_is_linear(const struct instr *instr)
-{
-    if (instr->op == OP_CONVERT)
-        return instr->operands[0]->shape.type->kind == DTYPE_FLOAT &&
-               instr->results[0].shape.type->kind == DTYPE_FLOAT;
-    return op_has(instr->op, TRAIT_LINEAR);
-}
-
-const char *instr_op_name(const struct instr *instr)
-{
-    return instr->target ? instr->target : op_info(instr->op)->name;
-}
-
 const char *instr_extra(const struct instr *instr, const char *name)
 {
     EACH (extra, instr->extras)

@@ -171,6 +171,8 @@ static const struct profile_axis *matching_entry(const struct mesh *mesh, int in
 bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place place, struct diag *diag)
 {
     mesh->profile = profile;
+    mesh->tile = profile->tile;
+    mesh->shares_dram = profile->tile > 0;
     name_axes(mesh);
     for (int index = 0; index < mesh->rank; index++) {
         struct axis *axis = &mesh->axes[index];

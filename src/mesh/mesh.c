@@ -6,11 +6,6 @@
 #include "shardplan/base/choice.h"
 #include "shardplan/base/text.h"
 
-bool mesh_is_grid(const struct mesh *mesh)
-{
-    return mesh->profile && mesh->profile->tile > 0;
-}
-
 int mesh_devices(const struct mesh *mesh)
 {
     return mesh_group_size(mesh, ~0U);

@@ -38,19 +38,20 @@ static double seconds_through(const struct delivery *delivery, const struct regi
     return total;
 }
 
-static void take_detour(const struct delivery *delivery, struct detour detour)
+static void take_shared_copy(const struct delivery *delivery, struct shared_copy shared_copy)
 {
     EACH (request, delivery->requests->list) {
-        if (request->place != detour.place || detour.spec == delivery->from ||
-            !gains_by(delivery, request, detour.spec))
+        if (request->place != shared_copy.place || shared_copy.spec == delivery->from ||
+            !gains_by(delivery, request, shared_copy.spec))
             continue;
-        if (!request->has_detour ||
-            seconds(delivery, detour.spec, request->to) < seconds(delivery, request->via, request->to))
-            *request = (struct request){request->to, request->place, detour.spec, detour.region, true};
+        if (!request->has_shared_copy ||
+            seconds(delivery, shared_copy.spec, request->to) < seconds(delivery, request->via, request->to))
+            *request =
+                (struct request){request->to, request->place, shared_copy.spec, shared_copy.region, true};
     }
 }
 
-static void consider(const struct delivery *delivery, spec via, struct detour *best, double *least)
+static void consider(const struct delivery *delivery, spec via, struct shared_copy *best, double *least)
 {
     double total = seconds_through(delivery, best->place, via);
     if (total < *least) {
@@ -59,18 +60,18 @@ static void consider(const struct delivery *delivery, spec via, struct detour *b
     }
 }
 
-static void take_cheapest_detour(const struct delivery *delivery, const struct detours *offered,
-                                 const struct region *place)
+static void take_cheapest_shared_copy(const struct delivery *delivery, const struct shared_copies *offered,
+                                      const struct region *place)
 {
-    struct detour best = {place, place, delivery->from};
+    struct shared_copy best = {place, place, delivery->from};
     double least = seconds_through(delivery, place, delivery->from);
     EACH (request, delivery->requests->list)
         if (request->place == place)
             consider(delivery, request->to, &best, &least);
-    EACH (detour, offered->list)
-        if (detour->place == place)
-            consider(delivery, detour->spec, &best, &least);
-    take_detour(delivery, best);
+    EACH (shared_copy, offered->list)
+        if (shared_copy->place == place)
+            consider(delivery, shared_copy->spec, &best, &least);
+    take_shared_copy(delivery, best);
 }
 
 static bool is_first_in_place(const struct requests *requests, const struct request *request)
@@ -119,14 +120,14 @@ void requests_route(const struct setup *setup, const struct assignment *assignme
                     spec from, struct requests *requests)
 {
     const struct delivery delivery = {setup, value, from, requests};
-    const struct detours *offered = &assignment->detours[value->id];
+    const struct shared_copies *offered = &assignment->shared_copies[value->id];
     if (assignment->saves_memory) {
-        EACH (detour, offered->list)
-            take_detour(&delivery, *detour);
+        EACH (shared_copy, offered->list)
+            take_shared_copy(&delivery, *shared_copy);
     } else if (requests->list.count > 1) {
         EACH (request, requests->list)
             if (is_first_in_place(requests, request))
-                take_cheapest_detour(&delivery, offered, request->place);
+                take_cheapest_shared_copy(&delivery, offered, request->place);
     }
     hoist_out_of_branches(&delivery);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "shardplan/analysis/trips.h"
+#include "shardplan/base/token.h"
 
 /* The last request that names the loop, else the last one for any loop; `matched` is by request. */
 static const struct trip_request *requested_trips(const struct options *options, const struct instr *loop,

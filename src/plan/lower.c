@@ -32,7 +32,7 @@ struct assignment assignment_new(struct arena *arena, const struct graph *graph)
 {
     struct assignment assignment = {.values = NEW(arena, spec, graph->values.count),
                                     .operands = NEW(arena, const spec *, graph->instrs.count),
-                                    .detours = NEW(arena, struct detours, graph->values.count)};
+                                    .shared_copies = NEW(arena, struct shared_copies, graph->values.count)};
     int most = 0;
     EACH (instr, graph->instrs)
         most = MAX(most, (*instr)->operand_count);
@@ -42,9 +42,9 @@ struct assignment assignment_new(struct arena *arena, const struct graph *graph)
     return assignment;
 }
 
-static bool is_remade(const struct lowering *lowering, const struct instr *instr)
+static bool is_cloned(const struct lowering *lowering, const struct instr *instr)
 {
-    return lowering->setup->making[instr->id] != MADE_ONCE;
+    return lowering->setup->cloning[instr->id] != NOT_CLONED;
 }
 
 /* Whether every branch has this result in one spec before resharding it. */
@@ -53,7 +53,7 @@ static bool branches_agree(const struct lowering *lowering, const struct value *
     const struct instr *conditional = result->instr;
     for (int i = 0; i < conditional->region_count; i++) {
         const struct value *value = region_return(conditional->regions[i])->operands[result->index];
-        if (is_remade(lowering, value->instr) || (i > 0 && lowering->assignment.values[value->id] != *common))
+        if (is_cloned(lowering, value->instr) || (i > 0 && lowering->assignment.values[value->id] != *common))
             return false;
         *common = lowering->assignment.values[value->id];
     }
@@ -70,9 +70,9 @@ static void sink_out_of_branches(struct lowering *lowering, const struct value *
         common == chosen)
         return;
     assignment->values[result->id] = common;
-    if (assignment->detours[result->id].list.count == 0)
-        PUSH(lowering->arena, assignment->detours[result->id].list,
-             (struct detour){conditional->region, conditional->region, chosen});
+    if (assignment->shared_copies[result->id].list.count == 0)
+        PUSH(lowering->arena, assignment->shared_copies[result->id].list,
+             (struct shared_copy){conditional->region, conditional->region, chosen});
 }
 
 static const spec *operand_specs(const struct lowering *lowering, const struct instr *instr)
@@ -104,7 +104,7 @@ static void ask_for_operands(struct lowering *lowering, const struct instr *user
     for (int i = 0; i < user->operand_count; i++) {
         const struct value *value = user->operands[i];
         struct holdings *holdings = &lowering->holdings[value->id];
-        if (is_remade(lowering, value->instr)) {
+        if (is_cloned(lowering, value->instr)) {
             const struct strategy *strategy = find_clone(holdings, wanted[i]) < 0
                                                   ? strategy_to_make(lowering->setup, value->instr, wanted[i])
                                                   : NULL;
@@ -123,7 +123,7 @@ static void collect_requests(struct lowering *lowering)
     const struct graph *graph = lowering->setup->graph;
     for (int id = graph->instrs.count - 1; id >= 0; id--) {
         const struct instr *instr = graph->instrs.at[id];
-        if (!is_remade(lowering, instr)) {
+        if (!is_cloned(lowering, instr)) {
             ask_for_operands(lowering, instr, operand_specs(lowering, instr));
             continue;
         }
@@ -203,7 +203,7 @@ static struct value *deliver(struct lowering *lowering, const struct instr *user
     struct value *ready = find_copy(holdings, wanted, user->region);
     if (ready)
         return ready;
-    if (is_remade(lowering, value->instr)) {
+    if (is_cloned(lowering, value->instr)) {
         spec made = strategy_to_make(lowering->setup, value->instr, wanted)->results[0];
         return move(lowering, holdings, find_copy(holdings, made, place), wanted, place);
     }
@@ -241,7 +241,7 @@ static void lower_region(struct lowering *lowering, const struct region *region)
 {
     EACH (at, region->instrs) {
         const struct instr *instr = *at;
-        if (!is_remade(lowering, instr)) {
+        if (!is_cloned(lowering, instr)) {
             const spec *results =
                 instr->result_count ? &lowering->assignment.values[instr->results[0].id] : NULL;
             lower_instr(lowering, instr, 0, operand_specs(lowering, instr), results);
@@ -266,7 +266,8 @@ const struct plan *plan_lower(struct arena *arena, const struct setup *setup,
                                 .holdings = NEW(arena, struct holdings, graph->values.count),
                                 .builder = builder_new(arena, setup)};
     lowering.assignment.values = COPY(arena, spec, assignment->values, graph->values.count);
-    lowering.assignment.detours = COPY(arena, struct detours, assignment->detours, graph->values.count);
+    lowering.assignment.shared_copies =
+        COPY(arena, struct shared_copies, assignment->shared_copies, graph->values.count);
     for (int id = graph->values.count - 1; id >= 0; id--)
         if (graph->values.at[id]->instr->op == OP_CONDITIONAL)
             sink_out_of_branches(&lowering, graph->values.at[id]);

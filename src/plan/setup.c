@@ -5,7 +5,7 @@
 #include "shardplan/base/map.h"
 #include "shardplan/plan/frequency.h"
 #include "shardplan/plan/training.h"
-#include "shardplan/sharding/layout.h"
+#include "shardplan/target/targets.h"
 
 static bool has_array(const struct instr *instr)
 {
@@ -44,11 +44,11 @@ static void find_storage(struct arena *arena, struct setup *setup)
     bool *pinned = NEW(arena, bool, graph->values.count);
     for (int id = 0; id < graph->values.count; id++)
         pinned[id] = setup->pins.values[id] != NULL;
-    setup->making = making_analyse(arena, graph, pinned);
+    setup->cloning = cloning_analyse(arena, graph, pinned);
     setup->may_be_partial = setup->options->merge_reductions
-                                ? sums_analyse(arena, graph, setup->making, pinned)
+                                ? sums_analyse(arena, graph, setup->cloning, pinned)
                                 : NEW(arena, bool, graph->values.count);
-    setup->fusion = fusion_analyse(arena, graph, setup->making, NULL, !mesh_is_grid(setup->mesh));
+    setup->fusion = fusion_analyse(arena, graph, setup->cloning, NULL, setup->target->fuses);
 }
 
 static bool pin_is_uneven(const struct setup *setup, const struct value *value, const struct pin *pin)
@@ -63,7 +63,7 @@ static void find_uneven_io(struct arena *arena, struct setup *setup)
     const struct instr *end = region_return(graph->entry);
     bool *inputs = NEW(arena, bool, graph->entry->parameter_count),
          *outputs = NEW(arena, bool, end->operand_count);
-    bool all = setup->options->uneven_io || mesh_is_grid(setup->mesh);
+    bool all = setup->options->uneven_io || setup->target->boundary_whole;
     for (int i = 0; i < graph->entry->parameter_count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
         inputs[i] = all || pin_is_uneven(setup, input, setup->pins.values[input->id]);
@@ -81,38 +81,40 @@ static void find_uneven_io(struct arena *arena, struct setup *setup)
     setup->uneven_outputs = outputs;
 }
 
-static bool pin_is_layout(const struct setup *setup, const struct value *value, const struct pin *pin,
-                          struct diag *diag)
+static bool target_holds_pin(const struct setup *setup, const struct value *value, const struct pin *pin,
+                             struct diag *diag)
 {
-    if (!mesh_is_grid(setup->mesh) || !pin || pin->open ||
-        layout_of(setup->mesh, value->shape, pin->spec) != LAYOUT_NONE)
-        return true;
-    return diag_error(diag, pin->place, "'%s' cannot be %s on a grid of cores", value->name, pin->text) ||
-           diag_hint(diag,
-                     "the layouts are height [x*y,-], width [-,x*y], block [x,y] and interleaved [-,-]");
+    const struct target *target = setup->target;
+    return !pin || pin->open || target_holds(target, setup->mesh, value->shape, pin->spec) ||
+           diag_error(diag, pin->place, "'%s' cannot be %s %s", value->name, pin->text,
+                      target->holds_where) ||
+           diag_hint(diag, "%s", target->holds_hint);
 }
 
-static bool pins_are_layouts(const struct setup *setup, struct diag *diag)
+static bool target_holds_pins(const struct setup *setup, struct diag *diag)
 {
     const struct instr *end = region_return(setup->graph->entry);
     bool all = true;
     EACH (value, setup->graph->values)
-        all = all && pin_is_layout(setup, *value, setup->pins.values[(*value)->id], diag);
+        all = all && target_holds_pin(setup, *value, setup->pins.values[(*value)->id], diag);
     for (int i = 0; i < end->operand_count; i++)
-        all = all && pin_is_layout(setup, end->operands[i], setup->pins.outputs[i], diag);
+        all = all && target_holds_pin(setup, end->operands[i], setup->pins.outputs[i], diag);
     return all;
 }
 
-struct setup *setup_new(struct arena *arena, struct graph *graph, const struct mesh *mesh,
+struct setup *setup_new(struct arena *arena, const struct graph *graph, const struct mesh *mesh,
                         const struct options *options, struct diag *diag)
 {
+    graph = graph_bind(arena, graph, &options->bindings, diag);
+    if (!graph)
+        return NULL;
     struct setup *setup = NEW(arena, struct setup, 1);
-    *setup = (struct setup){.graph = graph, .mesh = mesh, .options = options};
-    if (!pins_bind(arena, graph, mesh, options, &setup->pins, diag) || !pins_are_layouts(setup, diag) ||
+    *setup = (struct setup){.graph = graph, .mesh = mesh, .options = options, .target = target_for(mesh)};
+    if (!pins_bind(arena, graph, mesh, options, &setup->pins, diag) || !target_holds_pins(setup, diag) ||
         !weigh_regions(arena, setup, diag))
         return NULL;
-    setup->router = router_new(arena, mesh, options);
-    setup->catalog = catalog_new(arena, graph, mesh, options);
+    setup->router = router_new(arena, mesh, options, setup->target);
+    setup->catalog = catalog_new(arena, graph, mesh, options, setup->target);
     find_storage(arena, setup);
     find_uneven_io(arena, setup);
     return find_roles(arena, setup, find_rules(arena, setup, diag), diag) ? setup : NULL;

@@ -92,7 +92,7 @@ bool find_roles(struct arena *arena, struct setup *setup, const struct rule *con
     bool *named = setup->options->batch_inputs.count ? NEW(arena, bool, graph->entry->parameter_count) : NULL;
     if (named && !name_batch_inputs(setup, named, diag))
         return false;
-    setup->batch_dimension = batch_analyse(arena, graph, rules, setup->making, named);
+    setup->batch_dimension = batch_analyse(arena, graph, rules, setup->cloning, named);
     setup->roles = roles_analyse(arena, graph, setup->batch_dimension);
     warn_of_idle_options(setup, diag);
     return true;

@@ -67,7 +67,7 @@ static bool validate_result(struct arena *arena, const struct plan *plan, const 
     if (spec_partial(plan->specs[value->id]) && !setup->may_be_partial[origin])
         return diag_fail(diag, STATUS_NO, NOWHERE, "'%s' is left as a partial sum: a reduction is missing",
                          value->name);
-    if (instr->clone > 0 && setup->making[instr->origin->id] == MADE_ONCE)
+    if (instr->clone > 0 && setup->cloning[instr->origin->id] == NOT_CLONED)
         return diag_fail(diag, STATUS_NO, NOWHERE, "'%s' is a clone of an op that runs only once",
                          value->name);
     if (is_input(value) && !is_even(plan, value) && !setup->uneven_inputs[instr->id])

@@ -5,10 +5,10 @@
 #include <math.h>
 
 #include "shardplan/base/clock.h"
+#include "shardplan/formulate/space.h"
 #include "shardplan/search/ranking.h"
 #include "shardplan/search/scramble.h"
 #include "shardplan/solve/solve.h"
-#include "shardplan/space/space.h"
 
 enum {
     MOST_ROUNDS = 12,
@@ -38,7 +38,7 @@ struct optimiser {
 
 static double seconds_of_bound(const struct space *space, double bound)
 {
-    return fmax(0, bound - space->ledger.tie_slack) / space->ledger.scale;
+    return fmax(0, bound - space->builder.tie_slack) / space->builder.scale;
 }
 
 static void pass_on_progress(void *context, double cost, double bound)
@@ -46,7 +46,7 @@ static void pass_on_progress(void *context, double cost, double bound)
     const struct optimiser *optimiser = context;
     const struct space *space = optimiser->space;
     optimiser->settings->progress(optimiser->settings->context,
-                                  cost < (double)COST_FORBIDDEN ? cost / space->ledger.scale : INFINITY,
+                                  cost < (double)COST_FORBIDDEN ? cost / space->builder.scale : INFINITY,
                                   seconds_of_bound(space, bound));
 }
 

@@ -2,15 +2,15 @@
 
 #include <math.h>
 
-#include "shardplan/plan/price.h"
-#include "shardplan/space/space.h"
+#include "shardplan/cost/price.h"
+#include "shardplan/formulate/space.h"
 
 bool picker_open(struct arena *arena, const struct setup *setup, struct picker *picker, struct diag *diag)
 {
     struct lists lists = lists_new(arena, setup->mesh, setup->router);
-    struct menus menus = menus_new(arena, setup, &lists);
+    struct candidate_cache cache = candidate_cache_new(arena, setup, &lists);
     picker->setup = setup;
-    if (!groups_form(&menus, false, &picker->groups, diag))
+    if (!groups_form(&cache, false, &picker->groups, diag))
         return false;
     picker->labels = NEW(arena, int, picker->groups.list.count);
     for (int group = FIXED_GROUP + 1; group < picker->groups.list.count; group++)
@@ -20,10 +20,10 @@ bool picker_open(struct arena *arena, const struct setup *setup, struct picker *
 
 bool picked_spec(const struct picker *picker, const struct value *value, spec *s)
 {
-    struct stance stance = picker->groups.values[value->id];
-    if (!stance.list || picker->labels[stance.group] == NOT_PICKED)
+    struct spec_choice choice = picker->groups.values[value->id];
+    if (!choice.list || picker->labels[choice.group] == NOT_PICKED)
         return false;
-    *s = spec_at(stance.list, picker->labels[stance.group]);
+    *s = spec_at(choice.list, picker->labels[choice.group]);
     return true;
 }
 

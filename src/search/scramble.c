@@ -3,7 +3,7 @@
 #include "shardplan/base/map.h"
 #include "shardplan/base/random.h"
 
-enum { DEAREST_LABEL = 1 << 20 };
+enum { COSTLIEST_LABEL = 1 << 20 };
 
 static struct cost_matrix *bans_of(struct arena *arena, const struct cost_matrix *matrix)
 {
@@ -24,8 +24,8 @@ struct problem problem_scrambled(struct arena *arena, const struct problem *prob
     EACH (node, scrambled.nodes) {
         int64_t *costs = NEW(arena, int64_t, node->label_count);
         for (int label = 0; label < node->label_count; label++)
-            costs[label] =
-                node->costs[label] == COST_FORBIDDEN ? COST_FORBIDDEN : random_below(&random, DEAREST_LABEL);
+            costs[label] = node->costs[label] == COST_FORBIDDEN ? COST_FORBIDDEN
+                                                                : random_below(&random, COSTLIEST_LABEL);
         node->costs = costs;
     }
     struct map bans = {.arena = arena};

@@ -16,9 +16,9 @@ static bool run_solver(struct best *best, const struct search_settings *settings
     case SOLVER_RANDOM:
         return search_optimise(best, settings, diag);
     default:
-        /* A search that stops at a gap must still never lose to the picker that grids come with. */
+        /* A search that stops at a gap must still never lose to the runner's own picker. */
         return search_optimise(best, settings, diag) &&
-               (!mesh_is_grid(best->setup->mesh) || search_greedy(best, diag));
+               (!best->setup->target->has_own_picker || search_greedy(best, diag));
     }
 }
 

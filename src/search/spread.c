@@ -65,7 +65,7 @@ static void wake_neighbours(struct spreading *spreading, const struct value *val
 /* What is made anew is made again for each user, so nothing spreads from one to another through it. */
 static bool takes_part(const struct spreading *spreading, const struct value *value)
 {
-    return spreading->setup->making[value->instr->id] != MADE_ANEW;
+    return spreading->setup->cloning[value->instr->id] != CLONED_FROM_SCALARS;
 }
 
 /* Appends as much of the list as the dimension does not have yet, if it is open and agrees so far. */

@@ -62,7 +62,7 @@ static void take_plan(struct trial *trial, const struct trial *smaller)
     trial->diag = smaller->diag;
     trial->cost = smaller->cost;
     trial->description = smaller->description;
-    trial->solver = report_solver(&merged, trial->options.solver);
+    trial->solver = outcome_solver(&merged, trial->options.solver);
 }
 
 static void pass_on_warnings(struct arena *arena, struct trials trials, struct diag *diag)
@@ -87,11 +87,11 @@ static bool some_trial_ran(struct trials trials, struct diag *diag)
     return diag_take_error(diag, &trials.at[trials.count - 1].diag);
 }
 
-bool sweep_run(struct arena *arena, struct graph *graph, struct trials trials, struct describer describer,
-               const struct trial_settings *settings, struct sweep *sweep, struct diag *diag)
+bool sweep_run(struct arena *arena, const struct graph *graph, struct trials trials,
+               struct describer describer, const struct trial_settings *settings, struct sweep *sweep,
+               struct diag *diag)
 {
-    if (!rules_bind(arena, graph, &trials.at[0].options, diag) ||
-        !trials_run(arena, graph, trials, describer, settings, diag) || !some_trial_ran(trials, diag))
+    if (!trials_run(arena, graph, trials, describer, settings, diag) || !some_trial_ran(trials, diag))
         return false;
     pass_on_warnings(arena, trials, diag);
     *sweep = (struct sweep){graph, trials, NULL};

@@ -17,22 +17,17 @@ struct batch {
     atomic_int done;
 };
 
-/* Binding writes ties into a graph's outputs, so each trial has its own; the rules are bound already. */
 static void plan_trial(struct arena *arena, const struct batch *batch, struct trial *trial)
 {
-    struct graph graph = *batch->graph;
-    graph.outputs = COPY(arena, struct output, graph.outputs, region_return(graph.entry)->operand_count);
-    struct options options = trial->options;
-    options.rules.count = 0;
     int side_by_side = MIN(batch->trials.count, MOST_TASKS);
     struct search_settings settings = {.threads = MAX(batch->settings->threads / side_by_side, 1),
                                        .started = clock_seconds()};
-    const struct setup *setup = setup_new(arena, &graph, trial->mesh, &options, &trial->diag);
+    const struct setup *setup = setup_new(arena, batch->graph, trial->mesh, &trial->options, &trial->diag);
     struct outcome outcome;
     if (!setup || !search_plan(arena, setup, &settings, &outcome, &trial->diag))
         return;
-    trial->cost = report_cost(&outcome);
-    trial->solver = report_solver(&outcome, options.solver);
+    trial->cost = outcome_cost(&outcome);
+    trial->solver = outcome_solver(&outcome, trial->options.solver);
     if (batch->describer.describe)
         trial->description = arena_printf(
             trial->diag.arena, "%s", batch->describer.describe(arena, &outcome, batch->describer.subject));

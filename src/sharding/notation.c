@@ -179,7 +179,7 @@ static bool parse_dimensions(struct parser *parser, int *rank)
 }
 
 /* shardy := "<" mesh "," dimensions ["," "replicated=" dimension] ["," "unreduced=" ...] ">"
- * A value that is marked unreduced is planned as the finished sum. */
+ * A value that is annotated unreduced is planned as the finished sum. */
 static bool parse_shardy(struct parser *parser, int *rank)
 {
     parser->at += strcspn(parser->at, accept(parser, "@") ? "," : ">");

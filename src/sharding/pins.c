@@ -1,10 +1,11 @@
-/* Binds the program's marks, and then the user's pins, to values. */
+/* Binds the program's annotations, and then the user's pins, to values. */
 #include "shardplan/sharding/pins.h"
 
 #include <string.h>
 
 #include "shardplan/base/map.h"
 #include "shardplan/base/suggest.h"
+#include "shardplan/base/token.h"
 #include "shardplan/sharding/notation.h"
 
 /* Something that a pin can name: a value, or a result of the program. */
@@ -21,14 +22,14 @@ struct namesake {
     const struct namesake *next;
 };
 
-struct parsed_mark {
+struct parsed_annotation {
     struct pin pin;
     int rank;
 };
 
 struct binder {
     struct notation notation;
-    struct map marks[2]; /* parsed, by text: ordinary ones, and a shard_map's */
+    struct map annotations[2]; /* parsed, by text: ordinary ones, and a shard_map's */
     VEC(struct target) targets;
     struct map namesakes;
     struct pins *pins;
@@ -51,33 +52,6 @@ bool pin_allows(const struct pin *pin, spec s)
         if (further >> axis & 1 && !(pin->open >> spec_dimension_of(s, axis) & 1))
             return false;
     return true;
-}
-
-static const char *next_character(const char *at)
-{
-    do
-        at++;
-    while ((*at & 0xc0) == 0x80);
-    return at;
-}
-
-bool glob_matches(const char *glob, const char *name)
-{
-    const char *after_star = NULL, *star_end = NULL;
-    while (*name) {
-        if (*glob == '*') {
-            after_star = ++glob;
-            star_end = name;
-        } else if (*glob == '?' || *glob == *name) {
-            name = *glob++ == '?' ? next_character(name) : name + 1;
-        } else if (after_star) {
-            glob = after_star;
-            name = star_end = next_character(star_end);
-        } else {
-            return false;
-        }
-    }
-    return !glob[strspn(glob, "*")];
 }
 
 /* People copy a name from the program with its %. */
@@ -103,25 +77,26 @@ static bool wrong_rank(const struct pin *pin, int rank, const struct value *valu
            diag_hint(diag, "give the spec one entry for each dimension, with - for a whole one");
 }
 
-/* A shard_map's body is fixed to the shapes that its marks give, so none of their dimensions is open. */
-static bool bind_mark(struct binder *binder, const struct mark *mark, const struct value *value,
-                      bool is_manual, const struct pin **slot)
+/* A shard_map's body is fixed to the shapes that its annotations give, so none of their dimensions is open.
+ */
+static bool bind_annotation(struct binder *binder, const struct annotation *annotation,
+                            const struct value *value, bool is_manual, const struct pin **slot)
 {
-    if (!mark->text)
+    if (!annotation->text)
         return true;
     struct notation notation = binder->notation;
     notation.exact_sizes = is_manual;
-    struct parsed_mark *parsed = map_find(&binder->marks[is_manual], mark->text);
+    struct parsed_annotation *parsed = map_find(&binder->annotations[is_manual], annotation->text);
     if (!parsed) {
-        parsed = NEW(notation.arena, struct parsed_mark, 1);
-        parsed->pin = (struct pin){.text = mark->text, .place = mark->place};
+        parsed = NEW(notation.arena, struct parsed_annotation, 1);
+        parsed->pin = (struct pin){.text = annotation->text, .place = annotation->place};
         if (!pin_parse(&notation, &parsed->pin, &parsed->rank))
             return false;
-        map_put(&binder->marks[is_manual], mark->text, parsed);
+        map_put(&binder->annotations[is_manual], annotation->text, parsed);
     }
     struct pin *pin = COPY(notation.arena, struct pin, &parsed->pin, 1);
-    pin->text = mark->text;
-    pin->place = mark->place;
+    pin->text = annotation->text;
+    pin->place = annotation->place;
     pin->open = is_manual ? 0 : pin->open;
     *slot = pin;
     binder->pins->any_order |= !spec_in_mesh_order(pin->spec);
@@ -129,32 +104,32 @@ static bool bind_mark(struct binder *binder, const struct mark *mark, const stru
            wrong_rank(pin, parsed->rank, value, notation.diag);
 }
 
-static bool bind_operand_marks(struct binder *binder, const struct instr *instr)
+static bool bind_operand_annotations(struct binder *binder, const struct instr *instr)
 {
     const struct pin **slots = NEW(binder->notation.arena, const struct pin *, instr->operand_count);
     binder->pins->operands[instr->id] = slots;
-    for (int i = 0; instr->operand_marks && i < instr->operand_count; i++)
-        if (!bind_mark(binder, &instr->operand_marks[i], instr->operands[i], true, &slots[i]))
+    for (int i = 0; instr->operand_annotations && i < instr->operand_count; i++)
+        if (!bind_annotation(binder, &instr->operand_annotations[i], instr->operands[i], true, &slots[i]))
             return false;
     return true;
 }
 
-static bool bind_marks(struct binder *binder, const struct graph *graph, bool only_manual)
+static bool bind_annotations(struct binder *binder, const struct graph *graph, bool only_manual)
 {
     EACH (each, graph->values) {
         const struct value *value = *each;
         bool is_manual = value->instr->op == OP_MANUAL;
         if ((is_manual || !only_manual) &&
-            !bind_mark(binder, &value->mark, value, is_manual, &binder->pins->values[value->id]))
+            !bind_annotation(binder, &value->annotation, value, is_manual, &binder->pins->values[value->id]))
             return false;
     }
     EACH (instr, graph->instrs)
-        if ((*instr)->op == OP_MANUAL && !bind_operand_marks(binder, *instr))
+        if ((*instr)->op == OP_MANUAL && !bind_operand_annotations(binder, *instr))
             return false;
     const struct instr *results = region_return(graph->entry);
     for (int i = 0; !only_manual && i < results->operand_count; i++)
-        if (!bind_mark(binder, &graph->outputs[i].mark, results->operands[i], false,
-                       &binder->pins->outputs[i]))
+        if (!bind_annotation(binder, &graph->outputs[i].annotation, results->operands[i], false,
+                             &binder->pins->outputs[i]))
             return false;
     return true;
 }
@@ -166,7 +141,7 @@ static void warn_if_all_replicated(const struct binder *binder, const struct gra
         const struct value *parameter = region_parameter(graph->entry, i);
         const struct pin *pin = binder->pins->values[parameter->id];
         if (parameter->shape.rank &&
-            (!pin || pin->text != parameter->mark.text || pin->spec != SPEC_WHOLE || pin->open))
+            (!pin || pin->text != parameter->annotation.text || pin->spec != SPEC_WHOLE || pin->open))
             return;
         arrays += parameter->shape.rank > 0;
     }
@@ -282,7 +257,7 @@ static bool bind_pin(struct binder *binder, const struct pin_request *request)
     return true;
 }
 
-bool pins_bind(struct arena *arena, struct graph *graph, const struct mesh *mesh,
+bool pins_bind(struct arena *arena, const struct graph *graph, const struct mesh *mesh,
                const struct options *options, struct pins *pins, struct diag *diag)
 {
     *pins = (struct pins){
@@ -292,12 +267,11 @@ bool pins_bind(struct arena *arena, struct graph *graph, const struct mesh *mesh
     };
     struct binder binder = {
         .notation = {.arena = arena, .mesh = mesh, .graph = graph, .diag = diag},
-        .marks = {{.arena = arena}, {.arena = arena}},
+        .annotations = {{.arena = arena}, {.arena = arena}},
         .namesakes = {.arena = arena},
         .pins = pins,
     };
-    if (!ties_bind(arena, graph, options, diag) || !rules_bind(arena, graph, options, diag) ||
-        !bind_marks(&binder, graph, options->ignore_shardings))
+    if (!bind_annotations(&binder, graph, options->ignore_shardings))
         return false;
     if (options->pins.count)
         list_targets(&binder, graph);

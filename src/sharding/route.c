@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "shardplan/base/map.h"
-#include "shardplan/sharding/layout.h"
+#include "shardplan/sharding/target.h"
 
 /* Routes of equal price differ in the last bits of their sums; the one of fewer steps is to win. */
 #define SAME_PRICE 1e-9
@@ -42,14 +42,17 @@ struct router {
     struct arena *arena;
     const struct mesh *mesh;
     const struct options *options;
+    const struct target *target;
     struct map networks;
     struct network *last; /* a matrix asks for one shape many times running */
 };
 
-struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options)
+struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options,
+                          const struct target *target)
 {
     struct router *router = NEW(arena, struct router, 1);
-    *router = (struct router){.arena = arena, .mesh = mesh, .options = options, .networks = {.arena = arena}};
+    *router = (struct router){
+        .arena = arena, .mesh = mesh, .options = options, .target = target, .networks = {.arena = arena}};
     return router;
 }
 
@@ -97,10 +100,8 @@ static struct network *network_new(struct router *router, struct shape shape, co
     add_stop(router, network, shape, SPEC_WHOLE);
     for (int i = 0; i < network->stops.count; i++) {
         struct stop *stop = network->stops.at[i];
-        struct steps steps =
-            mesh_is_grid(router->mesh)
-                ? layout_steps_from(router->arena, router->mesh, shape, stop->spec)
-                : steps_from(router->arena, router->mesh, shape, stop->spec, (uint32_t)key->dimensions);
+        struct steps steps = router->target->steps_from(router->arena, router->mesh, shape, stop->spec,
+                                                        (uint32_t)key->dimensions);
         EACH (step, steps) {
             int target = add_stop(router, network, shape, step->to)->index;
             if (step->axes & router->options->forbidden[step->collective])
@@ -186,8 +187,7 @@ static const struct arrival *arrivals_from(struct router *router, const struct n
 
 static bool can_move(const struct router *router, struct shape shape, spec s)
 {
-    return !spec_partial(s) &&
-           (!mesh_is_grid(router->mesh) || layout_of(router->mesh, shape, s) != LAYOUT_NONE);
+    return !spec_partial(s) && target_holds(router->target, router->mesh, shape, s);
 }
 
 double route_seconds(struct router *router, struct shape shape, spec from, spec to)
@@ -249,7 +249,7 @@ bool route_single_step(struct router *router, struct shape shape, spec from, spe
 {
     if (!can_move(router, shape, from) || !can_move(router, shape, to))
         return false;
-    if (!mesh_is_grid(router->mesh) && is_slice(router->mesh, shape, from, to)) {
+    if (router->target->slices_locally && is_slice(router->mesh, shape, from, to)) {
         *step = slice_step(from, to);
         return true;
     }

@@ -113,7 +113,7 @@ bool spec_is_even(const struct mesh *mesh, struct shape shape, spec s)
 
 int tile_side(const struct mesh *mesh, struct shape shape, int dimension)
 {
-    return mesh_is_grid(mesh) && dimension >= shape.rank - 2 ? mesh->profile->tile : 1;
+    return mesh->tile && dimension >= shape.rank - 2 ? mesh->tile : 1;
 }
 
 static int64_t padded_size(const struct mesh *mesh, struct shape shape, spec s, int dimension)
@@ -144,9 +144,14 @@ int64_t tiled_bytes(const struct mesh *mesh, struct shape shape, spec s)
     return dtype_bytes(shape.type, elements);
 }
 
+bool is_in_dram(const struct mesh *mesh, spec s)
+{
+    return s == SPEC_WHOLE && mesh->shares_dram;
+}
+
 int64_t shard_bytes(const struct mesh *mesh, struct shape shape, spec s)
 {
-    return s == SPEC_WHOLE && mesh_is_grid(mesh) ? 0 : tiled_bytes(mesh, shape, s);
+    return is_in_dram(mesh, s) ? 0 : tiled_bytes(mesh, shape, s);
 }
 
 const char *spec_text(struct arena *arena, const struct mesh *mesh, spec s, int rank)
@@ -161,4 +166,10 @@ const char *spec_text(struct arena *arena, const struct mesh *mesh, spec s, int 
     }
     text_put(&text, "]");
     return text_string(&text);
+}
+
+double dram_seconds(const struct mesh *mesh, struct shape shape)
+{
+    double bandwidth = mesh->profile->dram_bandwidth;
+    return bandwidth > 0 ? (double)tiled_bytes(mesh, shape, SPEC_WHOLE) / bandwidth : 0;
 }

@@ -1,5 +1,7 @@
 #include "shardplan/sharding/step.h"
 
+#include "shardplan/base/text.h"
+
 struct lister {
     struct arena *arena;
     const struct mesh *mesh;
@@ -133,4 +135,23 @@ struct steps steps_from(struct arena *arena, const struct mesh *mesh, struct sha
             add_reorderings(&lister, d, spec_without(from, axes_between(list, 0, list.count)));
     }
     return (struct steps){lister.steps.at, lister.steps.count};
+}
+
+/* "x*y" */
+static const char *axes_text(struct arena *arena, const struct mesh *mesh, unsigned axes)
+{
+    struct text text = {.arena = arena};
+    for (int axis = 0; axis < mesh->rank; axis++)
+        if (axes >> axis & 1)
+            text_printf(&text, "%s%s", text.length ? "*" : "", mesh->axes[axis].name);
+    return text_string(&text);
+}
+
+const char *steps_text(struct arena *arena, const struct mesh *mesh, struct steps steps)
+{
+    struct text text = {.arena = arena};
+    EACH (step, steps)
+        text_printf(&text, "%s%s%s%s", text.length ? ", " : "", collective_name(step->collective),
+                    step->axes ? " on " : "", axes_text(arena, mesh, step->axes));
+    return steps.count ? text_string(&text) : "no step";
 }

@@ -3,8 +3,7 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/base/text.h"
-#include "shardplan/sharding/layout_strategy.h"
-#include "shardplan/sharding/split.h"
+#include "shardplan/sharding/target.h"
 
 enum { EXTRA_SETS = WITH_PARTIAL_OPERANDS << 1 };
 
@@ -24,18 +23,20 @@ struct catalog {
     struct arena *arena;
     const struct mesh *mesh;
     const struct options *options;
+    const struct target *target;
     struct op_class **by_instr; /* by id; NULL until asked for */
     struct map by_key;
     struct text key; /* of the lookup under way */
 };
 
 struct catalog *catalog_new(struct arena *arena, const struct graph *graph, const struct mesh *mesh,
-                            const struct options *options)
+                            const struct options *options, const struct target *target)
 {
     struct catalog catalog = {
         .arena = arena,
         .mesh = mesh,
         .options = options,
+        .target = target,
         .by_instr = NEW(arena, struct op_class *, graph->instrs.count),
         .by_key = {.arena = arena},
         .key = {.arena = arena},
@@ -95,7 +96,10 @@ static struct op_class *class_new(struct catalog *catalog, const struct instr *i
 {
     struct op_class *class = NEW(catalog->arena, struct op_class, 1);
     class->rule = rule_of(catalog->arena, instr);
-    class->splitter = splitter_new(catalog->arena, catalog->mesh, catalog->options, &class->rule);
+    if (catalog->target->restrict_rule)
+        catalog->target->restrict_rule(&class->rule);
+    class->splitter =
+        splitter_new(catalog->arena, catalog->mesh, catalog->options, catalog->target, &class->rule);
     class->matches.arena = catalog->arena;
     return class;
 }
@@ -112,22 +116,11 @@ static struct op_class *class_of(struct catalog *catalog, const struct instr *in
     return catalog->by_instr[origin->id];
 }
 
-static struct strategies list_layouts(const struct catalog *catalog, struct op_class *class)
-{
-    const struct instr *instr = class->rule.instr;
-    const char *why = NULL;
-    const struct strategy *whole = splitter_match(
-        &class->splitter, NEW(catalog->arena, spec, instr->operand_count + instr->result_count), &why);
-    return layout_strategies(catalog->arena, catalog->mesh, catalog->options, &class->rule,
-                             whole ? whole->flops : 0);
-}
-
 static const struct strategies *class_strategies(const struct catalog *catalog, struct op_class *class,
                                                  unsigned extras)
 {
     if (!class->sets[extras].count)
-        class->sets[extras] = mesh_is_grid(catalog->mesh) ? list_layouts(catalog, class)
-                                                          : splitter_list(&class->splitter, extras);
+        class->sets[extras] = catalog->target->strategies(&class->splitter, extras);
     return &class->sets[extras];
 }
 
@@ -168,10 +161,7 @@ const struct strategy *catalog_match(struct catalog *catalog, const struct instr
     if (!*slot) {
         struct match *match = NEW(catalog->arena, struct match, 1);
         const spec *specs = arena_copy(catalog->arena, key->bytes, key->length, 1);
-        match->strategy =
-            mesh_is_grid(catalog->mesh) && !class->rule.arrays_are_apart
-                ? layout_match(class_strategies(catalog, class, 0), class->rule.instr, specs, &match->why)
-                : splitter_match(&class->splitter, specs, &match->why);
+        match->strategy = catalog->target->match(&class->splitter, specs, &match->why);
         *slot = match;
     }
     const struct match *match = *slot;

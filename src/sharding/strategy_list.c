@@ -31,7 +31,7 @@ struct candidate {
     int number;
 };
 
-struct listing {
+struct enumerator {
     const struct splitter *splitter;
     unsigned extras;
     struct arena *scratch;
@@ -88,35 +88,36 @@ static struct candidate rate(const struct splitter *splitter, const struct split
     return candidate;
 }
 
-static void consider(struct listing *listing, struct split *split)
+static void consider(struct enumerator *enumerator, struct split *split)
 {
-    const struct splitter *splitter = listing->splitter;
+    const struct splitter *splitter = enumerator->splitter;
     const struct instr *instr = splitter->rule->instr;
-    split_specs(splitter->rule, split, listing->specs);
+    split_specs(splitter->rule, split, enumerator->specs);
     bool in_order = true;
     for (int i = 0; i < instr->operand_count + instr->result_count; i++)
-        in_order = in_order && spec_in_mesh_order(listing->specs[i]);
-    if ((!in_order && !(listing->extras & WITH_ANY_ORDER)) || split_fault(splitter, split, listing->specs))
+        in_order = in_order && spec_in_mesh_order(enumerator->specs[i]);
+    if ((!in_order && !(enumerator->extras & WITH_ANY_ORDER)) ||
+        split_fault(splitter, split, enumerator->specs))
         return;
     struct candidate candidate = rate(splitter, split, in_order);
-    candidate.number = listing->candidates.count;
-    PUSH(listing->scratch, listing->candidates, candidate);
+    candidate.number = enumerator->candidates.count;
+    PUSH(enumerator->scratch, enumerator->candidates, candidate);
 }
 
 /* One of a split's two placings, being filled. */
 struct filling {
-    struct listing *listing;
+    struct enumerator *enumerator;
     struct split *split;
     struct placing *placing;
     const struct targets *targets;
-    void (*visit)(struct listing *listing, struct split *split);
+    void (*visit)(struct enumerator *enumerator, struct split *split);
 };
 
 /* Visits every way to leave each of the axes out or to give it to a target. */
 static void place_axes(const struct filling *filling, unsigned axes)
 {
     if (!axes) {
-        filling->visit(filling->listing, filling->split);
+        filling->visit(filling->enumerator, filling->split);
         return;
     }
     int axis = __builtin_ctz(axes);
@@ -127,7 +128,7 @@ static void place_axes(const struct filling *filling, unsigned axes)
         int target = filling->targets->at[t].number;
         *placing = placing_with(before, axis, target);
         place_axes(filling, rest);
-        if (!(filling->listing->extras & WITH_ANY_ORDER))
+        if (!(filling->enumerator->extras & WITH_ANY_ORDER))
             continue;
         /* Moves the new axis ahead of one more of its target's each time. */
         for (int at = before.count, i = at - 1; i >= 0; i--) {
@@ -142,41 +143,41 @@ static void place_axes(const struct filling *filling, unsigned axes)
     *placing = before;
 }
 
-static void list_finishes(struct listing *listing, struct split *split)
+static void list_finishes(struct enumerator *enumerator, struct split *split)
 {
-    const struct rule *rule = listing->splitter->rule;
+    const struct rule *rule = enumerator->splitter->rule;
     unsigned reduced = split_reduced(rule, split);
-    bool may_stay_partial = reduced && (listing->extras & WITH_PARTIAL_RESULT) && op_makes_partial(rule);
+    bool may_stay_partial = reduced && (enumerator->extras & WITH_PARTIAL_RESULT) && op_makes_partial(rule);
     if (!may_stay_partial || !split->partial_operands) {
-        struct filling scatter = {listing, split, &split->scatter, &listing->dimensions, consider};
-        place_axes(&scatter, listing->extras & WITH_SCATTER ? reduced : 0);
+        struct filling scatter = {enumerator, split, &split->scatter, &enumerator->dimensions, consider};
+        place_axes(&scatter, enumerator->extras & WITH_SCATTER ? reduced : 0);
     }
     if (may_stay_partial) {
         struct split partial = *split;
         partial.partial_result = true;
-        consider(listing, &partial);
+        consider(enumerator, &partial);
     }
 }
 
-static void list_candidates(struct listing *listing)
+static void list_candidates(struct enumerator *enumerator)
 {
-    const struct rule *rule = listing->splitter->rule;
+    const struct rule *rule = enumerator->splitter->rule;
     const struct instr *instr = rule->instr;
     for (int f = 0; f < rule->factors.count; f++)
         if (rule->factors.at[f].kind != FACTOR_WHOLE)
-            offer_target(&listing->factors, f, rule->factors.at[f].size);
+            offer_target(&enumerator->factors, f, rule->factors.at[f].size);
     for (int d = 0; instr->result_count == 1 && d < instr->results[0].shape.rank; d++)
-        offer_target(&listing->dimensions, d, instr->results[0].shape.size[d]);
-    listing->specs = NEW(listing->scratch, spec, instr->operand_count + instr->result_count);
+        offer_target(&enumerator->dimensions, d, instr->results[0].shape.size[d]);
+    enumerator->specs = NEW(enumerator->scratch, spec, instr->operand_count + instr->result_count);
 
-    unsigned axes = mesh_split_axes(listing->splitter->mesh);
+    unsigned axes = mesh_split_axes(enumerator->splitter->mesh);
     unsigned may_be_partial =
-        (listing->extras & WITH_PARTIAL_OPERANDS) && instr_is_linear(rule->instr) ? axes : 0;
+        (enumerator->extras & WITH_PARTIAL_OPERANDS) && instr_is_linear(rule->instr) ? axes : 0;
     for (unsigned partial = 0; partial <= may_be_partial; partial++) {
         if (partial & ~axes)
             continue;
         struct split split = {.partial_operands = partial};
-        struct filling factors = {listing, &split, &split.factors, &listing->factors, list_finishes};
+        struct filling factors = {enumerator, &split, &split.factors, &enumerator->factors, list_finishes};
         place_axes(&factors, axes & ~partial);
     }
 }
@@ -198,36 +199,37 @@ static int by_use(const void *left, const void *right)
 
 struct strategies splitter_list(const struct splitter *splitter, unsigned extras)
 {
-    struct listing listing = {.splitter = splitter, .extras = extras, .scratch = arena_new()};
-    list_candidates(&listing);
-    struct candidate *candidates = listing.candidates.at;
-    int count = MIN(listing.candidates.count, MAX_STRATEGIES);
-    if (count < listing.candidates.count) {
-        qsort(candidates, (size_t)listing.candidates.count, sizeof *candidates, by_use);
+    struct enumerator enumerator = {.splitter = splitter, .extras = extras, .scratch = arena_new()};
+    list_candidates(&enumerator);
+    struct candidate *candidates = enumerator.candidates.at;
+    int count = MIN(enumerator.candidates.count, MAX_STRATEGIES);
+    if (count < enumerator.candidates.count) {
+        qsort(candidates, (size_t)enumerator.candidates.count, sizeof *candidates, by_use);
         qsort(candidates, (size_t)count, sizeof *candidates, by_number);
     }
     struct strategy *strategies = NEW(splitter->arena, struct strategy, count);
     for (int i = 0; i < count; i++) {
-        split_specs(splitter->rule, &candidates[i].split, listing.specs);
-        strategies[i] = split_strategy(splitter, &candidates[i].split, listing.specs);
+        split_specs(splitter->rule, &candidates[i].split, enumerator.specs);
+        strategies[i] = split_strategy(splitter, &candidates[i].split, enumerator.specs);
     }
-    arena_free(listing.scratch);
+    arena_free(enumerator.scratch);
     return (struct strategies){strategies, count};
 }
 
 /* The switches ask for as much as some plain strategy gives, batch dimensions first, so one always remains.
  */
 struct splitter splitter_new(struct arena *arena, const struct mesh *mesh, const struct options *options,
-                             const struct rule *rule)
+                             const struct target *target, const struct rule *rule)
 {
     enum { BATCH_FACTORS_WANTED = 2 };
-    struct splitter splitter = {.arena = arena, .mesh = mesh, .options = options, .rule = rule};
+    struct splitter splitter = {
+        .arena = arena, .mesh = mesh, .options = options, .target = target, .rule = rule};
     if (!op_has(rule->instr->op, TRAIT_MULTIPLIES) ||
         !(options->split_batched_dots || options->no_recomputed_dots))
         return splitter;
-    struct listing listing = {.splitter = &splitter, .scratch = arena_new()};
-    list_candidates(&listing);
-    EACH (candidate, listing.candidates) {
+    struct enumerator enumerator = {.splitter = &splitter, .scratch = arena_new()};
+    list_candidates(&enumerator);
+    EACH (candidate, enumerator.candidates) {
         int batch = MIN(split_batch_factors(rule, &candidate->split), BATCH_FACTORS_WANTED);
         int devices = mesh_group_size(mesh, placing_axes(&candidate->split.factors));
         batch = options->split_batched_dots ? batch : 0;
@@ -238,6 +240,6 @@ struct splitter splitter_new(struct arena *arena, const struct mesh *mesh, const
             splitter.least_devices = devices;
         }
     }
-    arena_free(listing.scratch);
+    arena_free(enumerator.scratch);
     return splitter;
 }

@@ -93,7 +93,8 @@ static const char *read_split(struct matching *matching, int arrays)
     return fault;
 }
 
-/* A barrier hands each operand on as it is. What a shard_map takes and gives is for its marks to say. */
+/* A barrier hands each operand on as it is. What a shard_map takes and gives is for its annotations to say.
+ */
 static const char *apart_fault(const struct splitter *splitter, const spec *specs, int arrays)
 {
     const struct instr *instr = splitter->rule->instr;

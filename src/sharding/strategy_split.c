@@ -1,5 +1,6 @@
-/* From a split of an op's factors to its specs, and whether XLA can be trusted with it. */
+/* From a split of an op's factors to its specs, and whether it is valid. */
 #include "shardplan/sharding/split.h"
+#include "shardplan/sharding/target.h"
 
 struct placing placing_with(struct placing placing, int axis, int target)
 {
@@ -84,14 +85,6 @@ static int factor_tiles(const struct splitter *splitter, const struct split *spl
     return mesh_group_size(splitter->mesh, placing_axes_of(&split->factors, factor));
 }
 
-static bool splits_a_window(const struct rule *rule, const struct split *split)
-{
-    for (int i = 0; i < split->factors.count; i++)
-        if (rule->factors.at[split->factors.at[i].target].window)
-            return true;
-    return false;
-}
-
 static const char *factor_fault(const struct splitter *splitter, const struct split *split, int number)
 {
     const struct factor *factor = &splitter->rule->factors.at[number];
@@ -103,11 +96,6 @@ static const char *factor_fault(const struct splitter *splitter, const struct sp
         return "it cuts a dimension into more tiles than it has elements";
     if (factor->even && factor->size % tiles != 0)
         return "it splits a dimension unevenly that the op can only split evenly";
-    bool has_idle_axis = placing_axes(&split->factors) != mesh_split_axes(splitter->mesh);
-    if (factor->needs_every_axis && has_idle_axis)
-        return "XLA gets this convolution wrong unless every mesh axis splits it";
-    if (factor->avoids_windows && splits_a_window(splitter->rule, split))
-        return "XLA cannot split both the features and a spatial dimension of this convolution";
     if (!factor->window)
         return NULL;
     struct window_shard shard;
@@ -154,10 +142,6 @@ static const char *scatter_fault(const struct splitter *splitter, const struct s
     unsigned scattered = placing_axes(&split->scatter);
     if (rule->combiner == COMBINER_GATHER || rule->instr->result_count > 1)
         return "a reduction with several results cannot finish by reduce-scatter";
-    /* Beside an axis that is idle or splits something else, XLA finishes otherwise, and sometimes wrongly. */
-    unsigned reduced = split_reduced(rule, split);
-    if (scattered != reduced && (rule->instr->op != OP_DOT || reduced != mesh_split_axes(splitter->mesh)))
-        return "only a dot that sums over every axis can finish by both reduce-scatter and all-reduce";
     if (scattered & splitter->options->forbidden[COLLECTIVE_REDUCE_SCATTER])
         return "it needs a reduce-scatter, which the options forbid on that axis";
     for (int i = 0; i < split->scatter.count; i++) {
@@ -177,11 +161,6 @@ static const char *finish_fault(const struct splitter *splitter, const struct sp
     if (!reduced || split->partial_result)
         return NULL;
 
-    /* XLA pairs the devices of table and indices differently then, and permutes both. */
-    bool looks_up = rule->instr->op == OP_GATHER || rule->instr->op == OP_SCATTER;
-    unsigned axes = placing_axes(&split->factors);
-    if (looks_up && axes != reduced && axes != mesh_split_axes(splitter->mesh))
-        return "a gather or scatter that splits both a sum and another dimension must use every mesh axis";
     if (rule->combiner == COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_GATHER]))
         return "it needs an all-gather, which the options forbid on that axis";
     if (rule->combiner != COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_REDUCE]))
@@ -210,5 +189,7 @@ const char *split_fault(const struct splitter *splitter, const struct split *spl
         fault = array_fault(splitter, split, rule_array(rule, i), specs[i]);
     if (!fault)
         fault = finish_fault(splitter, split, results);
+    if (!fault && splitter->target->split_fault)
+        fault = splitter->target->split_fault(splitter, split);
     return fault ? fault : switch_fault(splitter, split);
 }

@@ -168,7 +168,7 @@ static bool agrees(const struct assignment *assignment, const struct mesh *mesh,
     return true;
 }
 
-/* The marks may be for the mesh's own order of devices, or from before that was chosen. */
+/* The annotations may be for the mesh's own order of devices, or from before that was chosen. */
 static bool find_spec(const struct assignment *assignment, struct mesh mesh, spec *s)
 {
     if (assignment->devices != mesh_devices(&mesh))

@@ -37,13 +37,13 @@ static void add_change(struct knapsack *knapsack, struct arena *arena, int first
     PUSH(arena, knapsack->members, first);
     for (int next = change.first; next < knapsack->members.count; next++) {
         int g = knapsack->members.at[next];
-        const struct group *group = &knapsack->worker->model->groups[g];
+        const struct variable *variable = &knapsack->worker->model->variables[g];
         for (int side = 0; side < 2; side++)
-            costs[side] = cost_add(costs[side], group->costs[knapsack->sides[side][g]]);
-        EACH (load, group->loads)
+            costs[side] = cost_add(costs[side], variable->costs[knapsack->sides[side][g]]);
+        EACH (load, variable->loads)
             change.bytes += load_weight(knapsack->worker, load) *
                             (double)(load->bytes[after[g]] - load->bytes[before[g]]);
-        EACH (arc, group->arcs) {
+        EACH (arc, variable->arcs) {
             bool inside = before[arc->other] != after[arc->other];
             for (int side = 0; side < 2 && (!inside || arc->other > g); side++)
                 costs[side] = cost_add(
@@ -53,7 +53,7 @@ static void add_change(struct knapsack *knapsack, struct arena *arena, int first
                 PUSH(arena, knapsack->members, arc->other);
             }
         }
-        knapsack->worker->meter.work += 15 * (int64_t)(1 + group->arcs.count + group->loads.count);
+        knapsack->worker->meter.work += 15 * (int64_t)(1 + variable->arcs.count + variable->loads.count);
     }
     change.end = knapsack->members.count;
     change.cost = costs[1] - costs[0];
@@ -67,10 +67,11 @@ static void toggle(struct knapsack *knapsack, struct change *change)
     const int *from = knapsack->sides[change->made], *to = knapsack->sides[!change->made];
     for (int m = change->first; m < change->end; m++) {
         int g = knapsack->members.at[m];
-        EACH (load, worker->model->groups[g].loads) {
+        EACH (load, worker->model->variables[g].loads) {
             if (load->bytes[to[g]] == load->bytes[from[g]])
                 continue;
-            gauge_add(&worker->gauge, load->first, load->end, load->bytes[to[g]] - load->bytes[from[g]]);
+            segment_tree_add(&worker->row_loads, load->first, load->end,
+                             load->bytes[to[g]] - load->bytes[from[g]]);
             worker->meter.work += 50;
         }
     }
@@ -85,11 +86,11 @@ static bool relieves(const struct knapsack *knapsack, const struct change *chang
     int64_t added = 0;
     for (int m = change->first; m < change->end; m++) {
         int g = knapsack->members.at[m];
-        EACH (load, worker->model->groups[g].loads)
+        EACH (load, worker->model->variables[g].loads)
             if (load->bytes[to[g]] != load->bytes[from[g]] &&
-                gauge_most_in(&worker->gauge, load->first, load->end) > 0)
+                segment_tree_most_in(&worker->row_loads, load->first, load->end) > 0)
                 added += load->bytes[to[g]] - load->bytes[from[g]];
-        worker->meter.work += 40 * (int64_t)worker->model->groups[g].loads.count;
+        worker->meter.work += 40 * (int64_t)worker->model->variables[g].loads.count;
     }
     return added < 0;
 }
@@ -97,14 +98,14 @@ static bool relieves(const struct knapsack *knapsack, const struct change *chang
 /* Gives up the poorest savings until everything fits. */
 static void shed(struct knapsack *knapsack)
 {
-    const struct gauge *gauge = &knapsack->worker->gauge;
-    for (int i = 0; i < knapsack->changes.count && gauge_most(gauge) > 0; i++) {
+    const struct segment_tree *row_loads = &knapsack->worker->row_loads;
+    for (int i = 0; i < knapsack->changes.count && segment_tree_most(row_loads) > 0; i++) {
         struct change *change = &knapsack->changes.at[knapsack->order[i].item];
-        int64_t most = gauge_most(gauge);
+        int64_t most = segment_tree_most(row_loads);
         if (!relieves(knapsack, change))
             continue;
         toggle(knapsack, change);
-        if (gauge_most(gauge) > most)
+        if (segment_tree_most(row_loads) > most)
             toggle(knapsack, change);
     }
 }
@@ -112,21 +113,21 @@ static void shed(struct knapsack *knapsack)
 /* Takes the richest savings that fit. */
 static void fill(struct knapsack *knapsack)
 {
-    const struct gauge *gauge = &knapsack->worker->gauge;
+    const struct segment_tree *row_loads = &knapsack->worker->row_loads;
     for (int i = knapsack->changes.count - 1; i >= 0; i--) {
         struct change *change = &knapsack->changes.at[knapsack->order[i].item];
-        int64_t allowed = MAX(0, gauge_most(gauge));
+        int64_t allowed = MAX(0, segment_tree_most(row_loads));
         if (change->made ? change->cost <= 0 : change->cost >= 0)
             continue;
         toggle(knapsack, change);
-        if (gauge_most(gauge) > allowed)
+        if (segment_tree_most(row_loads) > allowed)
             toggle(knapsack, change);
     }
 }
 
 static void offer(struct knapsack *knapsack, struct arena *arena)
 {
-    int *labels = COPY(arena, int, knapsack->sides[0], knapsack->worker->model->group_count);
+    int *labels = COPY(arena, int, knapsack->sides[0], knapsack->worker->model->variable_count);
     EACH (change, knapsack->changes)
         for (int m = change->first; change->made && m < change->end; m++)
             labels[knapsack->members.at[m]] = knapsack->sides[1][knapsack->members.at[m]];
@@ -152,15 +153,15 @@ void adopt_changes(struct worker *worker, const int *other)
         return;
     }
     struct arena *scratch = arena_new();
-    const int *best = COPY(scratch, int, worker->best.labels, model->group_count);
+    const int *best = COPY(scratch, int, worker->best.labels, model->variable_count);
     struct knapsack knapsack = {.worker = worker, .sides = {best, other}};
-    bool *seen = NEW(scratch, bool, model->group_count);
-    for (int g = 0; g < model->group_count; g++)
+    bool *seen = NEW(scratch, bool, model->variable_count);
+    for (int g = 0; g < model->variable_count; g++)
         if (best[g] != other[g] && !seen[g])
             add_change(&knapsack, scratch, g, seen);
     rank_changes(&knapsack, scratch);
     model_excess(model, best, worker->excess);
-    gauge_set(&worker->gauge, worker->excess);
+    segment_tree_set(&worker->row_loads, worker->excess);
     /* First only add to what is held; then start from the cheapest of all, which lets savings trade places.
      */
     for (int pass = 0; pass < 2 && knapsack.changes.count; pass++) {

@@ -69,7 +69,7 @@ int64_t ascend_prices(struct worker *worker, double *prices)
     struct arena *scratch = arena_new();
     int rows = worker->model->row_count;
     struct ascent ascent = {worker, COPY(scratch, double, prices, rows), NEW(scratch, double, rows),
-                            NEW(scratch, int, worker->model->group_count)};
+                            NEW(scratch, int, worker->model->variable_count)};
     int64_t proven = 0, repair_from = worker->meter.work + (worker->meter.limit - worker->meter.work) / 2;
     double best = -INFINITY, step = FIRST_STEP, length = 0;
     for (int taken = 0; taken < MOST_STEPS && step > LAST_STEP; taken++) {

@@ -1,4 +1,4 @@
-/* Finds groups whose label follows from a neighbour's: leaves that hold no memory, and forced partners. */
+/* Finds variables whose label follows from a neighbour's: leaves that hold no memory, and forced partners. */
 #include <string.h>
 
 #include "shardplan/solve/presolve.h"
@@ -7,40 +7,41 @@ struct contraction {
     struct store *store;
     struct arena *scratch;
     const struct model *model;
-    int *parent;          /* by group; itself if it has none */
-    const int **label_of; /* by group: its label for each of its parent's */
-    int *family;          /* union-find over groups joined so far */
+    int *parent;          /* by variable; itself if it has none */
+    const int **label_of; /* by variable: its label for each of its parent's */
+    int *family;          /* union-find over variables joined so far */
     int *labels, *class_label, *row_label;
     int64_t *class_cost, *row_cost;
     int merged;
 };
 
-static int family_of(struct contraction *contraction, int group)
+static int family_of(struct contraction *contraction, int variable)
 {
     int *family = contraction->family;
-    while (family[group] != group)
-        group = family[group] = family[family[group]];
-    return group;
+    while (family[variable] != variable)
+        variable = family[variable] = family[family[variable]];
+    return variable;
 }
 
-/* Makes a group follow the other end of its arc, taking row_label[class] for each of that end's classes. */
-static void follow(struct contraction *contraction, int group, const struct arc *arc)
+/* Makes a variable follow the other end of its arc, taking row_label[class] for each of that end's classes.
+ */
+static void follow(struct contraction *contraction, int variable, const struct arc *arc)
 {
-    int count = contraction->model->groups[arc->other].label_count;
+    int count = contraction->model->variables[arc->other].label_count;
     for (int label = 0; label < count; label++)
         contraction->labels[label] = contraction->row_label[arc->other_class_of[label]];
-    contraction->label_of[group] = store_ints(contraction->store, contraction->labels, count);
-    contraction->parent[group] = arc->other;
-    contraction->family[family_of(contraction, group)] = family_of(contraction, arc->other);
+    contraction->label_of[variable] = store_ints(contraction->store, contraction->labels, count);
+    contraction->parent[variable] = arc->other;
+    contraction->family[family_of(contraction, variable)] = family_of(contraction, arc->other);
     contraction->merged++;
 }
 
 /* Finds a leaf's best label, and its cost, for each class at the other end of its arc. */
-static void best_replies(struct contraction *contraction, const struct group *leaf, const int64_t *costs,
+static void best_replies(struct contraction *contraction, const struct variable *leaf, const int64_t *costs,
                          const struct arc *arc)
 {
-    const struct table *table = arc->table;
-    for (int row = 0; row < table->rows; row++)
+    const struct matrix *matrix = arc->matrix;
+    for (int row = 0; row < matrix->rows; row++)
         contraction->class_cost[row] = INT64_MAX;
     for (int label = 0; label < leaf->label_count; label++) {
         int row = arc->class_of[label];
@@ -49,10 +50,10 @@ static void best_replies(struct contraction *contraction, const struct group *le
             contraction->class_label[row] = label;
         }
     }
-    for (int col = 0; col < table->cols; col++) {
+    for (int col = 0; col < matrix->cols; col++) {
         int64_t least = INT64_MAX;
-        for (int row = 0; row < table->rows; row++) {
-            int64_t cost = contraction->class_cost[row] + table_cell(table->transposed, col, row);
+        for (int row = 0; row < matrix->rows; row++) {
+            int64_t cost = contraction->class_cost[row] + matrix_cell(matrix->transposed, col, row);
             if (cost < least) {
                 least = cost;
                 contraction->row_label[col] = contraction->class_label[row];
@@ -66,19 +67,19 @@ static void best_replies(struct contraction *contraction, const struct group *le
 static void peel_leaves(struct contraction *contraction)
 {
     const struct model *model = contraction->model;
-    int *degree = NEW(contraction->scratch, int, model->group_count);
-    int64_t **gathered = NEW(contraction->scratch, int64_t *, model->group_count);
-    for (int g = 0; g < model->group_count; g++)
-        degree[g] = model->groups[g].arcs.count;
-    for (int first = model->group_count - 1; first >= 0; first--) {
-        for (int g = first; degree[g] == 1 && !model->groups[g].loads.count; g = contraction->parent[g]) {
-            const struct group *leaf = &model->groups[g];
+    int *degree = NEW(contraction->scratch, int, model->variable_count);
+    int64_t **gathered = NEW(contraction->scratch, int64_t *, model->variable_count);
+    for (int g = 0; g < model->variable_count; g++)
+        degree[g] = model->variables[g].arcs.count;
+    for (int first = model->variable_count - 1; first >= 0; first--) {
+        for (int g = first; degree[g] == 1 && !model->variables[g].loads.count; g = contraction->parent[g]) {
+            const struct variable *leaf = &model->variables[g];
             const struct arc *arc = leaf->arcs.at;
             while (contraction->parent[arc->other] == g)
                 arc++;
             best_replies(contraction, leaf, gathered[g] ? gathered[g] : leaf->costs, arc);
             follow(contraction, g, arc);
-            const struct group *other = &model->groups[arc->other];
+            const struct variable *other = &model->variables[arc->other];
             if (!gathered[arc->other])
                 gathered[arc->other] = COPY(contraction->scratch, int64_t, other->costs, other->label_count);
             int64_t *costs = gathered[arc->other];
@@ -90,19 +91,19 @@ static void peel_leaves(struct contraction *contraction)
     }
 }
 
-/* Whether each class at the other end of the arc permits at most one of the group's labels. */
-static bool is_forced(struct contraction *contraction, const struct group *group, const struct arc *arc)
+/* Whether each class at the other end of the arc permits at most one of the variable's labels. */
+static bool is_forced(struct contraction *contraction, const struct variable *variable, const struct arc *arc)
 {
-    const struct table *table = arc->table->transposed;
-    if (!table->permitted || table->cols != group->label_count)
+    const struct matrix *matrix = arc->matrix->transposed;
+    if (!matrix->permitted || matrix->cols != variable->label_count)
         return false;
-    for (int label = 0; label < group->label_count; label++)
+    for (int label = 0; label < variable->label_count; label++)
         contraction->class_label[arc->class_of[label]] = label;
-    for (int row = 0; row < table->rows; row++) {
+    for (int row = 0; row < matrix->rows; row++) {
         int partners = 0;
         contraction->row_label[row] = 0;
-        for (int word = 0; word < table->words; word++) {
-            uint64_t bits = table->permitted[(size_t)row * (size_t)table->words + (size_t)word];
+        for (int word = 0; word < matrix->words; word++) {
+            uint64_t bits = matrix->permitted[(size_t)row * (size_t)matrix->words + (size_t)word];
             if (!bits)
                 continue;
             if (partners++ || bits & (bits - 1))
@@ -115,38 +116,38 @@ static bool is_forced(struct contraction *contraction, const struct group *group
 
 static void follow_forced(struct contraction *contraction)
 {
-    for (int g = contraction->model->group_count - 1; g >= 0; g--) {
-        const struct group *group = &contraction->model->groups[g];
-        EACH (arc, group->arcs)
+    for (int g = contraction->model->variable_count - 1; g >= 0; g--) {
+        const struct variable *variable = &contraction->model->variables[g];
+        EACH (arc, variable->arcs)
             if (contraction->parent[g] == g &&
                 family_of(contraction, g) != family_of(contraction, arc->other) &&
-                is_forced(contraction, group, arc))
+                is_forced(contraction, variable, arc))
                 follow(contraction, g, arc);
     }
 }
 
-/* Gives an image to a group and to those above it that lack one. `path` has room for every group. */
-static void place(struct contraction *contraction, struct mapping *mapping, int group, int *path)
+/* Gives an image to a variable and to those above it that lack one. `path` has room for every variable. */
+static void place(struct contraction *contraction, struct mapping *mapping, int variable, int *path)
 {
     struct store *store = contraction->store;
     int depth = 0, *labels = contraction->labels;
-    for (; !mapping->images[group].label_of && contraction->parent[group] != group;
-         group = contraction->parent[group])
-        path[depth++] = group;
-    if (!mapping->images[group].label_of) {
-        int count = contraction->model->groups[group].label_count;
+    for (; !mapping->images[variable].label_of && contraction->parent[variable] != variable;
+         variable = contraction->parent[variable])
+        path[depth++] = variable;
+    if (!mapping->images[variable].label_of) {
+        int count = contraction->model->variables[variable].label_count;
         for (int label = 0; label < count; label++)
             labels[label] = label;
-        mapping->images[group] = (struct image){mapping_add_group(store->arena, mapping, count),
-                                                store_ints(store, labels, count), true};
+        mapping->images[variable] = (struct image){mapping_add_variable(store->arena, mapping, count),
+                                                   store_ints(store, labels, count), true};
     }
     while (depth) {
-        const struct image *above = &mapping->images[group];
-        int count = mapping->label_counts.at[above->group];
-        group = path[--depth];
+        const struct image *above = &mapping->images[variable];
+        int count = mapping->label_counts.at[above->variable];
+        variable = path[--depth];
         for (int label = 0; label < count; label++)
-            labels[label] = contraction->label_of[group][above->label_of[label]];
-        mapping->images[group] = (struct image){above->group, store_ints(store, labels, count), false};
+            labels[label] = contraction->label_of[variable][above->label_of[label]];
+        mapping->images[variable] = (struct image){above->variable, store_ints(store, labels, count), false};
     }
 }
 
@@ -157,23 +158,23 @@ bool contraction_find(struct store *store, const struct model *model, struct map
         .store = store,
         .scratch = scratch,
         .model = model,
-        .parent = NEW(scratch, int, model->group_count),
-        .label_of = NEW(scratch, const int *, model->group_count),
-        .family = NEW(scratch, int, model->group_count),
+        .parent = NEW(scratch, int, model->variable_count),
+        .label_of = NEW(scratch, const int *, model->variable_count),
+        .family = NEW(scratch, int, model->variable_count),
         .labels = NEW(scratch, int, model->most_labels),
         .class_label = NEW(scratch, int, model->most_labels),
         .row_label = NEW(scratch, int, model->most_labels),
         .class_cost = NEW(scratch, int64_t, model->most_labels),
         .row_cost = NEW(scratch, int64_t, model->most_labels),
     };
-    for (int g = 0; g < model->group_count; g++)
+    for (int g = 0; g < model->variable_count; g++)
         contraction.parent[g] = contraction.family[g] = g;
     peel_leaves(&contraction);
     follow_forced(&contraction);
     if (contraction.merged) {
-        int *path = NEW(scratch, int, model->group_count);
+        int *path = NEW(scratch, int, model->variable_count);
         *mapping = mapping_new(store->arena, model);
-        for (int g = 0; g < model->group_count; g++)
+        for (int g = 0; g < model->variable_count; g++)
             place(&contraction, mapping, g, path);
     }
     arena_free(scratch);

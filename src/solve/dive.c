@@ -14,34 +14,36 @@ static bool sweep(struct worker *worker, int sweeps)
     return relaxation_sweep(&worker->relaxation, &worker->domains, limits, &worker->meter) < INFINITY;
 }
 
-static void try_pin(struct domains *domains, int group, int label)
+static void try_pin(struct domains *domains, int variable, int label)
 {
     size_t mark = domains->trail_length;
-    domains_pin(domains, group, label);
+    domains_pin(domains, variable, label);
     if (!domains_propagate(domains))
         domains_undo(domains, mark);
 }
 
-/* The groups with the most links, shuffled a little. Once they are pinned, what is left is nearly a forest.
+/* The variables with the most couplings, shuffled a little. Once they are pinned, what is left is nearly a
+ * forest.
  */
 static struct ranked *hubs_first(struct worker *worker, struct arena *scratch)
 {
     const struct model *model = worker->model;
-    struct ranked *order = NEW(scratch, struct ranked, model->group_count);
-    for (int g = 0; g < model->group_count; g++)
-        order[g] = (struct ranked){-model->groups[g].arcs.count * (0.3 + random_unit(&worker->random)), g};
-    ranked_sort(order, model->group_count);
+    struct ranked *order = NEW(scratch, struct ranked, model->variable_count);
+    for (int g = 0; g < model->variable_count; g++)
+        order[g] = (struct ranked){-model->variables[g].arcs.count * (0.3 + random_unit(&worker->random)), g};
+    ranked_sort(order, model->variable_count);
     return order;
 }
 
-/* Pins groups to their best beliefs in growing batches. False if that leaves no permitted labeling. */
+/* Pins variables to their best beliefs in growing batches. False if that leaves no permitted labeling. */
 static bool pin_in_batches(struct worker *worker, const struct ranked *order, int count)
 {
     for (int next = 0, batch = 1; next < count && !meter_spent(&worker->meter); batch *= DIVE_GROWTH) {
         for (int end = MIN(count, next + batch); next < end; next++) {
-            const struct group *group = &worker->model->groups[order[next].item];
-            try_pin(&worker->domains, order[next].item,
-                    domains_best(&worker->domains, group, worker->relaxation.beliefs + group->first_label));
+            const struct variable *variable = &worker->model->variables[order[next].item];
+            try_pin(
+                &worker->domains, order[next].item,
+                domains_best(&worker->domains, variable, worker->relaxation.beliefs + variable->first_label));
         }
         if (!sweep(worker, DIVE_SWEEPS))
             return false;
@@ -49,7 +51,8 @@ static bool pin_in_batches(struct worker *worker, const struct ranked *order, in
     return true;
 }
 
-/* Pins some of the groups to the best labeling, and leaves the others in `order`. Returns how many they are.
+/* Pins some of the variables to the best labeling, and leaves the others in `order`. Returns how many they
+ * are.
  */
 static int pin_to_best(struct worker *worker, struct ranked *order, int count)
 {
@@ -67,7 +70,8 @@ static int pin_to_best(struct worker *worker, struct ranked *order, int count)
 static bool pin_hubs(struct worker *worker, bool near_best, struct arena *scratch)
 {
     struct ranked *order = hubs_first(worker, scratch);
-    int groups = worker->model->group_count, pins = MIN(groups, MAX(DIVE_LEAST_PINS, groups / DIVE_SHARE));
+    int variables = worker->model->variable_count,
+        pins = MIN(variables, MAX(DIVE_LEAST_PINS, variables / DIVE_SHARE));
     if (near_best)
         pins = pin_to_best(worker, order, pins);
     return sweep(worker, near_best ? DIVE_SWEEPS : 1) && pin_in_batches(worker, order, pins);
@@ -89,8 +93,8 @@ static bool find_extremes(struct worker *worker, struct extremes *extremes, stru
     *extremes = (struct extremes){.bytes = {INFINITY, -INFINITY}};
     for (int m = master_mixed(&worker->master, mixed, MOST_PARENTS) - 1; m >= 0; m--) {
         double bytes = 0;
-        for (int g = 0; g < model->group_count; g++)
-            bytes += priced_bytes(&worker->relaxation, &model->groups[g], mixed[m][g]);
+        for (int g = 0; g < model->variable_count; g++)
+            bytes += priced_bytes(&worker->relaxation, &model->variables[g], mixed[m][g]);
         for (int side = 0; side < 2; side++) {
             if (side ? bytes > extremes->bytes[1] : bytes < extremes->bytes[0]) {
                 extremes->bytes[side] = bytes;
@@ -101,38 +105,38 @@ static bool find_extremes(struct worker *worker, struct extremes *extremes, stru
     return extremes->bytes[0] < worker->relaxation.rebate && worker->relaxation.rebate < extremes->bytes[1];
 }
 
-/* Keeps a group's labels that hold more priced bytes than the threshold, or else the others. */
+/* Keeps a variable's labels that hold more priced bytes than the threshold, or else the others. */
 static void try_side(struct worker *worker, int g, double threshold, bool above)
 {
-    const struct group *group = &worker->model->groups[g];
+    const struct variable *variable = &worker->model->variables[g];
     size_t mark = worker->domains.trail_length;
-    for (int label = 0; label < group->label_count; label++)
-        if ((priced_bytes(&worker->relaxation, group, label) > threshold) != above)
+    for (int label = 0; label < variable->label_count; label++)
+        if ((priced_bytes(&worker->relaxation, variable, label) > threshold) != above)
             domains_remove(&worker->domains, g, label);
     if (!domains_propagate(&worker->domains))
         domains_undo(&worker->domains, mark);
 }
 
-/* All the groups, nearest to `first` first. Passing through a group with many links counts as far, or the
- * groups that all layers share would make every layer a neighbour. */
+/* All the variables, nearest to `first` first. Passing through a variable with many couplings counts as far,
+ * or the variables that all layers share would make every layer a neighbour. */
 static int *order_by_distance(const struct model *model, int first, struct arena *scratch)
 {
-    int *order = NEW(scratch, int, model->group_count), count = 0;
-    bool *reached = NEW(scratch, bool, model->group_count);
+    int *order = NEW(scratch, int, model->variable_count), count = 0;
+    bool *reached = NEW(scratch, bool, model->variable_count);
     struct heap frontier = {0};
-    for (int i = 0; i < model->group_count; i++) {
-        heap_push(scratch, &frontier, 0, (first + i) % model->group_count);
+    for (int i = 0; i < model->variable_count; i++) {
+        heap_push(scratch, &frontier, 0, (first + i) % model->variable_count);
         while (frontier.entries.count) {
             struct ranked next = heap_pop(&frontier);
-            const struct group *group = &model->groups[next.item];
+            const struct variable *variable = &model->variables[next.item];
             if (reached[next.item])
                 continue;
             reached[next.item] = true;
             order[count++] = next.item;
-            EACH (arc, group->arcs)
+            EACH (arc, variable->arcs)
                 if (!reached[arc->other])
-                    heap_push(scratch, &frontier, next.key + (double)group->arcs.count * group->arcs.count,
-                              arc->other);
+                    heap_push(scratch, &frontier,
+                              next.key + (double)variable->arcs.count * variable->arcs.count, arc->other);
         }
     }
     return order;
@@ -142,16 +146,17 @@ static int *order_by_distance(const struct model *model, int first, struct arena
 static const int *random_order(struct worker *worker, struct arena *scratch)
 {
     const struct model *model = worker->model;
-    const int *order = order_by_distance(model, random_below(&worker->random, model->group_count), scratch);
+    const int *order =
+        order_by_distance(model, random_below(&worker->random, model->variable_count), scratch);
     for (int turns = random_below(&worker->random, 3); turns > 0; turns--)
-        order = order_by_distance(model, order[model->group_count - 1], scratch);
-    worker->meter.work += 200 * (int64_t)(model->group_count + model->links.count);
+        order = order_by_distance(model, order[model->variable_count - 1], scratch);
+    worker->meter.work += 200 * (int64_t)(model->variable_count + model->couplings.count);
     return order;
 }
 
 /* Equal layers change their plan at one price, all together, so no price finds a plan that changes only some.
- * This makes a run of groups hold memory as the heavy extreme does, for as long as that fits, and the rest as
- * the light. */
+ * This makes a run of variables hold memory as the heavy extreme does, for as long as that fits, and the rest
+ * as the light. */
 static bool splice(struct worker *worker, struct arena *scratch)
 {
     const struct model *model = worker->model;
@@ -160,14 +165,14 @@ static bool splice(struct worker *worker, struct arena *scratch)
     if (!find_extremes(worker, &extremes, scratch))
         return false;
     double difference = extremes.bytes[1] - extremes.bytes[0],
-           noticeable = difference / model->group_count / 4;
+           noticeable = difference / model->variable_count / 4;
     double room = relaxation->rebate - extremes.bytes[0];
     room *= 1 - SPLICE_MARGIN * random_unit(&worker->random) * random_unit(&worker->random);
     const int *order = random_order(worker, scratch);
-    for (int i = 0; i < model->group_count; i++) {
+    for (int i = 0; i < model->variable_count; i++) {
         int g = order[i];
-        double light = priced_bytes(relaxation, &model->groups[g], extremes.labels[0][g]);
-        double heavy = priced_bytes(relaxation, &model->groups[g], extremes.labels[1][g]);
+        double light = priced_bytes(relaxation, &model->variables[g], extremes.labels[0][g]);
+        double heavy = priced_bytes(relaxation, &model->variables[g], extremes.labels[1][g]);
         room -= room < 0 ? 0 : heavy - light;
         if (heavy - light > noticeable)
             try_side(worker, g, room < 0 ? light + (heavy - light) / 16 : (light + heavy) / 2, room >= 0);
@@ -179,12 +184,12 @@ static bool splice(struct worker *worker, struct arena *scratch)
 static void surface(struct worker *worker, const struct root *root, struct arena *scratch)
 {
     const struct model *model = worker->model;
-    int *labels = NEW(scratch, int, model->group_count);
+    int *labels = NEW(scratch, int, model->variable_count);
     relaxation_round(&worker->relaxation, &worker->domains, labels);
     polish_labels(worker,
                   &(struct polish){.scores = worker->relaxation.beliefs, .reach = ANY_SCORE, .width = 6},
                   labels);
-    int *fused = COPY(scratch, int, labels, model->group_count);
+    int *fused = COPY(scratch, int, labels, model->variable_count);
     polish_labels(worker, &(struct polish){.other = worker->best.labels}, fused);
     const int *parents[MOST_PARENTS] = {labels, fused};
     int count = 2;

@@ -5,11 +5,11 @@
 
 enum { ROW_PASSES = 4 };
 
-static void mark_pending(struct domains *domains, int group)
+static void mark_pending(struct domains *domains, int variable)
 {
-    if (!domains->is_pending[group])
-        domains->pending[domains->pending_count++] = group;
-    domains->is_pending[group] = true;
+    if (!domains->is_pending[variable])
+        domains->pending[domains->pending_count++] = variable;
+    domains->is_pending[variable] = true;
 }
 
 struct domains domains_new(struct arena *arena, const struct model *model, int64_t *work)
@@ -17,88 +17,88 @@ struct domains domains_new(struct arena *arena, const struct model *model, int64
     struct domains domains = {
         .model = model,
         .alive = NEW(arena, bool, model->label_total),
-        .live_count = NEW(arena, int, model->group_count),
+        .live_count = NEW(arena, int, model->variable_count),
         .wiped_out = model->base_cost >= COST_FORBIDDEN,
         .trail = NEW(arena, struct removal, model->label_total),
-        .pending = NEW(arena, int, model->group_count),
-        .is_pending = NEW(arena, bool, model->group_count),
+        .pending = NEW(arena, int, model->variable_count),
+        .is_pending = NEW(arena, bool, model->variable_count),
         .support = NEW(arena, uint64_t, model->most_labels / 64 + 1),
         .excess = NEW(arena, int64_t, model->row_count + 1),
-        .gauge = gauge_new(arena, model->row_count),
+        .row_loads = segment_tree_new(arena, model->row_count),
         .work = work,
     };
 
-    for (int g = 0; g < model->group_count; g++) {
-        const struct group *group = &model->groups[g];
-        domains.live_count[g] = group->label_count;
-        memset(domains.alive + group->first_label, true, (size_t)group->label_count);
-        for (int label = 0; label < group->label_count; label++)
-            if (group->costs[label] >= COST_FORBIDDEN)
+    for (int g = 0; g < model->variable_count; g++) {
+        const struct variable *variable = &model->variables[g];
+        domains.live_count[g] = variable->label_count;
+        memset(domains.alive + variable->first_label, true, (size_t)variable->label_count);
+        for (int label = 0; label < variable->label_count; label++)
+            if (variable->costs[label] >= COST_FORBIDDEN)
                 domains_remove(&domains, g, label);
     }
     return domains;
 }
 
-void domains_remove(struct domains *domains, int group, int label)
+void domains_remove(struct domains *domains, int variable, int label)
 {
-    bool *alive = &domains->alive[domains->model->groups[group].first_label + (size_t)label];
+    bool *alive = &domains->alive[domains->model->variables[variable].first_label + (size_t)label];
     if (!*alive)
         return;
     *alive = false;
-    domains->trail[domains->trail_length++] = (struct removal){group, label};
-    domains->wiped_out |= --domains->live_count[group] == 0;
-    mark_pending(domains, group);
+    domains->trail[domains->trail_length++] = (struct removal){variable, label};
+    domains->wiped_out |= --domains->live_count[variable] == 0;
+    mark_pending(domains, variable);
 }
 
-void domains_pin(struct domains *domains, int group, int label)
+void domains_pin(struct domains *domains, int variable, int label)
 {
-    for (int other = 0; other < domains->model->groups[group].label_count; other++)
+    for (int other = 0; other < domains->model->variables[variable].label_count; other++)
         if (other != label)
-            domains_remove(domains, group, other);
+            domains_remove(domains, variable, other);
 }
 
-static void revise(struct domains *domains, const struct group *group, const struct arc *arc)
+static void revise(struct domains *domains, const struct variable *variable, const struct arc *arc)
 {
-    size_t words = (size_t)arc->table->words;
-    const bool *alive = domains->alive + group->first_label;
+    size_t words = (size_t)arc->matrix->words;
+    const bool *alive = domains->alive + variable->first_label;
     for (size_t word = 0; word < words; word++) {
         uint64_t support = 0;
-        for (int label = 0; label < group->label_count; label++)
+        for (int label = 0; label < variable->label_count; label++)
             support |=
-                arc->table->permitted[(size_t)arc->class_of[label] * words + word] & -(uint64_t)alive[label];
+                arc->matrix->permitted[(size_t)arc->class_of[label] * words + word] & -(uint64_t)alive[label];
         domains->support[word] = support;
     }
-    const struct group *other = &domains->model->groups[arc->other];
+    const struct variable *other = &domains->model->variables[arc->other];
     alive = domains->alive + other->first_label;
     for (int label = 0; label < other->label_count; label++) {
         unsigned col = (unsigned)arc->other_class_of[label];
         if (alive[label] & ~(domains->support[col / 64] >> col % 64))
             domains_remove(domains, arc->other, label);
     }
-    *domains->work += 20 + 2 * (group->label_count + other->label_count);
+    *domains->work += 20 + 2 * (variable->label_count + other->label_count);
 }
 
 bool domains_propagate(struct domains *domains)
 {
     while (domains->pending_count && !domains->wiped_out) {
         int g = domains->pending[--domains->pending_count];
-        const struct group *group = &domains->model->groups[g];
+        const struct variable *variable = &domains->model->variables[g];
         domains->is_pending[g] = false;
-        EACH (arc, group->arcs)
-            if (arc->table->permitted)
-                revise(domains, group, arc);
+        EACH (arc, variable->arcs)
+            if (arc->matrix->permitted)
+                revise(domains, variable, arc);
     }
     return !domains->wiped_out;
 }
 
 static int64_t least_bytes(const struct domains *domains, const struct load *load)
 {
-    const struct group *group = &domains->model->groups[load->group];
+    const struct variable *variable = &domains->model->variables[load->variable];
     int64_t least = INT64_MAX;
-    for (int label = 0; label < group->label_count; label++)
-        if (domains->alive[group->first_label + (size_t)label])
+    for (int label = 0; label < variable->label_count; label++)
+        if (domains->alive[variable->first_label + (size_t)label])
             least = MIN(least, load->bytes[label]);
-    *domains->work += 10 + 2 * group->label_count;
+    *domains->work += 10 + 2 * variable->label_count;
     return least;
 }
 
@@ -116,14 +116,15 @@ static void remove_overflowing(struct domains *domains)
         held += excess[row];
         excess[row] = held - model->capacity[row];
     }
-    gauge_set(&domains->gauge, excess);
-    domains->wiped_out |= gauge_most(&domains->gauge) > 0;
+    segment_tree_set(&domains->row_loads, excess);
+    domains->wiped_out |= segment_tree_most(&domains->row_loads) > 0;
     for (int l = 0; l < model->loads.count && !domains->wiped_out; l++) {
         const struct load *load = &model->loads.at[l];
-        int64_t room = least_bytes(domains, load) - gauge_most_in(&domains->gauge, load->first, load->end);
-        for (int label = 0; label < model->groups[load->group].label_count; label++)
+        int64_t room =
+            least_bytes(domains, load) - segment_tree_most_in(&domains->row_loads, load->first, load->end);
+        for (int label = 0; label < model->variables[load->variable].label_count; label++)
             if (load->bytes[label] > room)
-                domains_remove(domains, load->group, label);
+                domains_remove(domains, load->variable, label);
     }
 }
 
@@ -143,8 +144,9 @@ void domains_undo(struct domains *domains, size_t mark)
         domains->is_pending[domains->pending[--domains->pending_count]] = false;
     while (domains->trail_length > mark) {
         struct removal removal = domains->trail[--domains->trail_length];
-        domains->alive[domains->model->groups[removal.group].first_label + (size_t)removal.label] = true;
-        domains->live_count[removal.group]++;
+        domains->alive[domains->model->variables[removal.variable].first_label + (size_t)removal.label] =
+            true;
+        domains->live_count[removal.variable]++;
     }
     domains->wiped_out = false;
 }
@@ -162,9 +164,9 @@ void domains_restore(struct domains *domains, const uint8_t *saved)
     domains->trail_length = 0;
     domains_undo(domains, 0);
     size_t i = 0;
-    for (int g = 0; g < domains->model->group_count; g++) {
+    for (int g = 0; g < domains->model->variable_count; g++) {
         domains->live_count[g] = 0;
-        for (int label = 0; label < padded(domains->model->groups[g].label_count); label++, i++) {
+        for (int label = 0; label < padded(domains->model->variables[g].label_count); label++, i++) {
             domains->alive[i] = saved[i / 8] >> i % 8 & 1;
             domains->live_count[g] += domains->alive[i];
         }
@@ -174,17 +176,18 @@ void domains_restore(struct domains *domains, const uint8_t *saved)
 
 bool domains_allow(const struct domains *domains, const int *labels)
 {
-    for (int g = 0; g < domains->model->group_count; g++)
-        if (!domains->alive[domains->model->groups[g].first_label + (size_t)labels[g]])
+    for (int g = 0; g < domains->model->variable_count; g++)
+        if (!domains->alive[domains->model->variables[g].first_label + (size_t)labels[g]])
             return false;
     return true;
 }
 
-int domains_best(const struct domains *domains, const struct group *group, const double *scores)
+int domains_best(const struct domains *domains, const struct variable *variable, const double *scores)
 {
     int best = -1;
-    for (int label = 0; label < group->label_count; label++)
-        if (domains->alive[group->first_label + (size_t)label] && (best < 0 || scores[label] < scores[best]))
+    for (int label = 0; label < variable->label_count; label++)
+        if (domains->alive[variable->first_label + (size_t)label] &&
+            (best < 0 || scores[label] < scores[best]))
             best = label;
     return best;
 }

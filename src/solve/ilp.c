@@ -41,40 +41,40 @@ static void add_term(struct ilp *ilp, int column, double factor)
         lp_add_term(&ilp->lp, column, factor);
 }
 
-static void add_groups(struct ilp *ilp)
+static void add_variables(struct ilp *ilp)
 {
     const int *start = ilp->request->start;
-    for (int g = 0; g < ilp->model->group_count; g++) {
-        const struct group *group = &ilp->model->groups[g];
+    for (int g = 0; g < ilp->model->variable_count; g++) {
+        const struct variable *variable = &ilp->model->variables[g];
         lp_add_row(&ilp->lp, true, 1);
-        for (int label = 0; label < group->label_count; label++) {
-            int column = add_column(ilp, group->costs[label], true, start && start[g] == label);
-            ilp->column_of[group->first_label + (size_t)label] = column;
+        for (int label = 0; label < variable->label_count; label++) {
+            int column = add_column(ilp, variable->costs[label], true, start && start[g] == label);
+            ilp->column_of[variable->first_label + (size_t)label] = column;
             add_term(ilp, column, 1);
         }
     }
 }
 
 /* The pairs of a class add up to its labels. */
-static void add_link(struct ilp *ilp, const struct link *link)
+static void add_coupling(struct ilp *ilp, const struct coupling *coupling)
 {
-    const struct table *table = link->table;
+    const struct matrix *matrix = coupling->matrix;
     const int *start = ilp->request->start;
-    int *pairs = NEW(ilp->lp.arena, int, (size_t)table->rows *(size_t)table->cols), chosen = ABSENT;
+    int *pairs = NEW(ilp->lp.arena, int, (size_t)matrix->rows *(size_t)matrix->cols), chosen = ABSENT;
     if (start)
-        chosen = link->class_of[0][start[link->groups[0]]] * table->cols +
-                 link->class_of[1][start[link->groups[1]]];
-    for (int cell = 0; cell < table->rows * table->cols; cell++)
-        pairs[cell] = add_column(ilp, table->cells[cell], false, cell == chosen);
+        chosen = coupling->class_of[0][start[coupling->variables[0]]] * matrix->cols +
+                 coupling->class_of[1][start[coupling->variables[1]]];
+    for (int cell = 0; cell < matrix->rows * matrix->cols; cell++)
+        pairs[cell] = add_column(ilp, matrix->cells[cell], false, cell == chosen);
     for (int side = 0; side < 2; side++) {
-        const struct group *group = &ilp->model->groups[link->groups[side]];
-        for (int own = 0; own < (side ? table->cols : table->rows); own++) {
+        const struct variable *variable = &ilp->model->variables[coupling->variables[side]];
+        for (int own = 0; own < (side ? matrix->cols : matrix->rows); own++) {
             lp_add_row(&ilp->lp, true, 0);
-            for (int other = 0; other < (side ? table->rows : table->cols); other++)
-                add_term(ilp, pairs[side ? other * table->cols + own : own * table->cols + other], 1);
-            for (int label = 0; label < group->label_count; label++)
-                if (link->class_of[side][label] == own)
-                    add_term(ilp, ilp->column_of[group->first_label + (size_t)label], -1);
+            for (int other = 0; other < (side ? matrix->rows : matrix->cols); other++)
+                add_term(ilp, pairs[side ? other * matrix->cols + own : own * matrix->cols + other], 1);
+            for (int label = 0; label < variable->label_count; label++)
+                if (coupling->class_of[side][label] == own)
+                    add_term(ilp, ilp->column_of[variable->first_label + (size_t)label], -1);
         }
     }
 }
@@ -91,19 +91,21 @@ static void add_memory_row(struct ilp *ilp, int row)
     if (ilp->request->cautious)
         room = floor(room * (1 - 2 * ROW_TOLERANCE) + 0.5);
     lp_add_row(&ilp->lp, false, room * scale);
-    for (const struct group *group = model->groups; group < model->groups + model->group_count; group++) {
-        for (int label = 0; label < group->label_count; label++) {
+    for (const struct variable *variable = model->variables;
+         variable < model->variables + model->variable_count; variable++) {
+        for (int label = 0; label < variable->label_count; label++) {
             int64_t bytes = 0;
-            EACH (load, group->loads)
+            EACH (load, variable->loads)
                 bytes += load->first <= row && row < load->end ? load->bytes[label] : 0;
-            add_term(ilp, ilp->column_of[group->first_label + (size_t)label], (double)bytes * scale);
+            add_term(ilp, ilp->column_of[variable->first_label + (size_t)label], (double)bytes * scale);
         }
     }
 }
 
-static double label_value(const struct ilp *ilp, const double *values, const struct group *group, int label)
+static double label_value(const struct ilp *ilp, const double *values, const struct variable *variable,
+                          int label)
 {
-    int column = ilp->column_of[group->first_label + (size_t)label];
+    int column = ilp->column_of[variable->first_label + (size_t)label];
     return column == ABSENT ? 0 : values[column];
 }
 
@@ -115,13 +117,13 @@ static void separate(void *context, const double *values)
     double *excess = ilp->excess, held = 0, most = 0;
     memset(excess, 0, ((size_t)model->row_count + 1) * sizeof *excess);
     EACH (load, model->loads) {
-        const struct group *group = &model->groups[load->group];
+        const struct variable *variable = &model->variables[load->variable];
         double bytes = 0;
-        for (int label = 0; label < group->label_count; label++)
-            bytes += label_value(ilp, values, group, label) * (double)load->bytes[label];
+        for (int label = 0; label < variable->label_count; label++)
+            bytes += label_value(ilp, values, variable, label) * (double)load->bytes[label];
         excess[load->first] += bytes;
         excess[load->end] -= bytes;
-        ilp->meter->work += 2 * (int64_t)group->label_count;
+        ilp->meter->work += 2 * (int64_t)variable->label_count;
     }
     for (int row = 0; row < model->row_count; row++) {
         held += excess[row];
@@ -140,10 +142,10 @@ static void separate(void *context, const double *values)
 
 static const int *read_labels(struct arena *arena, const struct ilp *ilp, const double *values)
 {
-    int *labels = NEW(arena, int, ilp->model->group_count);
-    for (int g = 0; g < ilp->model->group_count; g++)
-        for (int label = 0; label < ilp->model->groups[g].label_count; label++)
-            if (label_value(ilp, values, &ilp->model->groups[g], label) > 0.5)
+    int *labels = NEW(arena, int, ilp->model->variable_count);
+    for (int g = 0; g < ilp->model->variable_count; g++)
+        for (int label = 0; label < ilp->model->variables[g].label_count; label++)
+            if (label_value(ilp, values, &ilp->model->variables[g], label) > 0.5)
                 labels[g] = label;
     return labels;
 }
@@ -164,9 +166,9 @@ struct ilp_answer ilp_solve(struct arena *arena, const struct model *model, cons
         .excess = NEW(scratch, double, model->row_count + 1),
         .meter = meter,
     };
-    add_groups(&ilp);
-    EACH (link, model->links)
-        add_link(&ilp, link);
+    add_variables(&ilp);
+    EACH (coupling, model->couplings)
+        add_coupling(&ilp, coupling);
     /* GLPK does not see the base cost, so the same absolute gap is a larger share of what it does see. */
     double gap =
         MIN(0.5, request->gap * (double)model->base_cost / (double)MAX(1, ilp.dearest) + request->gap);

@@ -61,9 +61,9 @@ static inline double lanes_least(lanes x)
 
 #include "shardplan/solve/kernel_body.h"
 
-group_kernel *kernel_choose(void)
+variable_kernel *kernel_choose(void)
 {
     const char *asked = getenv("SHARDPLAN_KERNEL");
     bool portable = asked && strcmp(asked, "portable") == 0;
-    return !portable && kernel_avx2() ? kernel_avx2() : visit_group;
+    return !portable && kernel_avx2() ? kernel_avx2() : visit_variable;
 }

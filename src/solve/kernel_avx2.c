@@ -28,12 +28,12 @@ KERNEL static inline double lanes_least(lanes a)
 
 #include "shardplan/solve/kernel_body.h"
 
-group_kernel *kernel_avx2(void)
+variable_kernel *kernel_avx2(void)
 {
-    return __builtin_cpu_supports("avx2") ? visit_group : NULL;
+    return __builtin_cpu_supports("avx2") ? visit_variable : NULL;
 }
 #else
-group_kernel *kernel_avx2(void)
+variable_kernel *kernel_avx2(void)
 {
     return NULL;
 }

@@ -30,7 +30,7 @@ static int room_for_column(struct master *master)
     int oldest = 0;
     if (master->column_count < MOST_COLUMNS) {
         master->columns[master->column_count] = (struct column){
-            .labels = NEW(master->arena, int, master->model->group_count),
+            .labels = NEW(master->arena, int, master->model->variable_count),
             .excess = NEW(master->arena, int64_t, master->model->row_count + 1),
         };
         return master->column_count++;
@@ -43,7 +43,7 @@ static int room_for_column(struct master *master)
 void master_add(struct master *master, const int *labels, struct meter *meter)
 {
     const struct model *model = master->model;
-    size_t size = (size_t)model->group_count * sizeof *labels;
+    size_t size = (size_t)model->variable_count * sizeof *labels;
     uint64_t hash = hash_bytes(0, labels, size);
     for (int c = 0; c < master->column_count; c++)
         if (master->columns[c].hash == hash)
@@ -58,7 +58,7 @@ void master_add(struct master *master, const int *labels, struct meter *meter)
     model_excess(model, labels, column->excess);
     for (struct cut *cut = master->cuts; cut < master->cuts + master->cut_count; cut++)
         cut->excess[c] = weigh(cut->weights, column->excess, model->row_count);
-    meter->work += 10 * (int64_t)(model->links.count + model->loads.count) +
+    meter->work += 10 * (int64_t)(model->couplings.count + model->loads.count) +
                    (int64_t)master->cut_count * model->row_count;
 }
 

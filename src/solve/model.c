@@ -23,28 +23,29 @@ struct model *model_from_problem(struct store *store, const struct problem *prob
 {
     struct arena *arena = store->arena;
     struct model *model = NEW(arena, struct model, 1);
-    model->group_count = problem->nodes.count;
-    model->groups = NEW(arena, struct group, model->group_count);
-    for (int n = 0; n < model->group_count; n++) {
+    model->variable_count = problem->nodes.count;
+    model->variables = NEW(arena, struct variable, model->variable_count);
+    for (int n = 0; n < model->variable_count; n++) {
         const struct node *node = &problem->nodes.at[n];
-        model->groups[n] = (struct group){.label_count = node->label_count, .costs = node->costs};
+        model->variables[n] = (struct variable){.label_count = node->label_count, .costs = node->costs};
         model->most_labels = MAX(model->most_labels, node->label_count);
     }
     int *identity = NEW(arena, int, model->most_labels);
     for (int label = 0; label < model->most_labels; label++)
         identity[label] = label;
-    struct map tables = {.arena = arena};
+    struct map matrices = {.arena = arena};
     EACH (edge, problem->edges) {
         const struct cost_matrix *matrix = edge->matrix;
-        void **slot = map_slot(&tables, matrix, sizeof *matrix);
+        void **slot = map_slot(&matrices, matrix, sizeof *matrix);
         if (!*slot) {
-            struct table table = {.rows = matrix->rows, .cols = matrix->cols, .cells = matrix->cells};
-            *slot = COPY(arena, struct table, &table, 1);
+            struct matrix cells = {.rows = matrix->rows, .cols = matrix->cols, .cells = matrix->cells};
+            *slot = COPY(arena, struct matrix, &cells, 1);
         }
-        struct link link = {{edge->from, edge->to},
-                            *slot,
-                            {edge->row_of ? edge->row_of : identity, edge->col_of ? edge->col_of : identity}};
-        PUSH(arena, model->links, link);
+        struct coupling coupling = {
+            {edge->from, edge->to},
+            *slot,
+            {edge->row_of ? edge->row_of : identity, edge->col_of ? edge->col_of : identity}};
+        PUSH(arena, model->couplings, coupling);
     }
     add_rows(arena, model, problem);
     return model;
@@ -63,96 +64,98 @@ struct model *model_without_costs(struct store *store, const struct model *model
     struct arena *arena = store->arena;
     struct model *bare = NEW(arena, struct model, 1);
     *bare = (struct model){
-        .groups = NEW(arena, struct group, model->group_count),
-        .group_count = model->group_count,
+        .variables = NEW(arena, struct variable, model->variable_count),
+        .variable_count = model->variable_count,
         .loads = model->loads,
         .base_cost = *only_bans(arena, &model->base_cost, 1),
         .capacity = model->capacity,
         .row_count = model->row_count,
         .most_labels = model->most_labels,
     };
-    for (int g = 0; g < model->group_count; g++) {
-        const struct group *group = &model->groups[g];
-        bare->groups[g].label_count = group->label_count;
-        bare->groups[g].costs = only_bans(arena, group->costs, (size_t)group->label_count);
+    for (int g = 0; g < model->variable_count; g++) {
+        const struct variable *variable = &model->variables[g];
+        bare->variables[g].label_count = variable->label_count;
+        bare->variables[g].costs = only_bans(arena, variable->costs, (size_t)variable->label_count);
     }
-    struct map tables = {.arena = arena};
-    EACH (link, model->links) {
-        const struct table *table = link->table;
-        if (!table->permitted)
+    struct map matrices = {.arena = arena};
+    EACH (coupling, model->couplings) {
+        const struct matrix *matrix = coupling->matrix;
+        if (!matrix->permitted)
             continue;
-        void **slot = map_slot(&tables, &table, sizeof(void *));
+        void **slot = map_slot(&matrices, &matrix, sizeof(void *));
         if (!*slot)
-            *slot = store_table(store, table->rows, table->cols,
-                                only_bans(arena, table->cells, (size_t)table->rows * (size_t)table->cols));
-        PUSH(arena, bare->links, *link);
-        bare->links.at[bare->links.count - 1].table = *slot;
+            *slot =
+                store_matrix(store, matrix->rows, matrix->cols,
+                             only_bans(arena, matrix->cells, (size_t)matrix->rows * (size_t)matrix->cols));
+        PUSH(arena, bare->couplings, *coupling);
+        bare->couplings.at[bare->couplings.count - 1].matrix = *slot;
     }
     return bare;
 }
 
-static void index_groups(struct arena *arena, struct model *model)
+static void index_variables(struct arena *arena, struct model *model)
 {
-    struct arc *arcs = NEW(arena, struct arc, 2 * (size_t)model->links.count);
-    EACH (link, model->links) {
-        model->groups[link->groups[0]].arcs.count++;
-        model->groups[link->groups[1]].arcs.count++;
+    struct arc *arcs = NEW(arena, struct arc, 2 * (size_t)model->couplings.count);
+    EACH (coupling, model->couplings) {
+        model->variables[coupling->variables[0]].arcs.count++;
+        model->variables[coupling->variables[1]].arcs.count++;
     }
     model->ceiling = model->base_cost;
     model->most_labels = LANES;
-    for (struct group *group = model->groups; group < model->groups + model->group_count; group++) {
-        group->arcs.at = arcs;
-        arcs += group->arcs.count;
-        group->arcs.count = 0;
-        group->first_label = model->label_total;
-        model->label_total += (size_t)padded(group->label_count);
-        model->most_labels = MAX(model->most_labels, padded(group->label_count));
+    for (struct variable *variable = model->variables; variable < model->variables + model->variable_count;
+         variable++) {
+        variable->arcs.at = arcs;
+        arcs += variable->arcs.count;
+        variable->arcs.count = 0;
+        variable->first_label = model->label_total;
+        model->label_total += (size_t)padded(variable->label_count);
+        model->most_labels = MAX(model->most_labels, padded(variable->label_count));
         int64_t most = 0;
-        for (int label = 0; label < group->label_count; label++)
-            if (group->costs[label] < COST_FORBIDDEN)
-                most = MAX(most, group->costs[label]);
+        for (int label = 0; label < variable->label_count; label++)
+            if (variable->costs[label] < COST_FORBIDDEN)
+                most = MAX(most, variable->costs[label]);
         model->ceiling = cost_add(model->ceiling, most);
     }
     EACH (load, model->loads) {
-        struct group *group = &model->groups[load->group];
-        if (!group->loads.count++)
-            group->loads.at = load;
+        struct variable *variable = &model->variables[load->variable];
+        if (!variable->loads.count++)
+            variable->loads.at = load;
     }
 }
 
-/* Gives each link's group on `side` its arc. */
+/* Gives each coupling's variable on `side` its arc. */
 static void add_arcs(struct model *model, int side)
 {
     size_t backward = 0, forward = model->backward_total;
-    EACH (link, model->links) {
-        struct group *group = &model->groups[link->groups[side]];
-        const struct table *table = side ? link->table->transposed : link->table;
-        group->earlier_count += side;
-        group->arcs.at[group->arcs.count++] = (struct arc){
-            .other = link->groups[!side],
-            .rows = table->rows,
-            .stride = table->stride,
-            .values = table->values,
-            .table = table,
-            .class_of = link->class_of[side],
-            .other_class_of = link->class_of[!side],
+    EACH (coupling, model->couplings) {
+        struct variable *variable = &model->variables[coupling->variables[side]];
+        const struct matrix *matrix = side ? coupling->matrix->transposed : coupling->matrix;
+        variable->earlier_count += side;
+        variable->arcs.at[variable->arcs.count++] = (struct arc){
+            .other = coupling->variables[!side],
+            .rows = matrix->rows,
+            .stride = matrix->stride,
+            .values = matrix->values,
+            .matrix = matrix,
+            .class_of = coupling->class_of[side],
+            .other_class_of = coupling->class_of[!side],
             .received = side ? forward : backward,
             .sent = side ? backward : forward,
         };
-        backward += (size_t)link->table->transposed->stride;
-        forward += (size_t)link->table->stride;
+        backward += (size_t)coupling->matrix->transposed->stride;
+        forward += (size_t)coupling->matrix->stride;
     }
     model->message_total = forward;
 }
 
 void model_index(struct arena *arena, struct model *model)
 {
-    index_groups(arena, model);
-    EACH (link, model->links) {
-        table_complete(arena, link->table);
-        model->ceiling = cost_add(model->ceiling, link->table->most);
-        model->cell_total += (int64_t)link->table->rows * link->table->cols;
-        model->backward_total += (size_t)link->table->transposed->stride;
+    index_variables(arena, model);
+    EACH (coupling, model->couplings) {
+        matrix_complete(arena, coupling->matrix);
+        model->ceiling = cost_add(model->ceiling, coupling->matrix->most);
+        model->cell_total += (int64_t)coupling->matrix->rows * coupling->matrix->cols;
+        model->backward_total += (size_t)coupling->matrix->transposed->stride;
     }
     add_arcs(model, 1);
     add_arcs(model, 0);
@@ -164,11 +167,12 @@ void model_index(struct arena *arena, struct model *model)
 int64_t model_cost(const struct model *model, const int *labels)
 {
     int64_t cost = model->base_cost;
-    for (int g = 0; g < model->group_count; g++)
-        cost = cost_add(cost, model->groups[g].costs[labels[g]]);
-    EACH (link, model->links)
-        cost = cost_add(cost, table_cell(link->table, link->class_of[0][labels[link->groups[0]]],
-                                         link->class_of[1][labels[link->groups[1]]]));
+    for (int g = 0; g < model->variable_count; g++)
+        cost = cost_add(cost, model->variables[g].costs[labels[g]]);
+    EACH (coupling, model->couplings)
+        cost = cost_add(cost,
+                        matrix_cell(coupling->matrix, coupling->class_of[0][labels[coupling->variables[0]]],
+                                    coupling->class_of[1][labels[coupling->variables[1]]]));
     return cost;
 }
 
@@ -176,8 +180,8 @@ int64_t model_excess(const struct model *model, const int *labels, int64_t *exce
 {
     memset(excess, 0, ((size_t)model->row_count + 1) * sizeof *excess);
     EACH (load, model->loads) {
-        excess[load->first] += load->bytes[labels[load->group]];
-        excess[load->end] -= load->bytes[labels[load->group]];
+        excess[load->first] += load->bytes[labels[load->variable]];
+        excess[load->end] -= load->bytes[labels[load->variable]];
     }
     int64_t held = 0, most = 0;
     for (int row = 0; row < model->row_count; row++) {

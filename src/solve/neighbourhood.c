@@ -22,30 +22,30 @@ static void bar_overflowing(struct worker *worker)
 {
     const struct model *model = worker->model;
     model_excess(model, worker->best.labels, worker->excess);
-    gauge_set(&worker->gauge, worker->excess);
+    segment_tree_set(&worker->row_loads, worker->excess);
     EACH (load, model->loads) {
-        const struct group *group = &model->groups[load->group];
-        int64_t slack = MAX(0, -gauge_most_in(&worker->gauge, load->first, load->end));
-        int64_t room = load->bytes[worker->best.labels[load->group]] + slack;
-        for (int label = 0; label < group->label_count; label++)
+        const struct variable *variable = &model->variables[load->variable];
+        int64_t slack = MAX(0, -segment_tree_most_in(&worker->row_loads, load->first, load->end));
+        int64_t room = load->bytes[worker->best.labels[load->variable]] + slack;
+        for (int label = 0; label < variable->label_count; label++)
             if (load->bytes[label] > room)
-                worker->scores[group->first_label + (size_t)label] = INFINITY;
-        worker->meter.work += 40 + group->label_count;
+                worker->scores[variable->first_label + (size_t)label] = INFINITY;
+        worker->meter.work += 40 + variable->label_count;
     }
 }
 
-/* The groups nearest to a random one. Changes inside a small region are small enough to fit. */
+/* The variables nearest to a random one. Changes inside a small region are small enough to fit. */
 static const bool *random_region(struct worker *worker, struct arena *scratch)
 {
     const struct model *model = worker->model;
-    bool *inside = NEW(scratch, bool, model->group_count);
-    int *queue = NEW(scratch, int, model->group_count), count = 0;
+    bool *inside = NEW(scratch, bool, model->variable_count);
+    int *queue = NEW(scratch, int, model->variable_count), count = 0;
     double share = random_unit(&worker->random);
-    int size = 1 + (int)(share * share * model->group_count);
-    queue[count++] = random_below(&worker->random, model->group_count);
+    int size = 1 + (int)(share * share * model->variable_count);
+    queue[count++] = random_below(&worker->random, model->variable_count);
     inside[queue[0]] = true;
     for (int next = 0; next < count && count < size; next++) {
-        EACH (arc, model->groups[queue[next]].arcs) {
+        EACH (arc, model->variables[queue[next]].arcs) {
             if (!inside[arc->other])
                 queue[count++] = arc->other;
             inside[arc->other] = true;
@@ -71,7 +71,7 @@ void search_neighbourhood(struct worker *worker, const struct root *root)
             .width = widths[random_below(&worker->random, COUNT(widths))],
             .region = random_below(&worker->random, 2) ? random_region(worker, scratch) : NULL,
         };
-        int *labels = COPY(scratch, int, worker->best.labels, worker->model->group_count);
+        int *labels = COPY(scratch, int, worker->best.labels, worker->model->variable_count);
         polish_labels(worker, &polish, labels);
         adopt_changes(worker, labels);
         found[count] = labels;
@@ -89,7 +89,7 @@ void settle(struct worker *worker, const struct root *root)
         int64_t before = worker->best.cost;
         scale_prices(worker, root, 0, scratch);
         bar_overflowing(worker);
-        int *labels = COPY(scratch, int, worker->best.labels, worker->model->group_count);
+        int *labels = COPY(scratch, int, worker->best.labels, worker->model->variable_count);
         polish_labels(worker, &(struct polish){.scores = worker->scores, .reach = ANY_SCORE, .width = 5},
                       labels);
         adopt_changes(worker, labels);

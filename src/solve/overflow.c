@@ -29,7 +29,7 @@ static void try_overflow(struct bisection *bisection, int64_t allowed)
     bisection->meter->work = meter.work + 10 * sweep_work(&raised);
     if (found.cost < COST_FORBIDDEN) {
         found.overflow = model_excess(bisection->model, found.labels, bisection->excess);
-        found.labels = COPY(bisection->arena, int, found.labels, raised.group_count);
+        found.labels = COPY(bisection->arena, int, found.labels, raised.variable_count);
         if (!bisection->best.labels || found.overflow < bisection->best.overflow)
             bisection->best = found;
     }
@@ -47,7 +47,7 @@ static int64_t squeeze_first(struct bisection *bisection, double close_enough)
     if (worker->best.cost < COST_FORBIDDEN) {
         bisection->best = worker->best;
         bisection->best.labels =
-            COPY(bisection->arena, int, worker->best.labels, bisection->model->group_count);
+            COPY(bisection->arena, int, worker->best.labels, bisection->model->variable_count);
     }
     arena_free(worker->arena);
     return least;

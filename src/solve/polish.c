@@ -1,17 +1,17 @@
-/* Offers each group a few labels besides its own, and has the eliminator choose among them. */
+/* Offers each variable a few labels besides its own, and has the eliminator choose among them. */
 #include "shardplan/solve/worker.h"
 
 enum { NARROW_TABLE = 1000, TABLE_PER_CHOICE = 500 };
 
 /* Adds the labels of lowest score. The scan starts anywhere, so that ties fall differently each time. */
-static void add_best_scored(struct choices *choices, const struct polish *polish, const struct group *group,
-                            struct random *random)
+static void add_best_scored(struct choices *choices, const struct polish *polish,
+                            const struct variable *variable, struct random *random)
 {
-    const double *scores = polish->scores + group->first_label;
+    const double *scores = polish->scores + variable->first_label;
     int given = choices->count, most = MIN(given + polish->width, MOST_CHOICES), *labels = choices->labels;
-    int label = group->label_count > most ? random_below(random, group->label_count) : 0;
-    for (int seen = 0; seen < group->label_count;
-         seen++, label = label + 1 < group->label_count ? label + 1 : 0) {
+    int label = variable->label_count > most ? random_below(random, variable->label_count) : 0;
+    for (int seen = 0; seen < variable->label_count;
+         seen++, label = label + 1 < variable->label_count ? label + 1 : 0) {
         if (scores[label] > polish->reach || label == labels[0] || label == labels[given - 1])
             continue;
         if (choices->count == most && scores[label] >= scores[labels[most - 1]])
@@ -26,7 +26,7 @@ static void add_best_scored(struct choices *choices, const struct polish *polish
 void polish_labels(struct worker *worker, const struct polish *polish, int *labels)
 {
     const struct model *model = worker->model;
-    for (int g = 0; g < model->group_count; g++) {
+    for (int g = 0; g < model->variable_count; g++) {
         struct choices *choices = &worker->choices[g];
         choices->count = 1;
         choices->labels[0] = labels[g];
@@ -35,8 +35,8 @@ void polish_labels(struct worker *worker, const struct polish *polish, int *labe
         if (polish->other && polish->other[g] != labels[g])
             choices->labels[choices->count++] = polish->other[g];
         if (polish->width)
-            add_best_scored(choices, polish, &model->groups[g], &worker->random);
-        worker->meter.work += 20 + 3 * model->groups[g].label_count;
+            add_best_scored(choices, polish, &model->variables[g], &worker->random);
+        worker->meter.work += 20 + 3 * model->variables[g].label_count;
     }
     eliminate(worker->eliminator, worker->choices, worker->relaxation.priced,
               MAX(NARROW_TABLE, TABLE_PER_CHOICE * polish->width), &worker->random, &worker->meter, labels);

@@ -1,4 +1,4 @@
-/* Alternates merging groups with dropping labels, then puts the groups in a good order for sweeps. */
+/* Alternates merging variables with dropping labels, then puts the variables in a good order for sweeps. */
 #include "shardplan/solve/presolve.h"
 
 #include "shardplan/solve/domains.h"
@@ -15,9 +15,9 @@ void reduction_apply(struct reduction *reduction, const struct mapping *mapping)
         int *start = NEW(arena, int, mapping->label_counts.count);
         for (int g = 0; g < mapping->old_count; g++) {
             const struct image *image = &mapping->images[g];
-            for (int label = 0; image->leads && label < mapping->label_counts.at[image->group]; label++)
+            for (int label = 0; image->leads && label < mapping->label_counts.at[image->variable]; label++)
                 if (image->label_of[label] == reduction->start[g])
-                    start[image->group] = label;
+                    start[image->variable] = label;
         }
         reduction->start = start;
     }
@@ -27,7 +27,7 @@ void reduction_apply(struct reduction *reduction, const struct mapping *mapping)
 
 int *reduction_expand(struct arena *arena, const struct reduction *reduction, const int *labels)
 {
-    int *expanded = COPY(arena, int, labels, reduction->model->group_count);
+    int *expanded = COPY(arena, int, labels, reduction->model->variable_count);
     for (int step = reduction->steps.count - 1; step >= 0; step--) {
         const struct mapping *mapping = &reduction->steps.at[step];
         int *earlier = NEW(arena, int, mapping->old_count);
@@ -37,11 +37,11 @@ int *reduction_expand(struct arena *arena, const struct reduction *reduction, co
     return expanded;
 }
 
-/* Makes a group the next one of the new model, with these of its labels. */
-static void keep(struct store *store, struct mapping *mapping, int group, const int *labels, int count)
+/* Makes a variable the next one of the new model, with these of its labels. */
+static void keep(struct store *store, struct mapping *mapping, int variable, const int *labels, int count)
 {
-    mapping->images[group] = (struct image){
-        .group = count > 1 ? mapping_add_group(store->arena, mapping, count) : FIXED,
+    mapping->images[variable] = (struct image){
+        .variable = count > 1 ? mapping_add_variable(store->arena, mapping, count) : FIXED,
         .label_of = store_ints(store, labels, count),
         .leads = count > 1,
     };
@@ -52,12 +52,12 @@ void reduction_index(struct reduction *reduction)
     const struct model *model = reduction->model;
     struct mapping mapping = mapping_new(reduction->store->arena, model);
     int *labels = NEW(reduction->store->arena, int, model->most_labels);
-    for (int g = 0; g < model->group_count; g++) {
+    for (int g = 0; g < model->variable_count; g++) {
         int count = 0;
-        for (int label = 0; label < model->groups[g].label_count; label++)
-            if (model->groups[g].costs[label] < COST_FORBIDDEN)
+        for (int label = 0; label < model->variables[g].label_count; label++)
+            if (model->variables[g].costs[label] < COST_FORBIDDEN)
                 labels[count++] = label;
-        /* A group with no permitted label keeps a forbidden one, which forbids the whole model. */
+        /* A variable with no permitted label keeps a forbidden one, which forbids the whole model. */
         if (!count)
             labels[count++] = 0;
         keep(reduction->store, &mapping, g, labels, count);
@@ -70,10 +70,10 @@ static void remove_dominated(struct reduction *reduction, struct dominance *domi
 {
     const struct model *model = reduction->model;
     int *start =
-        reduction->start ? COPY(reduction->store->arena, int, reduction->start, model->group_count) : NULL;
-    for (int g = 0; g < model->group_count; g++) {
-        const int *stand_in = dominance_stand_ins(dominance, &model->groups[g]);
-        for (int label = 0; label < model->groups[g].label_count; label++)
+        reduction->start ? COPY(reduction->store->arena, int, reduction->start, model->variable_count) : NULL;
+    for (int g = 0; g < model->variable_count; g++) {
+        const int *stand_in = dominance_stand_ins(dominance, &model->variables[g]);
+        for (int label = 0; label < model->variables[g].label_count; label++)
             if (stand_in[label] != label)
                 domains_remove(domains, g, label);
         if (start)
@@ -86,10 +86,10 @@ static void keep_alive(struct reduction *reduction, const struct domains *domain
 {
     const struct model *model = reduction->model;
     struct mapping mapping = mapping_new(reduction->store->arena, model);
-    for (int g = 0; g < model->group_count; g++) {
+    for (int g = 0; g < model->variable_count; g++) {
         int count = 0;
-        for (int label = 0; label < model->groups[g].label_count; label++)
-            if (domains->alive[model->groups[g].first_label + (size_t)label])
+        for (int label = 0; label < model->variables[g].label_count; label++)
+            if (domains->alive[model->variables[g].first_label + (size_t)label])
                 labels[count++] = label;
         keep(reduction->store, &mapping, g, labels, count);
     }
@@ -109,26 +109,26 @@ static bool drop_labels(struct reduction *reduction, struct dominance *dominance
     return possible;
 }
 
-/* Rounding follows the sweeps, and breaks a symmetry consistently only if each group has an earlier
+/* Rounding follows the sweeps, and breaks a symmetry consistently only if each variable has an earlier
  * neighbour. Within that, the given order is kept. */
 static void connect_order(struct reduction *reduction, struct arena *scratch)
 {
     const struct model *model = reduction->model;
     struct mapping mapping = mapping_new(reduction->store->arena, model);
-    bool *seen = NEW(scratch, bool, model->group_count), moved = false;
+    bool *seen = NEW(scratch, bool, model->variable_count), moved = false;
     int *labels = NEW(scratch, int, model->most_labels);
     for (int label = 0; label < model->most_labels; label++)
         labels[label] = label;
     struct heap frontier = {0};
-    for (int first = 0; first < model->group_count; first++) {
+    for (int first = 0; first < model->variable_count; first++) {
         if (!seen[first])
             heap_push(scratch, &frontier, 0, first);
         seen[first] = true;
         while (frontier.entries.count) {
             int g = heap_pop(&frontier).item;
-            keep(reduction->store, &mapping, g, labels, model->groups[g].label_count);
-            moved |= mapping.images[g].group != g;
-            EACH (arc, model->groups[g].arcs) {
+            keep(reduction->store, &mapping, g, labels, model->variables[g].label_count);
+            moved |= mapping.images[g].variable != g;
+            EACH (arc, model->variables[g].arcs) {
                 if (!seen[arc->other])
                     heap_push(scratch, &frontier, 0, arc->other);
                 seen[arc->other] = true;

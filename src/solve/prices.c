@@ -77,7 +77,8 @@ static void add_columns(struct pricing *pricing, int round)
     }
     const struct column *cheapest = master_cheapest(&worker->master, pricing->trial, &cheapest_value);
     if (cheapest)
-        memcpy(pricing->fused, cheapest->labels, (size_t)worker->model->group_count * sizeof *pricing->fused);
+        memcpy(pricing->fused, cheapest->labels,
+               (size_t)worker->model->variable_count * sizeof *pricing->fused);
     struct polish polish = {.scores = relaxation->beliefs,
                             .reach = MIN(cheapest_value, rounded) - relaxation->belief_floor,
                             .width = round % 2 ? 6 : 3};
@@ -149,8 +150,8 @@ int64_t find_prices(struct worker *worker, double *prices, struct price_search s
         .best = prices,
         .trial = COPY(scratch, double, prices, model->row_count),
         .duals = NEW(scratch, double, model->row_count),
-        .labels = NEW(scratch, int, model->group_count),
-        .fused = NEW(scratch, int, model->group_count),
+        .labels = NEW(scratch, int, model->variable_count),
+        .fused = NEW(scratch, int, model->variable_count),
         .bound = search.bound,
         .bound_at_best = search.resume ? (double)search.bound : -INFINITY,
         .bound_at_trial = (double)search.bound,

@@ -1,4 +1,4 @@
-/* Recombination: connected groups on which some labelings agree in the same pattern become one choice. */
+/* Recombination: connected variables on which some labelings agree in the same pattern become one choice. */
 #include <string.h>
 
 #include "shardplan/solve/ilp.h"
@@ -10,16 +10,17 @@ enum { MOST_ILP_COLUMNS = 8000, MOST_NODES = 300 };
 #define SWEEPS_OF_WORK 30
 #define LEAST_WORK 20000000
 
-/* Numbers a group's distinct labels among the parents, and returns those numbers packed in a word. */
-static unsigned find_pattern(const int *const *parents, int count, int group, int *labels, int *label_count)
+/* Numbers a variable's distinct labels among the parents, and returns those numbers packed in a word. */
+static unsigned find_pattern(const int *const *parents, int count, int variable, int *labels,
+                             int *label_count)
 {
     unsigned pattern = 0;
     *label_count = 0;
     for (int p = 0; p < count; p++) {
         int at = 0;
-        while (at < *label_count && labels[at] != parents[p][group])
+        while (at < *label_count && labels[at] != parents[p][variable])
             at++;
-        labels[at] = parents[p][group];
+        labels[at] = parents[p][variable];
         *label_count = MAX(*label_count, at + 1);
         pattern = pattern * MOST_PARENTS + (unsigned)at;
     }
@@ -31,24 +32,26 @@ static struct mapping map_to_choices(struct arena *arena, const struct model *mo
                                      const int *const *parents, int count)
 {
     struct mapping mapping = mapping_new(arena, model);
-    unsigned *patterns = NEW(arena, unsigned, model->group_count);
-    int *label_counts = NEW(arena, int, model->group_count), *stack = NEW(arena, int, model->group_count);
-    for (int g = 0; g < model->group_count; g++) {
+    unsigned *patterns = NEW(arena, unsigned, model->variable_count);
+    int *label_counts = NEW(arena, int, model->variable_count),
+        *stack = NEW(arena, int, model->variable_count);
+    for (int g = 0; g < model->variable_count; g++) {
         int *labels = NEW(arena, int, count);
         patterns[g] = find_pattern(parents, count, g, labels, &label_counts[g]);
-        mapping.images[g] = (struct image){.group = FIXED, .label_of = labels};
+        mapping.images[g] = (struct image){.variable = FIXED, .label_of = labels};
     }
-    for (int first = 0; first < model->group_count; first++) {
-        if (label_counts[first] == 1 || mapping.images[first].group != FIXED)
+    for (int first = 0; first < model->variable_count; first++) {
+        if (label_counts[first] == 1 || mapping.images[first].variable != FIXED)
             continue;
-        int choice = mapping.images[first].group = mapping_add_group(arena, &mapping, label_counts[first]),
+        int choice = mapping.images[first].variable =
+                mapping_add_variable(arena, &mapping, label_counts[first]),
             depth = 0;
         for (stack[depth++] = first; depth;) {
-            const struct group *group = &model->groups[stack[--depth]];
-            EACH (arc, group->arcs) {
-                if (patterns[arc->other] != patterns[first] || mapping.images[arc->other].group != FIXED)
+            const struct variable *variable = &model->variables[stack[--depth]];
+            EACH (arc, variable->arcs) {
+                if (patterns[arc->other] != patterns[first] || mapping.images[arc->other].variable != FIXED)
                     continue;
-                mapping.images[arc->other].group = choice;
+                mapping.images[arc->other].variable = choice;
                 stack[depth++] = arc->other;
             }
         }
@@ -64,17 +67,17 @@ static bool try_parents(struct worker *worker, const int *const *parents, int co
     struct reduction reduction = {.store = &store, .model = model};
     struct mapping mapping = map_to_choices(scratch, model, parents, count);
     reduction_apply(&reduction, &mapping);
-    worker->meter.work += 20000 +
-                          100 * (int64_t)(model->group_count + model->links.count + model->loads.count) +
-                          2000 * (int64_t)(reduction.model->group_count + reduction.model->links.count);
+    worker->meter.work +=
+        20000 + 100 * (int64_t)(model->variable_count + model->couplings.count + model->loads.count) +
+        2000 * (int64_t)(reduction.model->variable_count + reduction.model->couplings.count);
     if (labeling_fits(&worker->best))
-        reduction.start = NEW(scratch, int, reduction.model->group_count);
+        reduction.start = NEW(scratch, int, reduction.model->variable_count);
     if (!presolve(&reduction, KEEP_LEAST_COST, &worker->meter))
         return true;
     if (ilp_size(reduction.model) > MOST_ILP_COLUMNS)
         return false;
     const int *labels = NEW(scratch, int, 0);
-    if (reduction.model->group_count) {
+    if (reduction.model->variable_count) {
         struct meter meter = worker->meter;
         meter.limit = MIN(meter.limit, meter.work + MAX(LEAST_WORK, SWEEPS_OF_WORK * sweep_work(model)));
         struct ilp_request request = {reduction.start, worker->gap / 10, MOST_NODES, .cautious = true};

@@ -28,8 +28,9 @@ struct relaxation relaxation_new(struct arena *arena, const struct model *model)
 int64_t sweep_work(const struct model *model)
 {
     int64_t work = model->cell_total / 4;
-    for (const struct group *group = model->groups; group < model->groups + model->group_count; group++)
-        work += (int64_t)(group->arcs.count + 1) * (20 + 3 * group->label_count);
+    for (const struct variable *variable = model->variables;
+         variable < model->variables + model->variable_count; variable++)
+        work += (int64_t)(variable->arcs.count + 1) * (20 + 3 * variable->label_count);
     return work + 100;
 }
 
@@ -43,29 +44,30 @@ void relaxation_set_prices(struct relaxation *relaxation, const double *prices, 
         double price = relaxation->price_sums[row + 1] - relaxation->price_sums[row];
         relaxation->rebate += price * (double)model->capacity[row];
     }
-    for (const struct group *group = model->groups; group < model->groups + model->group_count; group++) {
-        double *priced = relaxation->priced + group->first_label;
-        for (int label = 0; label < group->label_count; label++)
-            priced[label] = (double)group->costs[label];
-        EACH (load, group->loads) {
+    for (const struct variable *variable = model->variables;
+         variable < model->variables + model->variable_count; variable++) {
+        double *priced = relaxation->priced + variable->first_label;
+        for (int label = 0; label < variable->label_count; label++)
+            priced[label] = (double)variable->costs[label];
+        EACH (load, variable->loads) {
             double price = load_price(relaxation, load);
-            for (int label = 0; price > 0 && label < group->label_count; label++)
+            for (int label = 0; price > 0 && label < variable->label_count; label++)
                 priced[label] += price * (double)load->bytes[label];
         }
-        meter->work += (int64_t)(group->loads.count + 1) * (4 + group->label_count);
+        meter->work += (int64_t)(variable->loads.count + 1) * (4 + variable->label_count);
     }
 }
 
-/* The sum is compensated (Kahan), so that its error does not grow with the number of groups. */
+/* The sum is compensated (Kahan), so that its error does not grow with the number of variables. */
 static double sweep_one_way(struct relaxation *relaxation, bool forwards)
 {
     const struct model *model = relaxation->model;
     struct sweep_arrays arrays = {relaxation->open_costs, relaxation->beliefs, relaxation->messages,
                                   relaxation->scratch};
     double bound = 0, lost = 0;
-    for (int i = 0; i < model->group_count; i++) {
-        double added =
-            relaxation->kernel(&arrays, &model->groups[forwards ? i : model->group_count - 1 - i], forwards);
+    for (int i = 0; i < model->variable_count; i++) {
+        double added = relaxation->kernel(
+            &arrays, &model->variables[forwards ? i : model->variable_count - 1 - i], forwards);
         if (added == INFINITY)
             return INFINITY;
         double sum = bound + (added - lost);
@@ -125,25 +127,27 @@ void relaxation_prune(const struct relaxation *relaxation, struct domains *domai
 {
     double most =
         (double)(cutoff - 1) + rounding_error(relaxation, (double)cutoff) - relaxation->belief_floor;
-    for (int g = 0; g < relaxation->model->group_count; g++) {
-        const struct group *group = &relaxation->model->groups[g];
-        for (int label = 0; label < group->label_count; label++)
-            if (relaxation->beliefs[group->first_label + (size_t)label] > most)
+    for (int g = 0; g < relaxation->model->variable_count; g++) {
+        const struct variable *variable = &relaxation->model->variables[g];
+        for (int label = 0; label < variable->label_count; label++)
+            if (relaxation->beliefs[variable->first_label + (size_t)label] > most)
                 domains_remove(domains, g, label);
     }
 }
 
-/* What each label costs, given the labels of earlier groups and the messages of later ones. */
-static void score_labels(const struct relaxation *relaxation, const struct group *group, const int *labels,
-                         double *scores)
+/* What each label costs, given the labels of earlier variables and the messages of later ones. */
+static void score_labels(const struct relaxation *relaxation, const struct variable *variable,
+                         const int *labels, double *scores)
 {
-    memcpy(scores, relaxation->priced + group->first_label, (size_t)group->label_count * sizeof *scores);
-    for (int a = 0; a < group->arcs.count; a++) {
-        const struct arc *arc = &group->arcs.at[a];
-        const double *added = a < group->earlier_count
-                                  ? table_row(arc->table->transposed, arc->other_class_of[labels[arc->other]])
-                                  : relaxation->messages + arc->received;
-        for (int label = 0; label < group->label_count; label++)
+    memcpy(scores, relaxation->priced + variable->first_label,
+           (size_t)variable->label_count * sizeof *scores);
+    for (int a = 0; a < variable->arcs.count; a++) {
+        const struct arc *arc = &variable->arcs.at[a];
+        const double *added =
+            a < variable->earlier_count
+                ? matrix_row(arc->matrix->transposed, arc->other_class_of[labels[arc->other]])
+                : relaxation->messages + arc->received;
+        for (int label = 0; label < variable->label_count; label++)
             scores[label] += added[arc->class_of[label]];
     }
 }
@@ -153,13 +157,13 @@ void relaxation_round(struct relaxation *relaxation, struct domains *domains, in
     const struct model *model = relaxation->model;
     double *scores = relaxation->scratch;
     size_t start = domains->trail_length;
-    for (int g = 0; g < model->group_count; g++) {
-        const struct group *group = &model->groups[g];
-        score_labels(relaxation, group, labels, scores);
-        /* A label that leaves some group without any gives way to the next, if there is one. */
+    for (int g = 0; g < model->variable_count; g++) {
+        const struct variable *variable = &model->variables[g];
+        score_labels(relaxation, variable, labels, scores);
+        /* A label that leaves some variable without any gives way to the next, if there is one. */
         for (int tries = 0; tries < MIN(ROUNDING_TRIES, domains->live_count[g]); tries++) {
             size_t mark = domains->trail_length;
-            labels[g] = domains_best(domains, group, scores);
+            labels[g] = domains_best(domains, variable, scores);
             domains_pin(domains, g, labels[g]);
             if (domains_propagate(domains))
                 break;

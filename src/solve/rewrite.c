@@ -1,21 +1,22 @@
-/* Rewrites a model under a mapping. Dropping labels, fixing, merging and reordering groups are all this step.
+/* Rewrites a model under a mapping. Dropping labels, fixing, merging and reordering variables are all this
+ * step.
  */
 #include <stdlib.h>
 #include <string.h>
 
 #include "shardplan/solve/rows.h"
 
-/* Summing parallel links tightens the bound, but their classes multiply. They stay apart if the sum would
+/* Summing parallel couplings tightens the bound, but their classes multiply. They stay apart if the sum would
  * pass both of these. */
 enum { SUM_CELLS = 16384, SUM_GROWTH = 3 };
 
-/* An old link between two different new groups. */
+/* An old coupling between two different new variables. */
 struct crossing {
-    int groups[2];
-    int link;
+    int variables[2];
+    int coupling;
 };
 
-/* The labels of one group, in sets that the terms so far cannot tell apart. */
+/* The labels of one variable, in sets that the terms so far cannot tell apart. */
 struct partition {
     int count;
     int *set_of;  /* by label */
@@ -28,7 +29,7 @@ struct rewriter {
     const struct model *old;
     const struct mapping *mapping;
     struct model *model;
-    int64_t **costs; /* by new group */
+    int64_t **costs; /* by new variable */
     VEC(struct term) terms;
     VEC(int *) class_rooms; /* two for each term */
     struct partition sides[2], refined[2];
@@ -37,11 +38,11 @@ struct rewriter {
 
 struct mapping mapping_new(struct arena *arena, const struct model *model)
 {
-    return (struct mapping){.images = NEW(arena, struct image, model->group_count),
-                            .old_count = model->group_count};
+    return (struct mapping){.images = NEW(arena, struct image, model->variable_count),
+                            .old_count = model->variable_count};
 }
 
-int mapping_add_group(struct arena *arena, struct mapping *mapping, int label_count)
+int mapping_add_variable(struct arena *arena, struct mapping *mapping, int label_count)
 {
     PUSH(arena, mapping->label_counts, label_count);
     return mapping->label_counts.count - 1;
@@ -51,55 +52,56 @@ void mapping_expand(const struct mapping *mapping, const int *labels, int *old_l
 {
     for (int g = 0; g < mapping->old_count; g++) {
         const struct image *image = &mapping->images[g];
-        old_labels[g] = image->label_of[image->group == FIXED ? 0 : labels[image->group]];
+        old_labels[g] = image->label_of[image->variable == FIXED ? 0 : labels[image->variable]];
     }
 }
 
-/* A fixed group's cost goes to the base cost, as if that were a group of one label. */
-static int64_t *costs_of(struct rewriter *rewriter, int group, int *count)
+/* A fixed variable's cost goes to the base cost, as if that were a variable of one label. */
+static int64_t *costs_of(struct rewriter *rewriter, int variable, int *count)
 {
-    *count = group == FIXED ? 1 : rewriter->model->groups[group].label_count;
-    return group == FIXED ? &rewriter->model->base_cost : rewriter->costs[group];
+    *count = variable == FIXED ? 1 : rewriter->model->variables[variable].label_count;
+    return variable == FIXED ? &rewriter->model->base_cost : rewriter->costs[variable];
 }
 
-static void add_group_costs(struct rewriter *rewriter)
+static void add_variable_costs(struct rewriter *rewriter)
 {
-    for (int g = 0; g < rewriter->old->group_count; g++) {
+    for (int g = 0; g < rewriter->old->variable_count; g++) {
         const struct image *image = &rewriter->mapping->images[g];
         int count;
-        int64_t *costs = costs_of(rewriter, image->group, &count);
+        int64_t *costs = costs_of(rewriter, image->variable, &count);
         for (int label = 0; label < count; label++)
-            costs[label] = cost_add(costs[label], rewriter->old->groups[g].costs[image->label_of[label]]);
+            costs[label] = cost_add(costs[label], rewriter->old->variables[g].costs[image->label_of[label]]);
     }
 }
 
-/* A link whose ends are fixed or in one group. */
-static void fold_link(struct rewriter *rewriter, const struct link *link, const struct image *first,
-                      const struct image *second)
+/* A coupling whose ends are fixed or in one variable. */
+static void fold_coupling(struct rewriter *rewriter, const struct coupling *coupling,
+                          const struct image *first, const struct image *second)
 {
     int count;
-    int64_t *costs = costs_of(rewriter, MAX(first->group, second->group), &count);
+    int64_t *costs = costs_of(rewriter, MAX(first->variable, second->variable), &count);
     for (int label = 0; label < count; label++) {
-        int row = link->class_of[0][first->label_of[first->group == FIXED ? 0 : label]];
-        int col = link->class_of[1][second->label_of[second->group == FIXED ? 0 : label]];
-        costs[label] = cost_add(costs[label], table_cell(link->table, row, col));
+        int row = coupling->class_of[0][first->label_of[first->variable == FIXED ? 0 : label]];
+        int col = coupling->class_of[1][second->label_of[second->variable == FIXED ? 0 : label]];
+        costs[label] = cost_add(costs[label], matrix_cell(coupling->matrix, row, col));
     }
 }
 
 static struct term make_term(struct rewriter *rewriter, const struct crossing *crossing, int position)
 {
-    const struct link *link = &rewriter->old->links.at[crossing->link];
+    const struct coupling *coupling = &rewriter->old->couplings.at[crossing->coupling];
     const struct image *images = rewriter->mapping->images;
-    struct term term = {.table = link->table,
-                        .flipped = images[link->groups[0]].group != crossing->groups[0]};
+    struct term term = {.matrix = coupling->matrix,
+                        .flipped = images[coupling->variables[0]].variable != crossing->variables[0]};
     while (rewriter->class_rooms.count < 2 * (position + 1))
         PUSH(rewriter->scratch, rewriter->class_rooms,
              NEW(rewriter->scratch, int, rewriter->model->most_labels));
     for (int side = 0; side < 2; side++) {
         int old_side = side ^ term.flipped, *classes = rewriter->class_rooms.at[2 * position + side];
-        const int *label_of = images[link->groups[old_side]].label_of;
-        for (int label = 0; label < rewriter->model->groups[crossing->groups[side]].label_count; label++)
-            classes[label] = link->class_of[old_side][label_of[label]];
+        const int *label_of = images[coupling->variables[old_side]].label_of;
+        for (int label = 0; label < rewriter->model->variables[crossing->variables[side]].label_count;
+             label++)
+            classes[label] = coupling->class_of[old_side][label_of[label]];
         term.class_of[side] = classes;
     }
     return term;
@@ -132,17 +134,17 @@ static void gather_terms(struct rewriter *rewriter, const struct crossing *run, 
 {
     int counts[2];
     for (int side = 0; side < 2; side++) {
-        counts[side] = rewriter->model->groups[run->groups[side]].label_count;
+        counts[side] = rewriter->model->variables[run->variables[side]].label_count;
         memset(rewriter->sides[side].set_of, 0, (size_t)counts[side] * sizeof(int));
     }
     int64_t cells_apart = 0;
     rewriter->terms.count = 0;
     for (const struct crossing *next = run;
-         next < end && !memcmp(next->groups, run->groups, sizeof run->groups); next++) {
+         next < end && !memcmp(next->variables, run->variables, sizeof run->variables); next++) {
         struct term term = make_term(rewriter, next, rewriter->terms.count);
         for (int side = 0; side < 2; side++)
             refine(rewriter, side, term.class_of[side], counts[side]);
-        cells_apart += (int64_t)term.table->rows * term.table->cols;
+        cells_apart += (int64_t)term.matrix->rows * term.matrix->cols;
         if ((int64_t)rewriter->refined[0].count * rewriter->refined[1].count >
             MAX(SUM_CELLS, SUM_GROWTH * cells_apart))
             return;
@@ -155,72 +157,73 @@ static void gather_terms(struct rewriter *rewriter, const struct crossing *run, 
     }
 }
 
-static void add_link(struct rewriter *rewriter, const int groups[2])
+static void add_coupling(struct rewriter *rewriter, const int variables[2])
 {
     const struct partition *sides = rewriter->sides;
-    const struct table_sum *sum =
-        table_sum(rewriter->store, rewriter->terms.at, rewriter->terms.count,
-                  (int *[]){sides[0].samples, sides[1].samples}, (int[]){sides[0].count, sides[1].count});
-    struct link link = {.groups = {groups[0], groups[1]}, .table = sum->table};
+    const struct matrix_sum *sum =
+        matrix_sum(rewriter->store, rewriter->terms.at, rewriter->terms.count,
+                   (int *[]){sides[0].samples, sides[1].samples}, (int[]){sides[0].count, sides[1].count});
+    struct coupling coupling = {.variables = {variables[0], variables[1]}, .matrix = sum->matrix};
     for (int side = 0; side < 2; side++) {
         int count;
-        int64_t *costs = costs_of(rewriter, groups[side], &count);
+        int64_t *costs = costs_of(rewriter, variables[side], &count);
         for (int label = 0; label < count; label++) {
             int set = sides[side].set_of[label];
             costs[label] = cost_add(costs[label], sum->least[side][set]);
             rewriter->classes[label] = sum->class_of[side][set];
         }
         memset(rewriter->classes + count, 0, LANES * sizeof *rewriter->classes);
-        if (sum->table)
-            link.class_of[side] = store_ints(rewriter->store, rewriter->classes, padded(count));
+        if (sum->matrix)
+            coupling.class_of[side] = store_ints(rewriter->store, rewriter->classes, padded(count));
     }
-    if (sum->table)
-        rewriter->model->links.at[rewriter->model->links.count++] = link;
+    if (sum->matrix)
+        rewriter->model->couplings.at[rewriter->model->couplings.count++] = coupling;
 }
 
 static int compare_crossings(const void *left, const void *right)
 {
     const struct crossing *a = left, *b = right;
     for (int side = 0; side < 2; side++)
-        if (a->groups[side] != b->groups[side])
-            return a->groups[side] - b->groups[side];
-    return a->link - b->link;
+        if (a->variables[side] != b->variables[side])
+            return a->variables[side] - b->variables[side];
+    return a->coupling - b->coupling;
 }
 
-static void add_links(struct rewriter *rewriter)
+static void add_couplings(struct rewriter *rewriter)
 {
     const struct model *old = rewriter->old;
-    struct crossing *crossings = NEW(rewriter->scratch, struct crossing, old->links.count), *end = crossings;
-    for (int l = 0; l < old->links.count; l++) {
-        const struct link *link = &old->links.at[l];
-        const struct image *first = &rewriter->mapping->images[link->groups[0]];
-        const struct image *second = &rewriter->mapping->images[link->groups[1]];
-        if (first->group == FIXED || second->group == FIXED || first->group == second->group)
-            fold_link(rewriter, link, first, second);
+    struct crossing *crossings = NEW(rewriter->scratch, struct crossing, old->couplings.count),
+                    *end = crossings;
+    for (int l = 0; l < old->couplings.count; l++) {
+        const struct coupling *coupling = &old->couplings.at[l];
+        const struct image *first = &rewriter->mapping->images[coupling->variables[0]];
+        const struct image *second = &rewriter->mapping->images[coupling->variables[1]];
+        if (first->variable == FIXED || second->variable == FIXED || first->variable == second->variable)
+            fold_coupling(rewriter, coupling, first, second);
         else
-            *end++ =
-                (struct crossing){{MIN(first->group, second->group), MAX(first->group, second->group)}, l};
+            *end++ = (struct crossing){
+                {MIN(first->variable, second->variable), MAX(first->variable, second->variable)}, l};
     }
     qsort(crossings, (size_t)(end - crossings), sizeof *crossings, compare_crossings);
-    rewriter->model->links.at = NEW(rewriter->store->arena, struct link, end - crossings);
+    rewriter->model->couplings.at = NEW(rewriter->store->arena, struct coupling, end - crossings);
     for (const struct crossing *next = crossings; next < end; next += rewriter->terms.count) {
         gather_terms(rewriter, next, end);
-        add_link(rewriter, next->groups);
+        add_coupling(rewriter, next->variables);
     }
 }
 
 static void store_costs(struct rewriter *rewriter)
 {
     struct model *model = rewriter->model;
-    for (int g = 0; g < model->group_count; g++) {
+    for (int g = 0; g < model->variable_count; g++) {
         int64_t *costs = rewriter->costs[g], least = COST_FORBIDDEN;
-        int count = model->groups[g].label_count;
+        int count = model->variables[g].label_count;
         for (int label = 0; label < count; label++)
             least = MIN(least, costs[label]);
         for (int label = 0; label < count; label++)
             costs[label] -= costs[label] < COST_FORBIDDEN ? least : 0;
         model->base_cost = cost_add(model->base_cost, least);
-        model->groups[g].costs = store_amounts(rewriter->store, costs, count);
+        model->variables[g].costs = store_amounts(rewriter->store, costs, count);
     }
 }
 
@@ -228,15 +231,15 @@ static void make_room(struct rewriter *rewriter)
 {
     struct arena *scratch = rewriter->scratch;
     struct model *model = rewriter->model;
-    rewriter->costs = NEW(scratch, int64_t *, model->group_count);
-    for (int g = 0; g < model->group_count; g++) {
-        model->groups[g].label_count = rewriter->mapping->label_counts.at[g];
-        model->most_labels = MAX(model->most_labels, model->groups[g].label_count);
-        rewriter->costs[g] = NEW(scratch, int64_t, model->groups[g].label_count);
+    rewriter->costs = NEW(scratch, int64_t *, model->variable_count);
+    for (int g = 0; g < model->variable_count; g++) {
+        model->variables[g].label_count = rewriter->mapping->label_counts.at[g];
+        model->most_labels = MAX(model->most_labels, model->variables[g].label_count);
+        rewriter->costs[g] = NEW(scratch, int64_t, model->variables[g].label_count);
     }
     int most = model->most_labels, most_classes = 0;
-    EACH (link, rewriter->old->links)
-        most_classes = MAX(most_classes, MAX(link->table->rows, link->table->cols));
+    EACH (coupling, rewriter->old->couplings)
+        most_classes = MAX(most_classes, MAX(coupling->matrix->rows, coupling->matrix->cols));
     for (int side = 0; side < 2; side++) {
         rewriter->sides[side] = (struct partition){0, NEW(scratch, int, most), NEW(scratch, int, most)};
         rewriter->refined[side] = (struct partition){0, NEW(scratch, int, most), NEW(scratch, int, most)};
@@ -250,16 +253,16 @@ struct model *model_rewrite(struct store *store, const struct model *model, cons
 {
     struct model *rewritten = NEW(store->arena, struct model, 1);
     *rewritten = (struct model){
-        .groups = NEW(store->arena, struct group, mapping->label_counts.count),
-        .group_count = mapping->label_counts.count,
+        .variables = NEW(store->arena, struct variable, mapping->label_counts.count),
+        .variable_count = mapping->label_counts.count,
         .base_cost = model->base_cost,
         .most_labels = 1,
     };
     struct rewriter rewriter = {
         .store = store, .scratch = arena_new(), .old = model, .mapping = mapping, .model = rewritten};
     make_room(&rewriter);
-    add_group_costs(&rewriter);
-    add_links(&rewriter);
+    add_variable_costs(&rewriter);
+    add_couplings(&rewriter);
     store_costs(&rewriter);
     arena_free(rewriter.scratch);
     rows_rewrite(store, model, mapping, rewritten);

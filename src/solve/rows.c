@@ -12,8 +12,8 @@ static void map_loads(struct store *store, struct arena *scratch, const struct m
     int64_t *bytes = NEW(scratch, int64_t, to->most_labels);
     to->loads.at = NEW(store->arena, struct load, from->loads.count);
     EACH (load, from->loads) {
-        const struct image *image = &mapping->images[load->group];
-        int count = image->group == FIXED ? 1 : to->groups[image->group].label_count;
+        const struct image *image = &mapping->images[load->variable];
+        int count = image->variable == FIXED ? 1 : to->variables[image->variable].label_count;
         int64_t least = INT64_MAX, most = 0;
         for (int label = 0; label < count; label++) {
             bytes[label] = load->bytes[image->label_of[label]];
@@ -27,7 +27,7 @@ static void map_loads(struct store *store, struct arena *scratch, const struct m
         for (int label = 0; label < count; label++)
             bytes[label] -= least;
         to->loads.at[to->loads.count++] =
-            (struct load){image->group, load->first, load->end, store_amounts(store, bytes, count)};
+            (struct load){image->variable, load->first, load->end, store_amounts(store, bytes, count)};
     }
     to->row_count = from->row_count;
     to->capacity = NEW(store->arena, int64_t, to->row_count);
@@ -44,7 +44,7 @@ static int64_t *row_ceilings(struct arena *scratch, const struct model *model)
     int64_t *ceilings = NEW(scratch, int64_t, model->row_count + 1);
     EACH (load, model->loads) {
         int64_t most = 0;
-        for (int label = 0; label < model->groups[load->group].label_count; label++)
+        for (int label = 0; label < model->variables[load->variable].label_count; label++)
             most = MAX(most, load->bytes[label]);
         ceilings[load->first] += most;
         ceilings[load->end] -= most;
@@ -105,9 +105,9 @@ static void drop_implied_rows(struct arena *scratch, struct model *model)
 static int compare_loads(const void *left, const void *right)
 {
     const struct load *a = left, *b = right;
-    return a->group != b->group   ? a->group - b->group
-           : a->first != b->first ? a->first - b->first
-                                  : a->end - b->end;
+    return a->variable != b->variable ? a->variable - b->variable
+           : a->first != b->first     ? a->first - b->first
+                                      : a->end - b->end;
 }
 
 static void sum_equal_spans(struct store *store, struct arena *scratch, struct model *model)
@@ -118,7 +118,7 @@ static void sum_equal_spans(struct store *store, struct arena *scratch, struct m
     qsort(loads, (size_t)model->loads.count, sizeof *loads, compare_loads);
     for (int first = 0, end; first < model->loads.count; first = end) {
         struct load sum = loads[first];
-        int count = model->groups[sum.group].label_count;
+        int count = model->variables[sum.variable].label_count;
         memcpy(bytes, sum.bytes, (size_t)count * sizeof *bytes);
         for (end = first + 1; end < model->loads.count && !compare_loads(&sum, &loads[end]); end++)
             for (int label = 0; label < count; label++)

@@ -26,7 +26,7 @@ int64_t squeeze(struct worker *worker, int rounds, double close_enough)
     const double *messages = COPY(scratch, double, relaxation->messages, model->backward_total);
     double *weights = NEW(scratch, double, model->row_count),
            *prices = NEW(scratch, double, model->row_count);
-    int *labels = NEW(scratch, int, model->group_count);
+    int *labels = NEW(scratch, int, model->variable_count);
     double total = PRICE_OF_CAPACITY * (double)(model->ceiling + 1) / (double)model->memory_scale,
            least = -INFINITY;
     for (int row = 0; row < model->row_count; row++)

@@ -1,5 +1,5 @@
 /* Runs batches. A batch's tasks are fixed before it starts and merged in order, so threads cannot show. */
-#include "shardplan/solve/campaign.h"
+#include "shardplan/solve/search_state.h"
 
 /* On a model whose sweep is less work than this, starting threads costs more than they save. */
 #define THREAD_WORK 20000
@@ -19,84 +19,84 @@ struct task {
 };
 
 struct batch {
-    struct campaign *campaign;
+    struct search *search;
     enum stage stage;
     bool is_loose;
     struct task tasks[MOST_TASKS];
     int count;
 };
 
-struct worker *campaign_worker(struct campaign *campaign, const struct model *model, int index)
+struct worker *search_worker(struct search *search, const struct model *model, int index)
 {
-    const struct solve_settings *settings = campaign->settings;
-    if (!campaign->workers[index])
-        campaign->workers[index] = worker_new(model, index ? campaign->lead->gap : settings->gap,
-                                              settings->seed * MOST_TASKS + (uint64_t)index);
-    return campaign->workers[index];
+    const struct solve_settings *settings = search->settings;
+    if (!search->workers[index])
+        search->workers[index] = worker_new(model, index ? search->lead->gap : settings->gap,
+                                            settings->seed * MOST_TASKS + (uint64_t)index);
+    return search->workers[index];
 }
 
-bool campaign_is_over(const struct campaign *campaign)
+bool search_is_over(const struct search *search)
 {
-    const struct solve_settings *settings = campaign->settings;
-    const struct worker *lead = campaign->lead;
+    const struct solve_settings *settings = search->settings;
+    const struct worker *lead = search->lead;
     if (settings->progress)
         settings->progress(settings->context,
                            (double)(labeling_fits(&lead->best) ? lead->best.cost : COST_FORBIDDEN),
-                           (double)MIN(campaign->bound, worker_cutoff(lead)));
-    return campaign->bound >= worker_target(lead) || meter_spent(&lead->meter);
+                           (double)MIN(search->bound, worker_cutoff(lead)));
+    return search->bound >= worker_target(lead) || meter_spent(&lead->meter);
 }
 
-bool campaign_is_loose(const struct campaign *campaign)
+bool search_is_loose(const struct search *search)
 {
-    double priced, bound = (double)campaign->root.bound;
-    master_restrict(&campaign->lead->master, NULL);
-    master_cheapest(&campaign->lead->master, campaign->root.prices, &priced);
-    return priced - bound >= ((double)worker_cutoff(campaign->lead) - bound) / 3;
+    double priced, bound = (double)search->root.bound;
+    master_restrict(&search->lead->master, NULL);
+    master_cheapest(&search->lead->master, search->root.prices, &priced);
+    return priced - bound >= ((double)worker_cutoff(search->lead) - bound) / 3;
 }
 
 /* Among equal bounds the newest comes first, which leads to a leaf. */
-static void add_branch(struct campaign *campaign, struct branch branch)
+static void add_branch(struct search *search, struct branch branch)
 {
-    heap_push(campaign->lead->arena, &campaign->open, (double)branch.bound, -campaign->branches.count);
-    PUSH(campaign->lead->arena, campaign->branches, branch);
+    heap_push(search->lead->arena, &search->open, (double)branch.bound, -search->branches.count);
+    PUSH(search->lead->arena, search->branches, branch);
 }
 
-static struct branch lowest_branch(const struct campaign *campaign)
+static struct branch lowest_branch(const struct search *search)
 {
-    return campaign->branches.at[-campaign->open.entries.at->item];
+    return search->branches.at[-search->open.entries.at->item];
 }
 
 static void take_branches(struct batch *batch)
 {
-    struct campaign *campaign = batch->campaign;
-    for (batch->count = 0; batch->count < MOST_TASKS && campaign->open.entries.count; batch->count++) {
-        if (batch->count && lowest_branch(campaign).bound >= worker_target(campaign->lead))
+    struct search *search = batch->search;
+    for (batch->count = 0; batch->count < MOST_TASKS && search->open.entries.count; batch->count++) {
+        if (batch->count && lowest_branch(search).bound >= worker_target(search->lead))
             break;
-        batch->tasks[batch->count].branch = lowest_branch(campaign);
-        heap_pop(&campaign->open);
+        batch->tasks[batch->count].branch = lowest_branch(search);
+        heap_pop(&search->open);
     }
 }
 
 static void return_branches(const struct batch *batch)
 {
-    struct campaign *campaign = batch->campaign;
+    struct search *search = batch->search;
     for (const struct task *task = batch->tasks; task < batch->tasks + batch->count; task++)
         for (int child = 0; child < task->child_count; child++)
-            add_branch(campaign, task->children[child]);
+            add_branch(search, task->children[child]);
     int64_t least = COST_FORBIDDEN;
-    if (campaign->open.entries.count) {
+    if (search->open.entries.count) {
         /* Bounds that one double stands for are in no order. */
-        least = lowest_branch(campaign).bound;
+        least = lowest_branch(search).bound;
         least -= least >> 52;
     }
-    campaign->bound = MAX(campaign->bound, least);
+    search->bound = MAX(search->bound, least);
 }
 
 static void run_task(void *context, int index)
 {
     struct batch *batch = context;
-    struct worker *worker = batch->campaign->workers[index];
-    const struct root *root = &batch->campaign->root;
+    struct worker *worker = batch->search->workers[index];
+    const struct root *root = &batch->search->root;
     struct task *task = &batch->tasks[index];
     if (batch->stage == STAGE_TREE)
         task->child_count = branch_expand(worker, root, &task->branch, task->children);
@@ -109,9 +109,9 @@ static void run_task(void *context, int index)
 /* Gives each worker the lead's findings, and an equal part of the work that is left. */
 static void brief_workers(const struct batch *batch, struct meter whole)
 {
-    struct worker *lead = batch->campaign->lead;
+    struct worker *lead = batch->search->lead;
     for (int i = 0; i < batch->count; i++) {
-        struct worker *worker = campaign_worker(batch->campaign, lead->model, i);
+        struct worker *worker = search_worker(batch->search, lead->model, i);
         worker->meter = (struct meter){0, (whole.limit - whole.work) / batch->count + 1, whole.deadline};
         if (worker == lead) {
             master_add(&lead->master, lead->best.labels, &lead->meter);
@@ -121,14 +121,14 @@ static void brief_workers(const struct batch *batch, struct meter whole)
         }
     }
     for (int i = 0; i < batch->count; i++)
-        batch->campaign->workers[i]->master.shared_until = batch->campaign->workers[i]->master.clock;
+        batch->search->workers[i]->master.shared_until = batch->search->workers[i]->master.clock;
 }
 
 static void debrief_workers(const struct batch *batch, const struct labeling *before)
 {
-    struct worker *lead = batch->campaign->lead;
+    struct worker *lead = batch->search->lead;
     for (int i = 1; i < batch->count; i++) {
-        const struct worker *helper = batch->campaign->workers[i];
+        const struct worker *helper = batch->search->workers[i];
         if (helper->best.cost != before->cost || helper->best.overflow != before->overflow)
             adopt_changes(lead, helper->best.labels);
         master_share(&lead->master, &helper->master, &lead->meter);
@@ -136,41 +136,40 @@ static void debrief_workers(const struct batch *batch, const struct labeling *be
     }
 }
 
-void campaign_run_batch(struct campaign *campaign, enum stage stage)
+void search_run_batch(struct search *search, enum stage stage)
 {
-    struct worker *lead = campaign->lead;
-    struct batch batch = {.campaign = campaign, .stage = stage, .count = MOST_TASKS};
+    struct worker *lead = search->lead;
+    struct batch batch = {.search = search, .stage = stage, .count = MOST_TASKS};
     struct meter whole = lead->meter;
     struct labeling before = lead->best;
-    int64_t open_before = before.cost - campaign->bound;
-    batch.is_loose = campaign_is_loose(campaign);
+    int64_t open_before = before.cost - search->bound;
+    batch.is_loose = search_is_loose(search);
     if (stage == STAGE_TREE)
         take_branches(&batch);
     brief_workers(&batch, whole);
-    run_parallel(sweep_work(lead->model) > THREAD_WORK ? campaign->settings->threads : 1, batch.count,
-                 run_task, &batch);
+    run_parallel(sweep_work(lead->model) > THREAD_WORK ? search->settings->threads : 1, batch.count, run_task,
+                 &batch);
     debrief_workers(&batch, &before);
     if (stage == STAGE_TREE)
         return_branches(&batch);
     int64_t work = lead->meter.work + BATCH_WORK;
     lead->meter = (struct meter){whole.work + work, whole.limit, whole.deadline};
 
-    double closed = (double)(open_before - (lead->best.cost - campaign->bound));
-    int *failures = &campaign->stages[stage].failures;
+    double closed = (double)(open_before - (lead->best.cost - search->bound));
+    int *failures = &search->stages[stage].failures;
     bool succeeded = lead->best.overflow < before.overflow || closed > SUCCESS * (double)open_before;
     *failures = succeeded ? 0 : MIN(*failures + 1, stage == STAGE_TREE ? MOST_TREE_FAILURES : MOST_FAILURES);
-    campaign->stages[stage].spent += (double)work * (1 + *failures);
+    search->stages[stage].spent += (double)work * (1 + *failures);
 }
 
-void campaign_run_stages(struct campaign *campaign)
+void search_run_stages(struct search *search)
 {
-    add_branch(campaign,
-               branch_new(campaign->lead, campaign->bound, campaign->root.domains, campaign->root.prices));
-    while (!campaign_is_over(campaign)) {
+    add_branch(search, branch_new(search->lead, search->bound, search->root.domains, search->root.prices));
+    while (!search_is_over(search)) {
         enum stage next = STAGE_TREE;
-        for (enum stage stage = 0; stage < STAGE_TREE && campaign->lead->best.cost < COST_FORBIDDEN; stage++)
-            if (campaign->stages[stage].spent < campaign->stages[next].spent)
+        for (enum stage stage = 0; stage < STAGE_TREE && search->lead->best.cost < COST_FORBIDDEN; stage++)
+            if (search->stages[stage].spent < search->stages[next].spent)
                 next = stage;
-        campaign_run_batch(campaign, next);
+        search_run_batch(search, next);
     }
 }

@@ -10,7 +10,7 @@
 enum { BRANCH_ROUNDS = 6, BRANCH_SWEEPS = 15, SETTLING_SWEEPS = 3, TRIAL_SWEEPS = 8, TIED_TRIALS = 4 };
 
 struct split {
-    int group;
+    int variable;
     bool *side; /* by label */
     int64_t bounds[2];
     double gain;
@@ -22,39 +22,40 @@ struct splitter {
     VEC(struct split) splits;
 };
 
-static bool is_alive(const struct worker *worker, const struct group *group, int label)
+static bool is_alive(const struct worker *worker, const struct variable *variable, int label)
 {
-    return worker->domains.alive[group->first_label + (size_t)label];
+    return worker->domains.alive[variable->first_label + (size_t)label];
 }
 
-/* The variance of a group's priced bytes over the mix; zero unless it has live labels on both sides of the
+/* The variance of a variable's priced bytes over the mix; zero unless it has live labels on both sides of the
  * mean. */
 static double mixed_variance(const struct worker *worker, int g, double *mean)
 {
-    const struct group *group = &worker->model->groups[g];
+    const struct variable *variable = &worker->model->variables[g];
     const struct column *columns = worker->master.columns, *end = columns + worker->master.column_count;
     double variance = 0;
     *mean = 0;
     for (const struct column *column = columns; column < end; column++)
         if (column->weight > 0)
-            *mean += column->weight * priced_bytes(&worker->relaxation, group, column->labels[g]);
+            *mean += column->weight * priced_bytes(&worker->relaxation, variable, column->labels[g]);
     for (const struct column *column = columns; column < end; column++) {
         double away =
-            column->weight > 0 ? priced_bytes(&worker->relaxation, group, column->labels[g]) - *mean : 0;
+            column->weight > 0 ? priced_bytes(&worker->relaxation, variable, column->labels[g]) - *mean : 0;
         variance += column->weight * away * away;
     }
     int above = 0;
-    for (int label = 0; label < group->label_count; label++)
-        above += is_alive(worker, group, label) && priced_bytes(&worker->relaxation, group, label) > *mean;
+    for (int label = 0; label < variable->label_count; label++)
+        above +=
+            is_alive(worker, variable, label) && priced_bytes(&worker->relaxation, variable, label) > *mean;
     bool divides = above > 0 && above < worker->domains.live_count[g];
     return divides && variance > 1e-12 * *mean * *mean ? variance : 0;
 }
 
-static bool *add_split(struct splitter *splitter, int group)
+static bool *add_split(struct splitter *splitter, int variable)
 {
     struct split split = {
-        .group = group,
-        .side = NEW(splitter->scratch, bool, splitter->worker->model->groups[group].label_count)};
+        .variable = variable,
+        .side = NEW(splitter->scratch, bool, splitter->worker->model->variables[variable].label_count)};
     PUSH(splitter->scratch, splitter->splits, split);
     return split.side;
 }
@@ -64,9 +65,9 @@ static void add_memory_split(struct splitter *splitter)
     const struct worker *worker = splitter->worker;
     int chosen = -1;
     double most = 0, threshold = 0;
-    for (int g = 0; g < worker->model->group_count; g++) {
+    for (int g = 0; g < worker->model->variable_count; g++) {
         double mean = 0,
-               variance = worker->model->groups[g].loads.count ? mixed_variance(worker, g, &mean) : 0;
+               variance = worker->model->variables[g].loads.count ? mixed_variance(worker, g, &mean) : 0;
         if (variance > most) {
             most = variance;
             threshold = mean;
@@ -76,25 +77,25 @@ static void add_memory_split(struct splitter *splitter)
     if (chosen < 0)
         return;
     bool *side = add_split(splitter, chosen);
-    for (int label = 0; label < worker->model->groups[chosen].label_count; label++)
-        side[label] = priced_bytes(&worker->relaxation, &worker->model->groups[chosen], label) > threshold;
+    for (int label = 0; label < worker->model->variables[chosen].label_count; label++)
+        side[label] = priced_bytes(&worker->relaxation, &worker->model->variables[chosen], label) > threshold;
 }
 
-/* Fills in what each label of a group would pay if every neighbour chose to suit `pole`. */
-static void distances_from(const struct worker *worker, const struct group *group, int pole, double most,
-                           double *distances)
+/* Fills in what each label of a variable would pay if every neighbour chose to suit `pole`. */
+static void distances_from(const struct worker *worker, const struct variable *variable, int pole,
+                           double most, double *distances)
 {
-    memset(distances, 0, (size_t)group->label_count * sizeof *distances);
-    EACH (arc, group->arcs) {
+    memset(distances, 0, (size_t)variable->label_count * sizeof *distances);
+    EACH (arc, variable->arcs) {
         if (worker->domains.live_count[arc->other] < 2)
             continue;
-        const double *costs = table_row(arc->table, arc->class_of[pole]);
+        const double *costs = matrix_row(arc->matrix, arc->class_of[pole]);
         int reply = 0;
-        for (int col = 0; col < arc->table->cols; col++)
+        for (int col = 0; col < arc->matrix->cols; col++)
             reply = costs[col] < costs[reply] ? col : reply;
 
-        costs = table_row(arc->table->transposed, reply);
-        for (int label = 0; label < group->label_count; label++)
+        costs = matrix_row(arc->matrix->transposed, reply);
+        for (int label = 0; label < variable->label_count; label++)
             distances[label] += MIN(costs[arc->class_of[label]], most);
     }
 }
@@ -105,14 +106,14 @@ struct dilemma {
     double weight;
 };
 
-static struct dilemma find_dilemma(const struct worker *worker, const struct group *group, double open,
+static struct dilemma find_dilemma(const struct worker *worker, const struct variable *variable, double open,
                                    double *distances)
 {
-    const double *beliefs = worker->relaxation.beliefs + group->first_label;
-    struct dilemma dilemma = {{domains_best(&worker->domains, group, beliefs), -1}, -1};
-    distances_from(worker, group, dilemma.poles[0], open, distances);
-    for (int label = 0; label < group->label_count; label++) {
-        if (label == dilemma.poles[0] || !is_alive(worker, group, label))
+    const double *beliefs = worker->relaxation.beliefs + variable->first_label;
+    struct dilemma dilemma = {{domains_best(&worker->domains, variable, beliefs), -1}, -1};
+    distances_from(worker, variable, dilemma.poles[0], open, distances);
+    for (int label = 0; label < variable->label_count; label++) {
+        if (label == dilemma.poles[0] || !is_alive(worker, variable, label))
             continue;
         double weight = (1 + distances[label]) / (TIED * open + beliefs[label] - beliefs[dilemma.poles[0]]);
         if (dilemma.poles[1] < 0 || weight > dilemma.weight)
@@ -121,28 +122,29 @@ static struct dilemma find_dilemma(const struct worker *worker, const struct gro
     return dilemma;
 }
 
-/* Splits the groups with the weightiest dilemmas. Each label goes with the pole that it is more like. */
+/* Splits the variables with the weightiest dilemmas. Each label goes with the pole that it is more like. */
 static void add_tied_splits(struct splitter *splitter, double open)
 {
     struct worker *worker = splitter->worker;
     const struct model *model = worker->model;
-    struct ranked *ranking = NEW(splitter->scratch, struct ranked, model->group_count);
+    struct ranked *ranking = NEW(splitter->scratch, struct ranked, model->variable_count);
     double *near = NEW(splitter->scratch, double, model->most_labels),
            *far = NEW(splitter->scratch, double, model->most_labels);
     int count = 0;
-    for (int g = 0; g < model->group_count; g++)
+    for (int g = 0; g < model->variable_count; g++)
         if (worker->domains.live_count[g] > 1)
-            ranking[count++] = (struct ranked){-find_dilemma(worker, &model->groups[g], open, near).weight *
-                                                   (0.5 + random_unit(&worker->random)),
-                                               g};
+            ranking[count++] =
+                (struct ranked){-find_dilemma(worker, &model->variables[g], open, near).weight *
+                                    (0.5 + random_unit(&worker->random)),
+                                g};
     ranked_sort(ranking, count);
     worker->meter.work += 2 * sweep_work(model);
     for (int i = 0; i < MIN(count, TIED_TRIALS); i++) {
-        const struct group *group = &model->groups[ranking[i].item];
-        struct dilemma dilemma = find_dilemma(worker, group, open, near);
-        distances_from(worker, group, dilemma.poles[1], open, far);
+        const struct variable *variable = &model->variables[ranking[i].item];
+        struct dilemma dilemma = find_dilemma(worker, variable, open, near);
+        distances_from(worker, variable, dilemma.poles[1], open, far);
         bool *side = add_split(splitter, ranking[i].item);
-        for (int label = 0; label < group->label_count; label++)
+        for (int label = 0; label < variable->label_count; label++)
             side[label] =
                 label == dilemma.poles[1] || (label != dilemma.poles[0] && far[label] < near[label]);
     }
@@ -150,9 +152,9 @@ static void add_tied_splits(struct splitter *splitter, double open)
 
 static void take_side(struct worker *worker, const struct split *split, bool side)
 {
-    for (int label = 0; label < worker->model->groups[split->group].label_count; label++)
+    for (int label = 0; label < worker->model->variables[split->variable].label_count; label++)
         if (split->side[label] != side)
-            domains_remove(&worker->domains, split->group, label);
+            domains_remove(&worker->domains, split->variable, label);
 }
 
 /* Strong branching: bounds both sides at the present prices, from the same messages. */
@@ -176,7 +178,7 @@ static void try_split(struct worker *worker, struct split *split, const double *
     }
 }
 
-/* NULL if every group is down to one label. */
+/* NULL if every variable is down to one label. */
 static const struct split *choose_split(struct splitter *splitter, const double *prices, int64_t bound)
 {
     struct worker *worker = splitter->worker;
@@ -218,9 +220,9 @@ static int make_children(struct worker *worker, const struct split *split, struc
 
 static void offer_only_labeling(struct worker *worker, struct arena *scratch)
 {
-    int *labels = NEW(scratch, int, worker->model->group_count);
-    for (int g = 0; g < worker->model->group_count; g++)
-        labels[g] = domains_best(&worker->domains, &worker->model->groups[g], worker->scores);
+    int *labels = NEW(scratch, int, worker->model->variable_count);
+    for (int g = 0; g < worker->model->variable_count; g++)
+        labels[g] = domains_best(&worker->domains, &worker->model->variables[g], worker->scores);
     worker_offer(worker, labels);
 }
 

@@ -12,13 +12,13 @@ struct worker *worker_new(const struct model *model, double gap, uint64_t seed)
     worker->model = model;
     worker->gap = gap;
     worker->random.state = seed;
-    worker->best = (struct labeling){NEW(arena, int, model->group_count), COST_FORBIDDEN, INT64_MAX};
+    worker->best = (struct labeling){NEW(arena, int, model->variable_count), COST_FORBIDDEN, INT64_MAX};
     worker->domains = domains_new(arena, model, &worker->meter.work);
     worker->relaxation = relaxation_new(arena, model);
     worker->master = master_new(arena, model);
     worker->eliminator = eliminator_new(arena, model);
-    worker->choices = NEW(arena, struct choices, model->group_count);
-    worker->gauge = gauge_new(arena, model->row_count);
+    worker->choices = NEW(arena, struct choices, model->variable_count);
+    worker->row_loads = segment_tree_new(arena, model->row_count);
     worker->excess = NEW(arena, int64_t, model->row_count + 1);
     worker->scores = NEW(arena, double, model->label_total);
     return worker;
@@ -29,13 +29,13 @@ bool worker_offer(struct worker *worker, const int *labels)
     const struct model *model = worker->model;
     struct labeling *best = &worker->best;
     int64_t cost = model_cost(model, labels);
-    worker->meter.work += 5 * (int64_t)(model->group_count + model->links.count + model->loads.count);
+    worker->meter.work += 5 * (int64_t)(model->variable_count + model->couplings.count + model->loads.count);
     if (cost >= worker_cutoff(worker))
         return false;
     int64_t overflow = model_excess(model, labels, worker->excess);
     if (overflow > best->overflow || (overflow == best->overflow && cost >= best->cost))
         return false;
-    *best = (struct labeling){memmove(best->labels, labels, (size_t)model->group_count * sizeof *labels),
+    *best = (struct labeling){memmove(best->labels, labels, (size_t)model->variable_count * sizeof *labels),
                               cost, overflow};
     return true;
 }
@@ -55,7 +55,7 @@ double priced_value(struct worker *worker, const int *labels)
 {
     double value = (double)model_cost(worker->model, labels) - worker->relaxation.rebate;
     EACH (load, worker->model->loads)
-        value += load_price(&worker->relaxation, load) * (double)load->bytes[labels[load->group]];
+        value += load_price(&worker->relaxation, load) * (double)load->bytes[labels[load->variable]];
     return value;
 }
 

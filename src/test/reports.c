@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/read/plan.h"
 #include "shardplan/sharding/pins.h"
 

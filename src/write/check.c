@@ -9,7 +9,7 @@
 void write_check_json(struct text *out, const struct report *stored, const struct outcome *outcome,
                       const char *stale)
 {
-    struct report_cost cost = report_cost(outcome);
+    struct cost_figures cost = outcome_cost(outcome);
     text_put(out, "{");
     put_bool(out, "valid", true);
     put_bool(out, "figures_match", !stale);
@@ -32,7 +32,7 @@ static void put_figure(struct text *out, const char *title, enum quantity kind, 
 
 const char *check_summary(struct arena *arena, const struct report *stored, const struct outcome *outcome)
 {
-    struct report_cost cost = report_cost(outcome);
+    struct cost_figures cost = outcome_cost(outcome);
     struct text line = {.arena = arena};
     put_figure(&line, "The plan is valid: step time", QUANTITY_SECONDS, stored->cost.total_seconds,
                cost.total_seconds);

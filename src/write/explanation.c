@@ -1,7 +1,7 @@
 /* Writes a value's alternatives, as text or JSON. */
 #include "shardplan/write/trials.h"
 
-#include "shardplan/plan/summary.h"
+#include "shardplan/report/summary.h"
 #include "shardplan/write/overview.h"
 #include "shardplan/write/plan_parts.h"
 
@@ -30,16 +30,16 @@ static void add_alternative(struct table *table, const struct explanation *expla
 {
     struct arena *arena = table->arena;
     const struct trial *trial = alternative->trial;
-    const struct report_cost *cost = &trial->cost;
+    const struct cost_figures *cost = &trial->cost;
     bool is_chosen = alternative->spec == explanation->chosen;
-    const char *s = text_of(arena, explanation, alternative->spec), *mark = is_chosen ? "*" : "";
+    const char *s = text_of(arena, explanation, alternative->spec), *star = is_chosen ? "*" : "";
     if (!trial_has_plan(trial)) {
-        TABLE_ROW(table, TONE_FAINT, mark, s, "-", "", "", "",
+        TABLE_ROW(table, TONE_FAINT, star, s, "-", "", "", "",
                   arena_printf(arena, "ruled out: %s", trial_failure(arena, trial)));
         return;
     }
     TABLE_ROW(
-        table, is_chosen ? TONE_GOOD : TONE_PLAIN, mark, s, seconds_text(arena, cost->total_seconds),
+        table, is_chosen ? TONE_GOOD : TONE_PLAIN, star, s, seconds_text(arena, cost->total_seconds),
         same_figure(seconds, cost->total_seconds) ? "same" : change_text(arena, seconds, cost->total_seconds),
         seconds_text(arena, cost->communication_seconds),
         arena_printf(arena, "%s%s", cost->fits ? "" : "over: ", bytes_text(arena, (double)cost->peak_bytes)),
@@ -49,9 +49,9 @@ static void add_alternative(struct table *table, const struct explanation *expla
 void write_explanation_text(struct text *out, const struct explanation *explanation, bool colour)
 {
     struct arena *arena = out->arena;
-    struct report_cost cost = report_cost(explanation->outcome);
-    struct report_solver solver =
-        report_solver(explanation->outcome, explanation->outcome->plan->setup->options->solver);
+    struct cost_figures cost = outcome_cost(explanation->outcome);
+    struct solver_figures solver =
+        outcome_solver(explanation->outcome, explanation->outcome->plan->setup->options->solver);
     write_subject(out, explanation, colour);
     text_put(out, "\n");
     write_line(out, TONE_PLAIN, colour, "The plan has it as %s %s",
@@ -83,8 +83,8 @@ void write_explanation_json(struct text *out, const struct explanation *explanat
     const struct value *value = explanation->subject.first;
     const struct mesh *mesh = explanation->outcome->plan->setup->mesh;
     struct trial plain = {
-        .cost = report_cost(explanation->outcome),
-        .solver = report_solver(explanation->outcome, explanation->outcome->plan->setup->options->solver)};
+        .cost = outcome_cost(explanation->outcome),
+        .solver = outcome_solver(explanation->outcome, explanation->outcome->plan->setup->options->solver)};
     text_put(out, "{");
     put_string(out, "name", value->name);
     if (value->label)

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "shardplan/base/map.h"
+#include "shardplan/write/hlo_syntax.h"
 #include "shardplan/write/json.h"
-#include "shardplan/write/listing.h"
 #include "shardplan/write/program.h"
 
 struct writer {
@@ -72,20 +72,20 @@ static void put_texts(struct text *out, const char *key, const char *const *text
     text_put(out, "]");
 }
 
-/* A loop's captures count among its results, and have no label or mark there. */
+/* A loop's captures count among its results, and have no label or annotation there. */
 static void put_notes(struct scope *scope, const struct instr *instr, int result_count)
 {
     struct text *out = &scope->out;
     const char **texts = NEW(scope->writer->arena, const char *, MAX(result_count, instr->operand_count));
     for (int i = 0; i < instr->result_count; i++)
-        texts[i] = instr->results[i].mark.text;
+        texts[i] = instr->results[i].annotation.text;
     put_texts(out, "sharding", texts, result_count);
     for (int i = 0; i < instr->result_count; i++)
         texts[i] = instr->results[i].label;
     put_texts(out, "label", texts, result_count);
-    for (int i = 0; instr->operand_marks && i < instr->operand_count; i++)
-        texts[i] = instr->operand_marks[i].text;
-    put_texts(out, "operand_shardings", texts, instr->operand_marks ? instr->operand_count : 0);
+    for (int i = 0; instr->operand_annotations && i < instr->operand_count; i++)
+        texts[i] = instr->operand_annotations[i].text;
+    put_texts(out, "operand_shardings", texts, instr->operand_annotations ? instr->operand_count : 0);
     if (instr->user_source.file) {
         put_raw(out, "metadata", "{");
         put_string(out, "source_file", instr->user_source.file);
@@ -284,14 +284,14 @@ static void put_outputs(struct scope *scope, const struct graph *graph)
     const struct instr *end = region_return(graph->entry);
     for (int i = 0; i < end->operand_count; i++) {
         const struct output *output = &graph->outputs[i];
-        bool has_notes = output->label || output->mark.text;
+        bool has_notes = output->label || output->annotation.text;
         if (has_notes) {
             put_line(&scope->out, 2);
             put_raw(&scope->out, NULL, "{");
         }
         put_string(&scope->out, has_notes ? "name" : NULL, reference(scope, end->operands[i]));
         put_texts(&scope->out, "label", &output->label, 1);
-        put_texts(&scope->out, "sharding", &output->mark.text, 1);
+        put_texts(&scope->out, "sharding", &output->annotation.text, 1);
         text_put(&scope->out, has_notes ? "}" : "");
     }
     text_put(&scope->out, "]");

@@ -1,7 +1,7 @@
 /* Writes a plan's buffers as JSON: who owns each, when it lives, and which are live at the peak. */
 #include "shardplan/write/plan.h"
 
-#include "shardplan/plan/summary.h"
+#include "shardplan/report/summary.h"
 #include "shardplan/write/plan_parts.h"
 
 /* A resharded copy is named after its source and its spec: `w@[-,y]`. */

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-#include "shardplan/plan/summary.h"
+#include "shardplan/report/summary.h"
+#include "shardplan/target/grid/layout.h"
 
 /* Less than this is not worth a word. */
 static const double NOTABLE_SHARE = 0.02, LARGE_SHARE = 0.15;
@@ -12,11 +13,11 @@ const char *machine_text(struct arena *arena, const struct mesh *mesh)
 {
     int devices = mesh_devices(mesh);
     return arena_printf(arena, "%d %s %s%s, mesh %s", devices, mesh->profile->name,
-                        mesh_is_grid(mesh) ? "core" : "device", devices == 1 ? "" : "s",
+                        mesh->shares_dram ? "core" : "device", devices == 1 ? "" : "s",
                         mesh_text(arena, mesh));
 }
 
-const char *quality_text(struct arena *arena, const struct report_solver *solver)
+const char *quality_text(struct arena *arena, const struct solver_figures *solver)
 {
     const char *stopped = solver->interrupted ? ", interrupted" : "";
     if (!solver->has_bound)
@@ -115,7 +116,7 @@ static struct table layout_table(struct arena *arena, const struct plan *plan)
 struct table axis_table(struct arena *arena, const struct outcome *outcome)
 {
     const struct mesh *mesh = outcome->plan->setup->mesh;
-    if (mesh_is_grid(mesh))
+    if (mesh->shares_dram)
         return layout_table(arena, outcome->plan);
     const struct axis_use *uses = axis_uses(arena, outcome);
     struct table table = {.arena = arena, .alignment = "lrl"};

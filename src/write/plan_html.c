@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "shardplan/base/map.h"
-#include "shardplan/plan/summary.h"
+#include "shardplan/report/summary.h"
+#include "shardplan/target/grid/layout.h"
 #include "shardplan/write/overview.h"
 #include "shardplan/write/page.h"
 #include "shardplan/write/plan_parts.h"
 
-enum { MEMORY_POINTS = 800, DEAREST_SHOWN = 12, LONGEST_NAME = 70 };
+enum { MEMORY_POINTS = 800, COSTLIEST_SHOWN = 12, LONGEST_NAME = 70 };
 
 /* A node is a value before any reshard, an op without a result, or an output. */
 struct page_writer {
@@ -111,7 +112,7 @@ static const char *shard_text(const struct page_writer *writer, const struct val
     const struct mesh *mesh = writer->plan->setup->mesh;
     spec s = writer->plan->specs[value->id];
     const char *shard = shape_text(writer->arena, shard_shape(writer->arena, mesh, value->shape, s));
-    if (!mesh_is_grid(mesh))
+    if (!mesh->shares_dram)
         return shard;
     struct core_grid grid = layout_grid(mesh, value->shape, s);
     const char *place =
@@ -223,13 +224,13 @@ static void put_overview(struct text *out, const struct outcome *outcome, const 
     for (int i = 0; report->mesh->device_ids && i < mesh_devices(report->mesh); i++)
         put_integer(out, NULL, report->mesh->device_ids[i]);
     text_put(out, "]");
-    put_bool(out, "is_grid", mesh_is_grid(report->mesh));
+    put_bool(out, "is_grid", report->mesh->shares_dram);
     put_integer(out, "budget", report->options->budget);
     put_integer(out, "inputs", report->inputs.count);
     put_cost(out, "cost", &report->cost);
     put_table(out, "axes", axis_table(arena, outcome));
     put_table(out, "parameters", parameter_table(arena, outcome, report));
-    put_table(out, "collectives", collective_table(arena, outcome, DEAREST_SHOWN, LONGEST_NAME));
+    put_table(out, "collectives", collective_table(arena, outcome, COSTLIEST_SHOWN, LONGEST_NAME));
     put_raw(out, "warnings", "[");
     EACH (warning, report->warnings)
         put_string(out, NULL, warning->message);

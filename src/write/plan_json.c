@@ -45,7 +45,7 @@ void put_mesh(struct text *out, const struct mesh *mesh)
     put_tree(out, "mesh", mesh_to_json(mesh));
 }
 
-void put_solver(struct text *out, const struct report_solver *solver)
+void put_solver(struct text *out, const struct solver_figures *solver)
 {
     put_raw(out, "solver", "{");
     put_string(out, "name", solver->name);
@@ -63,7 +63,7 @@ void put_solver(struct text *out, const struct report_solver *solver)
     text_put(out, "}");
 }
 
-void put_cost(struct text *out, const char *key, const struct report_cost *cost)
+void put_cost(struct text *out, const char *key, const struct cost_figures *cost)
 {
     put_raw(out, key, "{");
     put_real(out, "total_seconds", cost->total_seconds);
@@ -118,10 +118,11 @@ static void put_array(struct text *out, const struct mesh *mesh, const struct re
     put_spec(out, "spec", mesh, value->spec);
     if (spec_partial(value->spec.spec))
         put_axes(out, "partial", mesh, spec_partial(value->spec.spec));
-    if (value->layout)
-        put_string(out, "layout", value->layout);
-    if (value->grid.rows)
-        put_raw(out, "grid", arena_printf(out->arena, "[%d, %d]", value->grid.rows, value->grid.columns));
+    if (value->placement.layout)
+        put_string(out, "layout", value->placement.layout);
+    if (value->placement.rows)
+        put_raw(out, "grid",
+                arena_printf(out->arena, "[%d, %d]", value->placement.rows, value->placement.columns));
 }
 
 static void put_operands(struct text *out, const struct mesh *mesh, const struct report_value *value)

@@ -1,10 +1,10 @@
 /* Writes a plan as one screen of text. */
 #include "shardplan/write/plan.h"
 
-#include "shardplan/plan/summary.h"
+#include "shardplan/report/summary.h"
 #include "shardplan/write/overview.h"
 
-enum { DEAREST_SHOWN = 5, LONGEST_NAME = 44 };
+enum { COSTLIEST_SHOWN = 5, LONGEST_NAME = 44 };
 
 static void add_share(struct table *table, const char *name, enum quantity kind, double part, double whole,
                       const char *note)
@@ -16,7 +16,7 @@ static void add_share(struct table *table, const char *name, enum quantity kind,
 static void write_time(struct text *out, const struct report *report, bool colour)
 {
     struct arena *arena = out->arena;
-    const struct report_cost *cost = &report->cost;
+    const struct cost_figures *cost = &report->cost;
     write_line(out, TONE_HEADING, colour, "Step time %s, %s", seconds_text(arena, cost->total_seconds),
                quality_text(arena, &report->solver));
     if (cost->is_estimate)
@@ -53,7 +53,7 @@ static void write_memory(struct text *out, const struct outcome *outcome, const 
 static const char *spec_legend(struct arena *arena, const struct mesh *mesh)
 {
     const char *first = mesh->axes[0].name, *last = mesh->axes[mesh->rank - 1].name;
-    if (mesh_is_grid(mesh))
+    if (mesh->shares_dram)
         return "one without an axis stays in DRAM";
     if (mesh->rank == 1)
         return arena_printf(arena, "[-,%s] is PartitionSpec(None, '%s')", first, first);
@@ -82,6 +82,6 @@ void write_plan_text(struct text *out, const struct outcome *outcome, const stru
     write_memory(out, outcome, report, colour);
     write_section(out, arena_printf(arena, "Parameters: %s", spec_legend(arena, report->mesh)),
                   parameter_table(arena, outcome, report), colour);
-    write_section(out, "Dearest collectives", collective_table(arena, outcome, DEAREST_SHOWN, LONGEST_NAME),
-                  colour);
+    write_section(out, "Costliest collectives",
+                  collective_table(arena, outcome, COSTLIEST_SHOWN, LONGEST_NAME), colour);
 }

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shardplan/read/options.h"
+
 static json_t *number(double value)
 {
     return value == floor(value) && value < 0x1p63 ? json_integer((json_int_t)value) : json_real(value);
@@ -123,8 +125,8 @@ static void add_option(struct arena *arena, json_t *object, const struct option_
     const char *key = key_of(arena, option);
     const void *field = (const char *)options + option->offset;
     struct option_texts texts = {.arena = arena};
-    if (option->spell)
-        option->spell(&texts, options, mesh);
+    if (option->print)
+        option->print(&texts, options, mesh);
     if (option->kind == OPTION_SWITCH && *(const bool *)field)
         json_object_set_new(object, key, json_true());
     if (option->kind == OPTION_COUNT)
@@ -148,7 +150,7 @@ json_t *options_to_json(struct arena *arena, const struct options *options, cons
         append(object, "device_ids", json_integer(mesh->device_ids[i]));
     EACH (pin, options->pins)
         append(object, "pins", json_pack("{ssss}", "match", pin->match, "spec", pin->spec));
-    EACH (rule, options->rules) {
+    EACH (rule, options->bindings.rules) {
         json_t *entry = json_pack("{ssss}", "target", rule->target, "rule", rule->rule);
         EACH (factor, rule->whole)
             append(entry, "whole", json_string(*factor));

@@ -86,7 +86,7 @@ static void put_node(struct text *out, const struct space *space, const struct f
             put_strategy(out, space, group, label);
         else
             put_hub_label(out, space, hub, label);
-        put_real(out, "seconds", space->ledger.nodes.at[node].charges[label].seconds);
+        put_real(out, "seconds", space->builder.nodes.at[node].charges[label].seconds);
         text_put(out, "}");
     }
     text_put(out, "]}");
@@ -105,10 +105,10 @@ static void put_edge(struct text *out, const struct space *space, int index)
     const struct edge *edge = &space->problem.edges.at[index];
     put_line(out, 2);
     put_raw(out, NULL, "{");
-    put_string(out, "value", space->ledger.edges.at[index].value);
+    put_string(out, "value", space->builder.edges.at[index].value);
     put_integer(out, "from", edge->from);
     put_integer(out, "to", edge->to);
-    put_integer(out, "matrix", space->ledger.edges.at[index].matrix->number);
+    put_integer(out, "matrix", space->builder.edges.at[index].matrix->number);
     put_indexes(out, "rows", edge->row_of, space->problem.nodes.at[edge->from].label_count);
     put_indexes(out, "columns", edge->col_of, space->problem.nodes.at[edge->to].label_count);
     text_put(out, "}");
@@ -156,7 +156,7 @@ void write_strategies(struct text *out, const struct space *space)
         put_edge(out, space, edge);
     text_put(out, "]");
     open_list(out, "matrices", 1);
-    EACH (matrix, space->ledger.matrices)
+    EACH (matrix, space->builder.matrices)
         put_matrix(out, space, *matrix);
     text_put(out, "]}\n");
 }

@@ -25,7 +25,7 @@ static const char *summary(struct arena *arena, const struct sweep *sweep)
 static void add_trial(struct table *table, const struct trial *trial, const struct trial *best)
 {
     struct arena *arena = table->arena;
-    const struct report_cost *cost = &trial->cost;
+    const struct cost_figures *cost = &trial->cost;
     const char *mesh = shape_of(arena, trial->mesh), *budget = budget_text(arena, &trial->options);
     if (!trial_has_plan(trial)) {
         TABLE_ROW(table, TONE_FAINT, mesh, budget, "-", "", "", "", "", trial_failure(arena, trial));

@@ -2,13 +2,13 @@
 #ifndef SHARDPLAN_ANALYSIS_BATCH_H
 #define SHARDPLAN_ANALYSIS_BATCH_H
 
-#include "shardplan/analysis/making.h"
-#include "shardplan/ir/rule.h"
+#include "shardplan/analysis/cloning.h"
+#include "shardplan/ops/rule.h"
 
 /* `rules` is by instruction id, NULL for control flow. `named` is by parameter number, and says which start
  * with the batch, or have it second if a loop walks along their first dimension; if it is NULL they are
  * guessed. The result is by value id, -1 where there is none. */
 const int *batch_analyse(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
-                         const enum making *making, const bool *named);
+                         const enum cloning *cloning, const bool *named);
 
 #endif

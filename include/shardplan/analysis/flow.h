@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_ANALYSIS_FLOW_H
 #define SHARDPLAN_ANALYSIS_FLOW_H
 
-#include "shardplan/ir/graph.h"
+#include "shardplan/ops/op.h"
 
 /* Whether the instruction only hands values on: a loop, a conditional, a return, or a region's parameter. */
 bool is_flow(const struct instr *instr);

@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_ANALYSIS_FUSION_H
 #define SHARDPLAN_ANALYSIS_FUSION_H
 
-#include "shardplan/analysis/making.h"
+#include "shardplan/analysis/cloning.h"
 
 enum storage {
     STORAGE_FUSED,
@@ -19,10 +19,10 @@ struct fusion {
     const uint8_t *rereads;
 };
 
-/* It serves the input graph and a plan alike: `making` is by the id of an instruction's origin,
+/* It serves the input graph and a plan alike: `cloning` is by the id of an instruction's origin,
  * and `communicates` (by instruction id, NULL for the input graph) tells collectives from slices. Where the
  * compiler `fuses` nothing, only what is made for each user has no buffer. */
-struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
+struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum cloning *cloning,
                              const bool *communicates, bool fuses);
 
 #endif

@@ -2,11 +2,11 @@
 #ifndef SHARDPLAN_ANALYSIS_SUMS_H
 #define SHARDPLAN_ANALYSIS_SUMS_H
 
-#include "shardplan/analysis/making.h"
+#include "shardplan/analysis/cloning.h"
 
 /* By value id: whether the value may stay a partial sum. It then has one user, which adds it to another such
  * value or passes it on linearly towards that. */
-const bool *sums_analyse(struct arena *arena, const struct graph *graph, const enum making *making,
+const bool *sums_analyse(struct arena *arena, const struct graph *graph, const enum cloning *cloning,
                          const bool *pinned);
 
 #endif

@@ -9,4 +9,7 @@ const char *after_blanks(const char *text);
 /* Moves past any blanks, and past the token if it is next. */
 bool take_token(const char **at, const char *token);
 
+/* Only `*` and `?` are special. */
+bool glob_matches(const char *glob, const char *name);
+
 #endif

@@ -3,7 +3,7 @@
 #define SHARDPLAN_CLI_EMIT_H
 
 #include "shardplan/cli/run.h"
-#include "shardplan/plan/outcome.h"
+#include "shardplan/search/outcome.h"
 
 struct emission {
     struct run *run;

@@ -3,7 +3,7 @@
 #define SHARDPLAN_CLI_STORED_H
 
 #include "shardplan/cli/run.h"
-#include "shardplan/plan/report.h"
+#include "shardplan/report/report.h"
 
 struct report *load_report(struct run *run, const char *path);
 

@@ -10,8 +10,8 @@
  *   [x,?]                        ours
  *   <@mesh, [{"x"}, {?}]>        Shardy's; readers drop those on an empty mesh
  *   {devices=[2,4]<=[8]}         XLA's, for one array; " unspecified_dims=[1]" may follow it */
-struct mark {
-    const char *text; /* NULL: no mark */
+struct annotation {
+    const char *text; /* NULL: no annotation */
     struct place place;
 };
 
@@ -26,7 +26,7 @@ struct value {
     struct shape shape;
     const char *name;  /* unique in a finished graph, as a plan prints it */
     const char *label; /* its name in the user's source, or NULL */
-    struct mark mark;
+    struct annotation annotation;
 
     /* Set by graph_index. */
     int id;
@@ -48,7 +48,7 @@ struct instr {
     int operand_count, result_count;
     struct value **operands;
     struct value *results;
-    const struct mark *operand_marks; /* OP_MANUAL only */
+    const struct annotation *operand_annotations; /* OP_MANUAL only */
 
     /* Control flow, which is planned. A while has {condition, body}, each with a parameter for each operand,
      * and no slot that the body leaves unchanged. A conditional has one operand, the selector, and a region
@@ -78,6 +78,8 @@ struct instr {
      * and NULL for a reshard. An op that is made in several specs has clones, numbered from 0. */
     const struct instr *origin;
     int clone;
+    /* The instruction of the user's program that a transform made this one from; NULL where none did. */
+    const struct instr *derived_from;
 
     int id; /* set by graph_index: its place in graph->instrs */
 };
@@ -98,7 +100,7 @@ struct input {
 /* Output i is operand i of the entry's return. */
 struct output {
     const char *label;
-    struct mark mark;
+    struct annotation annotation;
     int tied; /* the parameter whose spec it shares (and buffer, if that is donated), or -1 */
 };
 
@@ -147,12 +149,6 @@ struct region *region_parent(const struct region *region);
 /* Whether `inner` is `outer` or lies within it. */
 bool region_contains(const struct region *outer, const struct region *inner);
 bool region_has_side_effect(const struct region *region);
-
-/* Whether it can work on the terms of a sum one by one. A conversion can only between floats. */
-bool instr_is_linear(const struct instr *instr);
-
-/* The opcode, or the target where that says more. */
-const char *instr_op_name(const struct instr *instr);
 
 /* The text of an attribute that planning ignores, or NULL. */
 const char *instr_extra(const struct instr *instr, const char *name);

@@ -19,10 +19,10 @@ struct mesh {
     struct axis axes[MAX_AXES];
     const int *device_ids; /* row-major; NULL for 0, 1, 2... */
     const struct profile *profile;
+    int tile;         /* arrays are stored in square tiles of this side; 0 if they are not */
+    bool shares_dram; /* an array that is not split lies in memory that the devices share */
 };
 
-/* Whether the devices are the cores of one chip. */
-bool mesh_is_grid(const struct mesh *mesh);
 int mesh_devices(const struct mesh *mesh);
 /* How many devices a group along these axes has. */
 int mesh_group_size(const struct mesh *mesh, unsigned axes);

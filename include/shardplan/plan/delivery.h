@@ -11,7 +11,7 @@ struct request {
     const struct region *place;
     spec via;
     const struct region *via_region;
-    bool has_detour;
+    bool has_shared_copy;
 };
 
 struct requests {

@@ -5,23 +5,23 @@
 #include "shardplan/plan/plan.h"
 
 /* A resharded copy that serves those users of a value whose reshards would otherwise run in `place`. */
-struct detour {
+struct shared_copy {
     const struct region *place;
     const struct region *region; /* where the copy is made: `place`, or a region around it */
     spec spec;
 };
 
-struct detours {
-    VEC(struct detour) list;
+struct shared_copies {
+    VEC(struct shared_copy) list;
 };
 
 /* What every solver produces, by the ids of the input graph. Ops that are not made once need no entries. */
 struct assignment {
     spec *values;
-    const spec **operands;   /* by instruction */
-    struct detours *detours; /* by value */
-    /* Reshards run in their users' regions and through the detours given. Otherwise they leave every loop
-     * that they can, and share whichever copy is cheapest, however long it then lives. */
+    const spec **operands;               /* by instruction */
+    struct shared_copies *shared_copies; /* by value */
+    /* Reshards run in their users' regions and through the shared_copies given. Otherwise they leave every
+     * loop that they can, and share whichever copy is cheapest, however long it then lives. */
     bool saves_memory;
 };
 

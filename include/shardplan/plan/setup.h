@@ -5,12 +5,13 @@
 #include "shardplan/analysis/fusion.h"
 #include "shardplan/analysis/roles.h"
 #include "shardplan/sharding/pins.h"
-#include "shardplan/sharding/strategy.h"
+#include "shardplan/sharding/target.h"
 
 struct setup {
     const struct graph *graph;
     const struct mesh *mesh;
     const struct options *options;
+    const struct target *target;
     struct pins pins;
     struct router *router;
     struct catalog *catalog;
@@ -21,7 +22,7 @@ struct setup {
     const double *weight; /* how often on average, if all branches are as likely */
 
     /* By instruction. */
-    const enum making *making;
+    const enum cloning *cloning;
 
     /* By value. */
     const int *batch_dimension; /* -1 where there is none */
@@ -33,7 +34,7 @@ struct setup {
 };
 
 /* Binds pins and runs the analyses. It adds their warnings to `diag`. */
-struct setup *setup_new(struct arena *arena, struct graph *graph, const struct mesh *mesh,
+struct setup *setup_new(struct arena *arena, const struct graph *graph, const struct mesh *mesh,
                         const struct options *options, struct diag *diag);
 
 #endif

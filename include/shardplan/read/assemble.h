@@ -1,8 +1,8 @@
-/* The parts of listing_assemble. */
+/* The parts of parsed_assemble. */
 #ifndef SHARDPLAN_READ_ASSEMBLE_H
 #define SHARDPLAN_READ_ASSEMBLE_H
 
-#include "shardplan/read/listing.h"
+#include "shardplan/read/statements.h"
 
 /* What a statement's name stands for. */
 struct binding {
@@ -13,7 +13,7 @@ struct binding {
 
 /* One statement on its way into a region. */
 struct assembly {
-    struct listing *listing;
+    struct parsed_module *parsed;
     struct region *region;
     int depth; /* of calls */
     const struct statement *statement;
@@ -21,14 +21,15 @@ struct assembly {
     struct binding result;
 };
 
-bool assemble_computation(struct listing *listing, struct computation *computation, struct place caller,
+bool assemble_computation(struct parsed_module *parsed, struct computation *computation, struct place caller,
                           int depth);
 /* Sets the result, and appends whatever instructions the statement stands for. */
 bool assemble_statement(struct assembly *a);
 
 /* An instruction with the statement's name, places and operands, and with results of this type. */
 struct instr *assembly_instr(struct assembly *a, enum op op, const struct hlo_type *type);
-/* Gives the results the statement's labels and marks, appends the instruction, and makes it the result. */
+/* Gives the results the statement's labels and annotations, appends the instruction, and makes it the result.
+ */
 bool assembly_place(struct assembly *a, struct instr *instr, const struct hlo_type *type);
 
 bool assemble_attributes(struct assembly *a, struct instr *instr);

@@ -2,10 +2,10 @@
 #ifndef SHARDPLAN_READ_HLO_H
 #define SHARDPLAN_READ_HLO_H
 
-#include "shardplan/read/listing.h"
+#include "shardplan/read/statements.h"
 
 struct hlo_reader {
-    struct listing listing;
+    struct parsed_module parsed;
     struct scan scan;
     VEC(struct attribute) header;
     struct map empty_meshes; /* by symbol */
@@ -24,9 +24,10 @@ int hlo_id(const char *text);
 const struct attribute *hlo_header(const struct hlo_reader *reader, const char *name);
 /* Reads the program's mesh from the header. */
 bool hlo_read_meshes(struct hlo_reader *reader);
-/* Takes labels, marks and the like out of the statement's attributes. */
+/* Takes labels, annotations and the like out of the statement's attributes. */
 void hlo_read_annotations(struct hlo_reader *reader, struct statement *statement);
-/* Once the listing is assembled: donation, the marks of outputs, and whether it is partitioned already. */
+/* Once the module is assembled: donation, the annotations of outputs, and whether it is partitioned already.
+ */
 bool hlo_read_signature(struct hlo_reader *reader);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_READ_HLO_SCAN_H
 #define SHARDPLAN_READ_HLO_SCAN_H
 
-#include "shardplan/ir/hlo.h"
+#include "shardplan/ops/hlo.h"
 
 struct span {
     const char *at;

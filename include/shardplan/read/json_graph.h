@@ -4,11 +4,11 @@
 
 #include <jansson.h>
 
-#include "shardplan/read/listing.h"
+#include "shardplan/read/statements.h"
 
 /* A JSON value and where it stands. `json` is NULL for one that is absent or null. */
 struct located {
-    struct listing *listing;
+    struct parsed_module *parsed;
     json_t *json;
     struct place place;
 };
@@ -29,7 +29,7 @@ bool located_bool(struct located value, bool *truth);
 /* A string or a list of them, with null for none. */
 bool located_texts(struct located value, struct leaf_texts *texts);
 /* A sharding is a string, or a spec as a plan prints it: [["x"], []]. */
-bool located_marks(struct located value, struct leaf_texts *marks);
+bool located_annotations(struct located value, struct leaf_texts *annotations);
 
 /* An attribute's value in HLO's spelling. `spelling` is NULL for an attribute that is not in the table. */
 bool located_attribute(struct located value, const struct attr_spelling *spelling, const char **text);

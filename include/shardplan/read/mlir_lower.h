@@ -71,17 +71,17 @@ const char *mlir_location_name(struct mlir_reader *reader, struct mlir_span loca
 /* The innermost file and line of a location, or NOWHERE. */
 struct place mlir_location_source(struct mlir_reader *reader, struct mlir_span location);
 
-/* marks.c */
+/* annotations.c */
 
 bool mlir_is_sharding(struct mlir_span attribute_name);
 /* The first mesh that has axes becomes the graph's. */
 bool mlir_read_mesh(struct mlir_reader *reader, const struct mlir_op *op, struct mlir_span symbol);
-/* Fills in a mark for each of `count` arrays from Shardy's spelling of one sharding or of a list. */
-bool mlir_shardy_marks(struct mlir_reader *reader, struct mlir_span value, struct place place,
-                       struct mark *marks, int count);
+/* Fills in an annotation for each of `count` arrays from Shardy's spelling of one sharding or of a list. */
+bool mlir_shardy_annotations(struct mlir_reader *reader, struct mlir_span value, struct place place,
+                             struct annotation *annotations, int count);
 /* The same from `sdy.sharding` or `mhlo.sharding`; NULL with an error. */
-struct mark *mlir_marks(struct mlir_reader *reader, const struct mlir_attributes *attributes,
-                        struct place place, int count);
+struct annotation *mlir_annotations(struct mlir_reader *reader, const struct mlir_attributes *attributes,
+                                    struct place place, int count);
 
 /* scope.c */
 
@@ -113,7 +113,7 @@ bool mlir_splice_constant(struct mlir_reader *reader, struct mlir_form *form, co
 
 /* lower.c */
 
-/* The results of any function but the entry get their marks as constraints. */
+/* The results of any function but the entry get their annotations as constraints. */
 bool mlir_lower_function(struct mlir_reader *reader, struct mlir_function *function, struct place caller,
                          bool is_entry);
 

@@ -3,7 +3,7 @@
 #define SHARDPLAN_READ_PLAN_H
 
 #include "shardplan/base/file.h"
-#include "shardplan/plan/report.h"
+#include "shardplan/report/report.h"
 
 /* NULL with an error. A spec that no array could have, such as one with an axis twice, is STATUS_NO. */
 struct report *read_plan(struct arena *arena, const struct source *source, struct diag *diag);

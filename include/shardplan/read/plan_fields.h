@@ -5,8 +5,8 @@
 
 #include "shardplan/base/file.h"
 #include "shardplan/base/map.h"
-#include "shardplan/plan/report.h"
 #include "shardplan/read/json_walk.h"
+#include "shardplan/report/report.h"
 
 struct plan_reader {
     struct arena *arena;

@@ -3,7 +3,7 @@
 #define SHARDPLAN_SEARCH_BEST_H
 
 #include "shardplan/plan/lower.h"
-#include "shardplan/plan/outcome.h"
+#include "shardplan/search/outcome.h"
 
 /* Start one as `{.setup = setup}`. The best is the cheapest that fits, or while none does the smallest. */
 struct best {

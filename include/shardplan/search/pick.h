@@ -2,8 +2,8 @@
 #ifndef SHARDPLAN_SEARCH_PICK_H
 #define SHARDPLAN_SEARCH_PICK_H
 
+#include "shardplan/formulate/groups.h"
 #include "shardplan/search/best.h"
-#include "shardplan/space/groups.h"
 
 enum { NOT_PICKED = -1 };
 

@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_SEARCH_SEARCH_H
 #define SHARDPLAN_SEARCH_SEARCH_H
 
-#include "shardplan/plan/outcome.h"
+#include "shardplan/search/outcome.h"
 
 /* What may change how long a search takes, but (short of a time limit) not what it finds. */
 struct search_settings {

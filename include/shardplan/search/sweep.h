@@ -28,7 +28,8 @@ struct sweep {
 
 /* Trials of one mesh stand together, by rising budget. Each gets the best plan found for it or for a smaller
  * budget, so time never rises with memory. Warnings are passed on once each. */
-bool sweep_run(struct arena *arena, struct graph *graph, struct trials trials, struct describer describer,
-               const struct trial_settings *settings, struct sweep *sweep, struct diag *diag);
+bool sweep_run(struct arena *arena, const struct graph *graph, struct trials trials,
+               struct describer describer, const struct trial_settings *settings, struct sweep *sweep,
+               struct diag *diag);
 
 #endif

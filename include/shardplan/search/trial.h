@@ -2,15 +2,15 @@
 #ifndef SHARDPLAN_SEARCH_TRIAL_H
 #define SHARDPLAN_SEARCH_TRIAL_H
 
-#include "shardplan/plan/report.h"
+#include "shardplan/search/outcome.h"
 
 struct trial {
     const struct mesh *mesh;
     struct options options;
 
     struct diag diag; /* its status is STATUS_DONE if there is a plan */
-    struct report_cost cost;
-    struct report_solver solver;
+    struct cost_figures cost;
+    struct solver_figures solver;
     const char *description;
 };
 
@@ -32,7 +32,7 @@ struct describer {
     const void *subject;
 };
 
-/* The options' rules must be bound to the graph. A trial may fail by itself; this fails only for a fault of
+/* A trial may fail by itself; this fails only for a fault of
  * ours. */
 bool trials_run(struct arena *arena, const struct graph *graph, struct trials trials,
                 struct describer describer, const struct trial_settings *settings, struct diag *diag);

@@ -21,7 +21,7 @@ bool pin_parse(const struct notation *notation, struct pin *pin, int *rank);
 /* XLA's notation; pin_parse calls it. */
 bool pin_parse_tiles(const struct notation *notation, struct pin *pin, int *rank);
 
-/* Hints at how to plan a program whose marks do not suit the mesh. Returns false. */
+/* Hints at how to plan a program whose annotations do not suit the mesh. Returns false. */
 bool hint_other_mesh(const struct notation *notation);
 
 #endif

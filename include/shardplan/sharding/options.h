@@ -4,6 +4,7 @@
 
 #include "shardplan/base/units.h"
 #include "shardplan/mesh/mesh.h"
+#include "shardplan/transform/bind.h"
 
 enum solver {
     SOLVER_AUTO,
@@ -23,16 +24,6 @@ struct pin_request {
     struct place place;
 };
 
-struct rule_request {
-    const char *target, *rule;
-    VEC(const char *) whole;
-    struct place place;
-};
-
-struct tie_request {
-    int output, parameter;
-};
-
 struct trip_request {
     const char *match; /* a glob over loop names; NULL for every loop whose count is not known */
     int64_t trips;
@@ -45,8 +36,7 @@ struct options {
     int64_t budget;      /* bytes a device, or NO_BUDGET */
     bool budget_is_soft; /* nobody asked for it, so a plan that misses it is only warned of */
     VEC(struct pin_request) pins;
-    VEC(struct rule_request) rules;
-    VEC(struct tie_request) ties;
+    struct bindings bindings;
     VEC(struct trip_request) trips;
     bool ignore_shardings, uneven_io;
 
@@ -64,47 +54,7 @@ struct options {
     double time_limit; /* seconds; 0 for none */
 };
 
-/* One option's text, and where it goes. The mesh may be NULL for options that name no axis. */
-struct option_input {
-    struct arena *arena;
-    struct options *options;
-    const struct mesh *mesh;
-    const char *text;
-    struct place place;
-    struct diag *diag;
-};
-
-struct option_texts {
-    struct arena *arena;
-    const char **at;
-    int count, capacity;
-};
-
 struct options options_default(void);
-const char *solver_name(enum solver solver);
-
-/* One option, as a flag (--name) and as a key of a stored plan (with _ for -). */
-struct option_info {
-    const char *name;
-    enum option_kind {
-        OPTION_SWITCH,   /* a bool at `offset`; its text is "true" or "false" */
-        OPTION_COUNT,    /* an int at `offset` */
-        OPTION_QUANTITY, /* a double at `offset` */
-        OPTION_WORD,     /* one text, by `parse` and `spell` */
-        OPTION_LIST,     /* any number of texts, by `parse` and `spell` */
-    } kind;
-    size_t offset;
-    int least, most;
-    enum quantity quantity;
-    bool (*parse)(const struct option_input *input);
-    void (*spell)(struct option_texts *texts, const struct options *options, const struct mesh *mesh);
-};
-
-/* The rows end with one that has no name. */
-extern const struct option_info option_table[];
-
-/* NULL if there is none. */
-const struct option_info *option_find(const char *name);
-bool option_set(const struct option_info *option, const struct option_input *input);
+extern const char *const solver_names[SOLVER_COUNT];
 
 #endif

@@ -1,4 +1,4 @@
-/* The user's pins, ties and rules, and the program's own marks, bound to a graph and a mesh. */
+/* The user's pins, ties and rules, and the program's own annotations, bound to a graph and a mesh. */
 #ifndef SHARDPLAN_SHARDING_PINS_H
 #define SHARDPLAN_SHARDING_PINS_H
 
@@ -25,17 +25,9 @@ struct pins {
 /* A NULL pin allows every spec. */
 bool pin_allows(const struct pin *pin, spec s);
 
-/* Also writes the options' ties into graph->outputs (pairing donated parameters that are left over), and
- * their rules into the custom calls. Binding again with the same ties and rules changes nothing more. */
-bool pins_bind(struct arena *arena, struct graph *graph, const struct mesh *mesh,
+bool pins_bind(struct arena *arena, const struct graph *graph, const struct mesh *mesh,
                const struct options *options, struct pins *pins, struct diag *diag);
 
-/* The parts of pins_bind that change the graph. */
-bool ties_bind(struct arena *arena, struct graph *graph, const struct options *options, struct diag *diag);
-bool rules_bind(struct arena *arena, struct graph *graph, const struct options *options, struct diag *diag);
-
-/* Only `*` and `?` are special. */
-bool glob_matches(const char *glob, const char *name);
 /* Whether the glob matches the value's name or its label. */
 bool value_matches(const char *glob, const struct value *value);
 

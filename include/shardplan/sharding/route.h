@@ -7,7 +7,9 @@
 
 /* Caches routes by shape. */
 struct router;
-struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options);
+struct target;
+struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options,
+                          const struct target *target);
 
 /* INFINITY where the options forbid every route, and for a partial sum, which cannot be moved. */
 double route_seconds(struct router *router, struct shape shape, spec from, spec to);

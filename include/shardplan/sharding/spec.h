@@ -48,6 +48,11 @@ int tile_side(const struct mesh *mesh, struct shape shape, int dimension);
 /* The size of a shard, with the padding of those tiles. */
 int64_t tiled_bytes(const struct mesh *mesh, struct shape shape, spec s);
 
+/* Whether the array is in memory that the devices share, and takes none of their own. */
+bool is_in_dram(const struct mesh *mesh, spec s);
+/* To read or write the whole array there. */
+double dram_seconds(const struct mesh *mesh, struct shape shape);
+
 /* "[data*model,-]" */
 const char *spec_text(struct arena *arena, const struct mesh *mesh, spec s, int rank);
 

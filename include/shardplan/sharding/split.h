@@ -24,13 +24,14 @@ struct splitter {
     struct arena *arena;
     const struct mesh *mesh;
     const struct options *options;
+    const struct target *target;
     const struct rule *rule;
     /* What the options' switches demand of a dot, lowered to what this one can do. */
     int least_batch_factors, least_devices;
 };
 
 struct splitter splitter_new(struct arena *arena, const struct mesh *mesh, const struct options *options,
-                             const struct rule *rule);
+                             const struct target *target, const struct rule *rule);
 
 struct placing placing_with(struct placing placing, int axis, int target);
 unsigned placing_axes(const struct placing *placing);

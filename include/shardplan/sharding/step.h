@@ -26,4 +26,7 @@ struct steps steps_from(struct arena *arena, const struct mesh *mesh, struct sha
 bool is_slice(const struct mesh *mesh, struct shape shape, spec from, spec to);
 struct step slice_step(spec from, spec to);
 
+/* "all-gather on x, slice on y", or "no step" */
+const char *steps_text(struct arena *arena, const struct mesh *mesh, struct steps steps);
+
 #endif

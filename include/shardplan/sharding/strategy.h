@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_SHARDING_STRATEGY_H
 #define SHARDPLAN_SHARDING_STRATEGY_H
 
-#include "shardplan/ir/rule.h"
+#include "shardplan/ops/rule.h"
 #include "shardplan/sharding/route.h"
 
 struct strategy {
@@ -37,10 +37,11 @@ enum strategy_extras {
 };
 
 /* Caches rules and strategies for the instructions of one input graph; a plan's are looked up by origin.
- * It leaves out what uses a forbidden collective, and what XLA would get wrong or do another way. */
+ * It leaves out what uses a forbidden collective, and what the target would get wrong or do another way. */
 struct catalog;
+struct target;
 struct catalog *catalog_new(struct arena *arena, const struct graph *graph, const struct mesh *mesh,
-                            const struct options *options);
+                            const struct options *options, const struct target *target);
 
 /* Instructions of the same op, shapes and attributes get the same pointers from these two. Parameters and
  * constants have rules like any other op; control flow and returns have none. */

@@ -11,13 +11,15 @@ struct sweep_arrays {
     double *scratch; /* for the classes of one arc */
 };
 
-/* Sums a group's costs and messages into its beliefs, and sends a share of them to its later neighbours or to
- * its earlier ones. Returns what that adds to the bound; if that is infinite, the messages mean nothing. */
-typedef double group_kernel(const struct sweep_arrays *arrays, const struct group *group, bool forwards);
+/* Sums a variable's costs and messages into its beliefs, and sends a share of them to its later neighbours or
+ * to its earlier ones. Returns what that adds to the bound; if that is infinite, the messages mean nothing.
+ */
+typedef double variable_kernel(const struct sweep_arrays *arrays, const struct variable *variable,
+                               bool forwards);
 
 /* The fastest that this processor runs, or the portable one if SHARDPLAN_KERNEL is "portable". */
-group_kernel *kernel_choose(void);
+variable_kernel *kernel_choose(void);
 /* NULL if this processor cannot run it. */
-group_kernel *kernel_avx2(void);
+variable_kernel *kernel_avx2(void);
 
 #endif

@@ -10,24 +10,24 @@ enum { MOST_VECTORS = 6 };
 #define INLINE_KERNEL KERNEL __attribute__((always_inline)) static inline
 
 /* Classes are numbered as they first appear, so as many classes as labels are the labels themselves. */
-INLINE_KERNEL bool is_direct(const struct group *group, const struct arc *arc)
+INLINE_KERNEL bool is_direct(const struct variable *variable, const struct arc *arc)
 {
-    return arc->rows == group->label_count;
+    return arc->rows == variable->label_count;
 }
 
 /* Returns the least belief. */
-INLINE_KERNEL double gather(const struct sweep_arrays *arrays, const struct group *group)
+INLINE_KERNEL double gather(const struct sweep_arrays *arrays, const struct variable *variable)
 {
-    int count = group->label_count;
-    double *beliefs = arrays->beliefs + group->first_label;
-    const double *sums = arrays->costs + group->first_label;
-    EACH (arc, group->arcs) {
+    int count = variable->label_count;
+    double *beliefs = arrays->beliefs + variable->first_label;
+    const double *sums = arrays->costs + variable->first_label;
+    EACH (arc, variable->arcs) {
         const double *message = arrays->messages + arc->received;
         const int *class_of = arc->class_of;
         int label = 0;
         __builtin_prefetch(arrays->messages + arc->sent, 1);
         __builtin_prefetch(arc->values);
-        if (is_direct(group, arc))
+        if (is_direct(variable, arc))
             for (; label < count; label += LANES)
                 lanes_store(beliefs + label,
                             lanes_add(lanes_load(sums + label), lanes_load(message + label)));
@@ -92,16 +92,16 @@ INLINE_KERNEL double multiply(double *out, const struct arc *arc, const double *
 }
 
 /* Leaves the message with a least of zero, and returns what it took off. */
-INLINE_KERNEL double send(const struct sweep_arrays *arrays, const struct group *group, const struct arc *arc,
-                          double share)
+INLINE_KERNEL double send(const struct sweep_arrays *arrays, const struct variable *variable,
+                          const struct arc *arc, double share)
 {
-    const double *beliefs = arrays->beliefs + group->first_label,
+    const double *beliefs = arrays->beliefs + variable->first_label,
                  *received = arrays->messages + arc->received;
     double *offsets = arrays->scratch, *sent = arrays->messages + arc->sent;
-    if (!is_direct(group, arc)) {
+    if (!is_direct(variable, arc)) {
         for (int row = 0; row < arc->rows; row += LANES)
             lanes_store(offsets + row, lanes_all(INFINITY));
-        for (int label = 0; label < group->label_count; label++)
+        for (int label = 0; label < variable->label_count; label++)
             offsets[arc->class_of[label]] = MIN(offsets[arc->class_of[label]], beliefs[label]);
         beliefs = offsets;
     }
@@ -114,11 +114,12 @@ INLINE_KERNEL double send(const struct sweep_arrays *arrays, const struct group 
     return least;
 }
 
-KERNEL static double visit_group(const struct sweep_arrays *arrays, const struct group *group, bool forwards)
+KERNEL static double visit_variable(const struct sweep_arrays *arrays, const struct variable *variable,
+                                    bool forwards)
 {
-    int earlier = group->earlier_count, all = group->arcs.count;
-    double share = 1.0 / MAX(1, MAX(earlier, all - earlier)), bound = gather(arrays, group);
+    int earlier = variable->earlier_count, all = variable->arcs.count;
+    double share = 1.0 / MAX(1, MAX(earlier, all - earlier)), bound = gather(arrays, variable);
     for (int a = forwards ? earlier : 0; a < (forwards ? all : earlier); a++)
-        bound += send(arrays, group, &group->arcs.at[a], share);
+        bound += send(arrays, variable, &variable->arcs.at[a], share);
     return bound < INFINITY ? bound : INFINITY;
 }

@@ -27,10 +27,10 @@ enum presolve_aim {
 /* False if it proves that no labeling is permitted and, for KEEP_LEAST_COST, fits. */
 bool presolve(struct reduction *reduction, enum presolve_aim aim, const struct meter *meter);
 
-/* Merges each group whose best label a neighbour decides into that neighbour. False if there is none. */
+/* Merges each variable whose best label a neighbour decides into that neighbour. False if there is none. */
 bool contraction_find(struct store *store, const struct model *model, struct mapping *mapping);
 
-/* Remembers answers between groups and rounds. */
+/* Remembers answers between variables and rounds. */
 struct dominance {
     struct map verdicts;
     VEC(const void *) key;
@@ -38,6 +38,6 @@ struct dominance {
 };
 
 /* For each label, one that is kept and never worse in cost or memory; a label that is kept has itself. */
-const int *dominance_stand_ins(struct dominance *dominance, const struct group *group);
+const int *dominance_stand_ins(struct dominance *dominance, const struct variable *variable);
 
 #endif

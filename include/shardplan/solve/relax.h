@@ -8,7 +8,7 @@
 
 struct relaxation {
     const struct model *model;
-    group_kernel *kernel;
+    variable_kernel *kernel;
     double *priced;      /* by label: its cost, plus its bytes at their prices */
     double *price_sums;  /* of the rows before each */
     double rebate;       /* the capacities at their prices */
@@ -41,9 +41,10 @@ void relaxation_round(struct relaxation *relaxation, struct domains *domains, in
 /* The work of one sweep. */
 int64_t sweep_work(const struct model *model);
 
-static inline double priced_bytes(const struct relaxation *relaxation, const struct group *group, int label)
+static inline double priced_bytes(const struct relaxation *relaxation, const struct variable *variable,
+                                  int label)
 {
-    return relaxation->priced[group->first_label + (size_t)label] - (double)group->costs[label];
+    return relaxation->priced[variable->first_label + (size_t)label] - (double)variable->costs[label];
 }
 
 static inline double load_price(const struct relaxation *relaxation, const struct load *load)

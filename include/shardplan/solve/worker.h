@@ -24,7 +24,7 @@ struct worker {
     struct master master;
     struct eliminator *eliminator;
     struct choices *choices;
-    struct gauge gauge;
+    struct segment_tree row_loads;
     int64_t *excess;
     double *scores;
 };
@@ -60,9 +60,9 @@ static inline bool labeling_fits(const struct labeling *labeling)
 struct polish {
     const double *scores; /* by label; the lowest are tried */
     double reach;         /* but none that scores above this */
-    int width;            /* how many for each group */
+    int width;            /* how many for each variable */
     const int *other;     /* a labeling whose labels are tried as well, or NULL */
-    const bool *region;   /* the groups that may change, or NULL for all */
+    const bool *region;   /* the variables that may change, or NULL for all */
 };
 
 /* Lowers the priced cost of the labels. */
@@ -94,7 +94,7 @@ int64_t ascend_prices(struct worker *worker, double *prices);
 int64_t squeeze(struct worker *worker, int rounds, double close_enough);
 
 enum dive_kind {
-    DIVE_FREE,      /* pins the groups with the most links, a few at a time, with sweeps in between */
+    DIVE_FREE,      /* pins the variables with the most couplings, a few at a time, with sweeps in between */
     DIVE_NEAR_BEST, /* the same, but some of them as the best labeling has them */
     DIVE_SPLICE,    /* joins a part of a labeling that overflows to the rest of one that has room */
 };

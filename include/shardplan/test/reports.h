@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_TEST_REPORTS_H
 #define SHARDPLAN_TEST_REPORTS_H
 
-#include "shardplan/plan/report.h"
+#include "shardplan/report/report.h"
 #include "shardplan/test/command.h"
 
 /* Plans the graph with these options. Fails the test unless `check --strict` accepts the plan, which stays in

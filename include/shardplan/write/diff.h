@@ -3,7 +3,7 @@
 #define SHARDPLAN_WRITE_DIFF_H
 
 #include "shardplan/base/text.h"
-#include "shardplan/plan/diff.h"
+#include "shardplan/report/diff.h"
 
 void write_diff_text(struct text *out, const struct difference *difference, bool colour);
 void write_diff_markdown(struct text *out, const struct difference *difference);

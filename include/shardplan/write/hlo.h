@@ -4,7 +4,7 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/plan/plan.h"
-#include "shardplan/write/listing.h"
+#include "shardplan/write/hlo_syntax.h"
 
 struct hlo_writer {
     struct arena *arena;

@@ -65,7 +65,7 @@ void mlir_put_signature(struct mlir_writer *writer, const struct instr *instr,
 /* shard_map.c */
 
 /* Writes nothing, and returns false, for a shard_map that was read in Shardy's spelling, and for one that
- * plan_spell has put around an op with tuples. */
+ * plan_export has put around an op with tuples. */
 bool mlir_write_shard_map(struct mlir_writer *writer, const struct instr *instr);
 
 #endif

@@ -3,14 +3,14 @@
 #ifndef SHARDPLAN_WRITE_OVERVIEW_H
 #define SHARDPLAN_WRITE_OVERVIEW_H
 
-#include "shardplan/plan/report.h"
+#include "shardplan/report/report.h"
 #include "shardplan/write/figure.h"
 #include "shardplan/write/table.h"
 
 /* "8 a100 devices, mesh x=2,y=4" */
 const char *machine_text(struct arena *arena, const struct mesh *mesh);
 /* "optimal", "within 0.08% of optimal"... */
-const char *quality_text(struct arena *arena, const struct report_solver *solver);
+const char *quality_text(struct arena *arena, const struct solver_figures *solver);
 /* "78.1 GiB of 80 GiB" */
 const char *peak_text(struct arena *arena, const struct report *report);
 const char *budget_text(struct arena *arena, const struct options *options);

@@ -3,7 +3,7 @@
 #define SHARDPLAN_WRITE_PLAN_H
 
 #include "shardplan/base/text.h"
-#include "shardplan/plan/report.h"
+#include "shardplan/report/report.h"
 
 void write_plan_json(struct text *out, const struct report *report);
 /* One screen. */

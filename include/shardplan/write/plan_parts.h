@@ -2,13 +2,13 @@
 #ifndef SHARDPLAN_WRITE_PLAN_PARTS_H
 #define SHARDPLAN_WRITE_PLAN_PARTS_H
 
-#include "shardplan/plan/report.h"
+#include "shardplan/report/report.h"
 #include "shardplan/write/json.h"
 
 /* [["x"], []] */
 void put_spec(struct text *out, const char *key, const struct mesh *mesh, struct report_spec s);
 void put_mesh(struct text *out, const struct mesh *mesh);
-void put_solver(struct text *out, const struct report_solver *solver);
-void put_cost(struct text *out, const char *key, const struct report_cost *cost);
+void put_solver(struct text *out, const struct solver_figures *solver);
+void put_cost(struct text *out, const char *key, const struct cost_figures *cost);
 
 #endif

@@ -3,7 +3,7 @@
 #define SHARDPLAN_WRITE_STRATEGIES_H
 
 #include "shardplan/base/text.h"
-#include "shardplan/space/space.h"
+#include "shardplan/formulate/space.h"
 
 void write_strategies(struct text *out, const struct space *space);
 

@@ -10,7 +10,7 @@ struct annotator {
     struct arena *arena, *scratch;
     struct statement *statement;
     const char *sharding, *unspecified_dims;
-    bool has_shardy_marks;
+    bool has_shardy_annotations;
     struct diag ignored; /* what we cannot read of an annotation is left out */
 };
 
@@ -38,7 +38,7 @@ static void read_metadata(struct annotator *a, const char *text)
 
 /* Finds each `<@mesh, [...]>` of a Shardy attribute. One on an empty mesh, or an inline one, counts as none.
  */
-static void read_shardy_marks(struct annotator *a, const char *text, struct leaf_texts *marks)
+static void read_shardy_annotations(struct annotator *a, const char *text, struct leaf_texts *annotations)
 {
     const char *list = strstr(text, "<[");
     for (const char *at = list ? list + 2 : text; (at = strchr(at, '<'));) {
@@ -50,8 +50,9 @@ static void read_shardy_marks(struct annotator *a, const char *text, struct leaf
         }
         bool is_named = start[1] == '@';
         bool is_empty = !is_named || map_get(&a->reader->empty_meshes, start + 2, strcspn(start + 2, ", >"));
-        PUSH(a->scratch, *marks, is_empty ? NULL : arena_strndup(a->arena, start, (size_t)(at - start)));
-        a->has_shardy_marks |= is_named && marks == &a->statement->marks;
+        PUSH(a->scratch, *annotations,
+             is_empty ? NULL : arena_strndup(a->arena, start, (size_t)(at - start)));
+        a->has_shardy_annotations |= is_named && annotations == &a->statement->annotations;
     }
 }
 
@@ -69,9 +70,9 @@ static void read_frontend_attributes(struct annotator *a, struct attribute attri
     for (struct span name, value; scan_field(&scan, &name, &value);) {
         const char *text = span_unquote(a->scratch, value);
         if (span_is(name, "xla.sdy.sharding") || span_is(name, "xla.sdy.out_shardings"))
-            read_shardy_marks(a, text, &s->marks);
+            read_shardy_annotations(a, text, &s->annotations);
         else if (span_is(name, "xla.sdy.in_shardings"))
-            read_shardy_marks(a, text, &s->operand_marks);
+            read_shardy_annotations(a, text, &s->operand_annotations);
         else if (span_is(name, "xla.sdy.sharding_rule"))
             s->rule_text = span_unquote(a->arena, value);
         else if (span_is(name, "num_batch_dims") && s->op == OP_CUSTOM_CALL)
@@ -103,29 +104,30 @@ static void read_backend_config(struct annotator *a, struct attribute attribute)
         keep(a, attribute.name, attribute.text, attribute.place);
 }
 
-/* Only a split or a replication is a mark: the others say where code runs, or that nothing is known. */
-static void push_xla_mark(struct annotator *a, const char *start, const char *end)
+/* Only a split or a replication is an annotation: the others say where code runs, or that nothing is known.
+ */
+static void push_xla_annotation(struct annotator *a, const char *start, const char *end)
 {
     const char *text = arena_strndup(a->arena, start, (size_t)(end - start));
     const char *metadata = strstr(text, " metadata=");
     if (metadata)
         text = arena_printf(a->arena, "%.*s}", (int)(metadata - text), text);
-    bool is_mark = !strstr(text, "manual") && !strstr(text, "maximal") && !strstr(text, "unknown");
+    bool is_annotation = !strstr(text, "manual") && !strstr(text, "maximal") && !strstr(text, "unknown");
     if (a->unspecified_dims)
         text = arena_printf(a->arena, "%s %s", text, a->unspecified_dims);
-    PUSH(a->scratch, a->statement->marks, is_mark ? text : NULL);
+    PUSH(a->scratch, a->statement->annotations, is_annotation ? text : NULL);
 }
 
 /* sharding: '{' ... '}' | '{' (sharding ','?)* '}' */
-static void read_xla_marks(struct annotator *a)
+static void read_xla_annotations(struct annotator *a)
 {
     struct scan scan = scan_leniently(a, a->sharding);
     if (scan_take(&scan, "{") && scan_peek(&scan) != '{' && *scan.at != '}') {
-        push_xla_mark(a, a->sharding, a->sharding + strlen(a->sharding));
+        push_xla_annotation(a, a->sharding, a->sharding + strlen(a->sharding));
         return;
     }
     for (struct span one; scan_value(&scan, &one); scan_take(&scan, ","))
-        push_xla_mark(a, one.at, one.at + one.length);
+        push_xla_annotation(a, one.at, one.at + one.length);
 }
 
 static bool is_dropped(const char *name)
@@ -165,17 +167,17 @@ static void read_annotation(struct annotator *a, struct attribute attribute)
 
 void hlo_read_annotations(struct hlo_reader *reader, struct statement *statement)
 {
-    struct annotator a = {reader, reader->listing.arena, reader->listing.scratch, statement,
-                          .ignored = {.arena = reader->listing.scratch}};
+    struct annotator a = {reader, reader->parsed.arena, reader->parsed.scratch, statement,
+                          .ignored = {.arena = reader->parsed.scratch}};
     __typeof__(statement->attributes) all = statement->attributes;
     memset(&statement->attributes, 0, sizeof all);
     EACH (attribute, all)
         read_annotation(&a, *attribute);
     if (!a.sharding)
         return;
-    if (!a.has_shardy_marks) {
-        statement->marks.count = 0;
-        read_xla_marks(&a);
+    if (!a.has_shardy_annotations) {
+        statement->annotations.count = 0;
+        read_xla_annotations(&a);
     }
     /* A callback must go on running on one device. */
     if (strstr(a.sharding, "maximal") && (statement->op == OP_CUSTOM_CALL || statement->op == OP_UNKNOWN))

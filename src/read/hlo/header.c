@@ -21,14 +21,14 @@ static const char *header_text(const struct hlo_reader *reader, const char *name
  * The first that has axes is the program's. */
 static bool read_mesh(struct hlo_reader *r, struct scan *scan, struct span symbol)
 {
-    struct graph *graph = r->listing.graph;
+    struct graph *graph = r->parsed.graph;
     bool is_first = graph->mesh.count == 0;
     if (!scan_expect(scan, "#sdy.mesh") || !scan_expect(scan, "<") || !scan_expect(scan, "["))
         return false;
     if (scan_peek(scan) == ']')
         *map_slot(&r->empty_meshes, symbol.at, symbol.length) = r;
     else if (is_first)
-        graph->mesh_symbol = span_string(r->listing.arena, symbol);
+        graph->mesh_symbol = span_string(r->parsed.arena, symbol);
     for (; scan_take(scan, "\""); scan_take(scan, ",")) {
         struct span name = {scan->at, strcspn(scan->at, "\"")};
         scan->at += name.length;
@@ -39,8 +39,7 @@ static bool read_mesh(struct hlo_reader *r, struct scan *scan, struct span symbo
             return scan_fail(scan, "the size of a mesh axis");
         scan_word(scan);
         if (is_first)
-            PUSH(r->listing.arena, graph->mesh,
-                 (struct graph_axis){span_string(r->listing.arena, name), size});
+            PUSH(r->parsed.arena, graph->mesh, (struct graph_axis){span_string(r->parsed.arena, name), size});
     }
     scan->at += strcspn(scan->at, ">");
     return scan_expect(scan, ">");
@@ -50,11 +49,10 @@ static bool read_mesh(struct hlo_reader *r, struct scan *scan, struct span symbo
 bool hlo_read_meshes(struct hlo_reader *reader)
 {
     const struct attribute *frontend = hlo_header(reader, "frontend_attributes");
-    const char *meshes =
-        frontend ? field_of(reader->listing.scratch, frontend->text, "xla.sdy.meshes") : NULL;
+    const char *meshes = frontend ? field_of(reader->parsed.scratch, frontend->text, "xla.sdy.meshes") : NULL;
     if (!meshes)
         return true;
-    struct scan scan = scan_text(reader->listing.scratch, reader->listing.diag, meshes, frontend->place);
+    struct scan scan = scan_text(reader->parsed.scratch, reader->parsed.diag, meshes, frontend->place);
     scan_take(&scan, "{");
     for (struct span symbol; (symbol = scan_word(&scan)).length > 0; scan_take(&scan, ","))
         if (!scan_expect(&scan, "=") || !read_mesh(reader, &scan, symbol))
@@ -104,11 +102,11 @@ static bool read_donor(struct scan *scan, struct graph *graph, int *leaf)
 /* donations: '{' ((path ':')? donor ','?)* '}' */
 static bool read_donations(struct hlo_reader *r, const char *name)
 {
-    struct graph *graph = r->listing.graph;
+    struct graph *graph = r->parsed.graph;
     const struct attribute *attribute = hlo_header(r, name);
     if (!attribute)
         return true;
-    struct scan scan = scan_text(r->listing.scratch, r->listing.diag, attribute->text, attribute->place);
+    struct scan scan = scan_text(r->parsed.scratch, r->parsed.diag, attribute->text, attribute->place);
     for (scan_take(&scan, "{"); !scan_take(&scan, "}"); scan_take(&scan, ",")) {
         int output = 0, input = 0;
         bool is_paired = scan_peek(&scan) == '{';
@@ -123,34 +121,34 @@ static bool read_donations(struct hlo_reader *r, const char *name)
     return true;
 }
 
-/* JAX marks a result with a custom call, or with a reshape that changes nothing. */
-static bool marks_result(const struct listing *listing, const struct value *value)
+/* JAX annotates a result with a custom call, or with a reshape that changes nothing. */
+static bool annotations_result(const struct parsed_module *parsed, const struct value *value)
 {
     const struct instr *instr = value->instr;
     if (instr->op == OP_RESHAPE)
-        return value->mark.text && instr->operand_count == 1 &&
+        return value->annotation.text && instr->operand_count == 1 &&
                shape_equal(value->shape, instr->operands[0]->shape);
-    return map_get(&listing->result_marks, &instr, sizeof(struct instr *)) != NULL;
+    return map_get(&parsed->result_annotations, &instr, sizeof(struct instr *)) != NULL;
 }
 
-/* Once the user marks one result, JAX gives the root tuple {replicated} for each of the others too. */
-static void read_output_marks(struct listing *listing)
+/* Once the user annotates one result, JAX gives the root tuple {replicated} for each of the others too. */
+static void read_output_annotations(struct parsed_module *parsed)
 {
-    struct instr *end = region_return(listing->graph->entry);
-    const struct statement *root = listing->entry->root;
+    struct instr *end = region_return(parsed->graph->entry);
+    const struct statement *root = parsed->entry->root;
     bool is_filled_in = false;
     for (int i = 0; i < end->operand_count; i++)
-        is_filled_in |= marks_result(listing, end->operands[i]);
+        is_filled_in |= annotations_result(parsed, end->operands[i]);
     for (int i = 0; i < end->operand_count; i++) {
-        struct mark *mark = &listing->graph->outputs[i].mark;
-        const char *text = strcmp(root->opcode, "tuple") == 0 ? leaf_text(root->marks, i) : NULL;
+        struct annotation *annotation = &parsed->graph->outputs[i].annotation;
+        const char *text = strcmp(root->opcode, "tuple") == 0 ? leaf_text(root->annotations, i) : NULL;
         if (text && !(is_filled_in && strcmp(text, "{replicated}") == 0))
-            *mark = (struct mark){text, root->place};
+            *annotation = (struct annotation){text, root->place};
         /* Where there are both spellings, Shardy's wins. */
-        for (; marks_result(listing, end->operands[i]);
+        for (; annotations_result(parsed, end->operands[i]);
              end->operands[i] = end->operands[i]->instr->operands[0])
-            if (!mark->text || mark->text[0] != '<')
-                *mark = end->operands[i]->mark;
+            if (!annotation->text || annotation->text[0] != '<')
+                *annotation = end->operands[i]->annotation;
     }
 }
 
@@ -158,19 +156,19 @@ static bool is_partitioned(const struct hlo_reader *r)
 {
     const char *scheduled = header_text(r, "is_scheduled");
     return hlo_id(header_text(r, "num_partitions")) > 1 &&
-           (strstr(r->listing.entry->name, "_spmd") || (scheduled && strcmp(scheduled, "true") == 0));
+           (strstr(r->parsed.entry->name, "_spmd") || (scheduled && strcmp(scheduled, "true") == 0));
 }
 
 bool hlo_read_signature(struct hlo_reader *reader)
 {
-    struct listing *listing = &reader->listing;
+    struct parsed_module *parsed = &reader->parsed;
     if (is_partitioned(reader))
-        return diag_error(listing->diag, listing->entry->place,
+        return diag_error(parsed->diag, parsed->entry->place,
                           "the program is already partitioned: its shapes are those of one device") ||
-               diag_hint(listing->diag,
+               diag_hint(parsed->diag,
                          "plan the dump named *before_optimizations*, or lowered.as_text(\"hlo\")");
     const char *layout = header_text(reader, "entry_computation_layout");
-    listing->graph->hlo->layout = layout ? arena_printf(listing->arena, "%s", layout) : NULL;
-    read_output_marks(listing);
+    parsed->graph->hlo->layout = layout ? arena_printf(parsed->arena, "%s", layout) : NULL;
+    read_output_annotations(parsed);
     return read_donations(reader, "input_output_alias") && read_donations(reader, "buffer_donor");
 }

@@ -1,4 +1,4 @@
-/* Parses the text of an HLO module into a listing. */
+/* Parses the text of an HLO module into a module. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +20,7 @@ static bool read_attribute(struct hlo_reader *r, struct attribute *attribute)
 {
     struct span value, rest;
     attribute->place = scan_place(&r->scan);
-    if (!read_name(r, r->listing.scratch, "an attribute", &attribute->name) || !scan_expect(&r->scan, "=") ||
+    if (!read_name(r, r->parsed.scratch, "an attribute", &attribute->name) || !scan_expect(&r->scan, "=") ||
         !scan_value(&r->scan, &value))
         return false;
     bool is_typed = strcmp(attribute->name, "literal") == 0 && value.at[0] != '(';
@@ -32,7 +32,7 @@ static bool read_attribute(struct hlo_reader *r, struct attribute *attribute)
             return false;
         value.length = (size_t)(rest.at + rest.length - value.at);
     }
-    attribute->text = span_string(r->listing.scratch, value);
+    attribute->text = span_string(r->parsed.scratch, value);
     return true;
 }
 
@@ -47,11 +47,11 @@ static bool skip_attributes(struct hlo_reader *r)
 /* callees: name | '{' (name (',' name)*)? '}' */
 static bool read_callees(struct hlo_reader *r, struct statement *s, struct attribute attribute)
 {
-    struct scan scan = scan_text(r->listing.scratch, r->listing.diag, attribute.text, attribute.place);
+    struct scan scan = scan_text(r->parsed.scratch, r->parsed.diag, attribute.text, attribute.place);
     bool is_list = scan_take(&scan, "{");
     for (struct span name; (name = scan_word(&scan)).length > 0; scan_take(&scan, ",")) {
-        attribute.text = span_string(r->listing.scratch, name);
-        PUSH(r->listing.scratch, s->callees, attribute);
+        attribute.text = span_string(r->parsed.scratch, name);
+        PUSH(r->parsed.scratch, s->callees, attribute);
     }
     return (!is_list || scan_expect(&scan, "}")) && scan_end(&scan);
 }
@@ -72,19 +72,19 @@ static bool read_operand(struct hlo_reader *r, struct computation *c, struct sta
     struct span type;
     const char *name;
     if ((type_is_next(&r->scan) && !scan_value(&r->scan, &type)) ||
-        !read_name(r, r->listing.scratch, "an operand", &name))
+        !read_name(r, r->parsed.scratch, "an operand", &name))
         return false;
     if (*r->scan.at == '(') {
         r->scan = start;
-        struct statement *nested = NEW(r->listing.scratch, struct statement, 1);
+        struct statement *nested = NEW(r->parsed.scratch, struct statement, 1);
         nested->place = scan_place(&r->scan);
-        name = nested->name = arena_printf(r->listing.arena, "%s:%d", s->name, s->operands.count);
+        name = nested->name = arena_printf(r->parsed.arena, "%s:%d", s->name, s->operands.count);
         if (depth >= MAX_NESTING)
-            return refuse_nesting(r->listing.diag, nested->place, "operands");
+            return refuse_nesting(r->parsed.diag, nested->place, "operands");
         if (!read_operation(r, c, nested, depth + 1))
             return false;
     }
-    PUSH(r->listing.scratch, s->operands, name);
+    PUSH(r->parsed.scratch, s->operands, name);
     return true;
 }
 
@@ -113,7 +113,7 @@ static bool read_arguments(struct hlo_reader *r, struct computation *c, struct s
     struct span literal;
     if (!scan_value(&r->scan, &literal))
         return false;
-    s->literal = span_string(r->listing.scratch, literal);
+    s->literal = span_string(r->parsed.scratch, literal);
     return scan_expect(&r->scan, ")");
 }
 
@@ -121,17 +121,17 @@ static bool read_arguments(struct hlo_reader *r, struct computation *c, struct s
 static bool read_operation(struct hlo_reader *r, struct computation *c, struct statement *s, int depth)
 {
     if (type_is_next(&r->scan)) {
-        struct hlo_type *type = NEW(r->listing.scratch, struct hlo_type, 1);
+        struct hlo_type *type = NEW(r->parsed.scratch, struct hlo_type, 1);
         s->type = type;
         if (!scan_type(&r->scan, type))
             return false;
     }
-    if (!read_name(r, r->listing.scratch, "an opcode", &s->opcode))
+    if (!read_name(r, r->parsed.scratch, "an opcode", &s->opcode))
         return false;
     s->op = strcmp(s->opcode, "fusion") == 0 ? OP_CALL : op_find(s->opcode, strlen(s->opcode));
     if (!read_arguments(r, c, s, depth))
         return false;
-    PUSH(r->listing.scratch, c->statements, s);
+    PUSH(r->parsed.scratch, c->statements, s);
     return true;
 }
 
@@ -139,14 +139,14 @@ static bool read_operation(struct hlo_reader *r, struct computation *c, struct s
 static bool read_statement(struct hlo_reader *r, struct computation *c, struct statement *s)
 {
     s->place = scan_place(&r->scan);
-    if (!read_name(r, r->listing.arena, "an instruction or '}'", &s->name) || !scan_expect(&r->scan, "=") ||
+    if (!read_name(r, r->parsed.arena, "an instruction or '}'", &s->name) || !scan_expect(&r->scan, "=") ||
         !read_operation(r, c, s, 0))
         return false;
     for (struct attribute attribute; scan_take(&r->scan, ",");) {
         if (!read_attribute(r, &attribute))
             return false;
         if (!names_callees(s->op, attribute.name))
-            PUSH(r->listing.scratch, s->attributes, attribute);
+            PUSH(r->parsed.scratch, s->attributes, attribute);
         else if (!read_callees(r, s, attribute))
             return false;
     }
@@ -172,15 +172,15 @@ static bool skip_signature(struct hlo_reader *r)
 static bool read_computation(struct hlo_reader *r, struct computation *c)
 {
     c->place = scan_place(&r->scan);
-    if (!read_name(r, r->listing.arena, "a computation", &c->name) || !skip_signature(r) ||
+    if (!read_name(r, r->parsed.arena, "a computation", &c->name) || !skip_signature(r) ||
         !scan_expect(&r->scan, "{"))
         return false;
     do {
-        struct statement *s = NEW(r->listing.scratch, struct statement, 1);
+        struct statement *s = NEW(r->parsed.scratch, struct statement, 1);
         if (scan_take_word(&r->scan, "ROOT")) {
             if (c->root)
-                return diag_error(r->listing.diag, scan_place(&r->scan), "'%s' has a second ROOT", c->name) ||
-                       diag_hint(r->listing.diag, "return several arrays as one tuple");
+                return diag_error(r->parsed.diag, scan_place(&r->scan), "'%s' has a second ROOT", c->name) ||
+                       diag_hint(r->parsed.diag, "return several arrays as one tuple");
             c->root = s;
         }
         if (!read_statement(r, c, s))
@@ -188,7 +188,7 @@ static bool read_computation(struct hlo_reader *r, struct computation *c)
     } while (!scan_take(&r->scan, "}"));
     if (!c->root)
         c->root = c->statements.at[c->statements.count - 1];
-    return skip_attributes(r) && listing_add(&r->listing, c);
+    return skip_attributes(r) && parsed_add(&r->parsed, c);
 }
 
 int hlo_id(const char *text)
@@ -199,10 +199,10 @@ int hlo_id(const char *text)
 
 static void keep_row(struct hlo_reader *r, const char *table, struct span value)
 {
-    struct arena *scratch = r->listing.scratch;
+    struct arena *scratch = r->parsed.scratch;
     const char *row = span_string(scratch, value);
     if (strcmp(table, "FileNames") == 0) {
-        PUSH(scratch, r->files, span_unquote(r->listing.arena, value));
+        PUSH(scratch, r->files, span_unquote(r->parsed.arena, value));
     } else if (strcmp(table, "FileLocations") == 0) {
         int file = hlo_id(field_of(scratch, row, "file_name_id"));
         struct place place = {.file = file > 0 && file <= r->files.count ? r->files.at[file - 1] : NULL,
@@ -238,14 +238,14 @@ static bool read_header(struct hlo_reader *r)
 {
     if (!scan_take_word(&r->scan, "HloModule"))
         return true;
-    if (!read_name(r, r->listing.arena, "the module's name", &r->listing.graph->name))
+    if (!read_name(r, r->parsed.arena, "the module's name", &r->parsed.graph->name))
         return false;
     for (struct attribute attribute; scan_take(&r->scan, ",");) {
         if (!read_attribute(r, &attribute))
             return false;
-        PUSH(r->listing.scratch, r->header, attribute);
+        PUSH(r->parsed.scratch, r->header, attribute);
     }
-    r->listing.is_optimised = hlo_header(r, "is_scheduled") != NULL;
+    r->parsed.is_optimised = hlo_header(r, "is_scheduled") != NULL;
     return hlo_read_meshes(r) && read_tables(r);
 }
 
@@ -253,27 +253,26 @@ static bool read_header(struct hlo_reader *r)
  * A lone computation needs no ENTRY. */
 static bool read_module(struct hlo_reader *r)
 {
-    struct listing *listing = &r->listing;
+    struct parsed_module *parsed = &r->parsed;
     struct computation *last = NULL;
     if (!read_header(r))
         return false;
     do {
         struct place place = scan_place(&r->scan);
         bool is_entry = scan_take_word(&r->scan, "ENTRY");
-        if ((is_entry && listing->entry) || scan_take_word(&r->scan, "HloModule"))
-            return diag_error(listing->diag, place, "the file holds more than one module") ||
-                   diag_hint(listing->diag, "keep each in a file of its own");
-        last = NEW(listing->scratch, struct computation, 1);
-        listing->entry = is_entry ? last : listing->entry;
+        if ((is_entry && parsed->entry) || scan_take_word(&r->scan, "HloModule"))
+            return diag_error(parsed->diag, place, "the file holds more than one module") ||
+                   diag_hint(parsed->diag, "keep each in a file of its own");
+        last = NEW(parsed->scratch, struct computation, 1);
+        parsed->entry = is_entry ? last : parsed->entry;
         if (!read_computation(r, last))
             return false;
     } while (scan_peek(&r->scan) != '\0');
     /* XLA always prints an ENTRY, and prints it last: a file that is cut before it must not pass for whole.
      */
-    if (!listing->entry &&
-        (listing->computation_names.count > 1 || hlo_header(r, "entry_computation_layout")))
+    if (!parsed->entry && (parsed->computation_names.count > 1 || hlo_header(r, "entry_computation_layout")))
         return scan_fail(&r->scan, "the ENTRY computation");
-    listing->entry = listing->entry ? listing->entry : last;
+    parsed->entry = parsed->entry ? parsed->entry : last;
     return true;
 }
 
@@ -295,11 +294,10 @@ const char *hlo_module_start(const char *text)
 
 struct graph *read_hlo(struct arena *arena, const struct source *source, struct diag *diag)
 {
-    struct hlo_reader r = {.listing = listing_new(arena, FORMAT_HLO, diag),
+    struct hlo_reader r = {.parsed = parsed_new(arena, FORMAT_HLO, diag),
                            .scan = scan_file(arena, diag, source->text, source->name)};
     const char *start = hlo_module_start(source->text);
     r.scan.at = start ? start : source->text;
-    r.empty_meshes.arena = r.listing.scratch;
-    return listing_finish(&r.listing,
-                          read_module(&r) && listing_assemble(&r.listing) && hlo_read_signature(&r));
+    r.empty_meshes.arena = r.parsed.scratch;
+    return parsed_finish(&r.parsed, read_module(&r) && parsed_assemble(&r.parsed) && hlo_read_signature(&r));
 }

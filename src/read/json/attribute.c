@@ -18,7 +18,7 @@ static bool spell(struct text *out, struct located value, json_t *json, const st
 {
     if (json_is_array(json)) {
         if (depth == MAX_NESTING)
-            return refuse_nesting(value.listing->diag, value.place, "lists");
+            return refuse_nesting(value.parsed->diag, value.place, "lists");
         text_put(out, style->open);
         for (size_t i = 0; i < json_array_size(json); i++) {
             text_put(out, i ? style->between : "");
@@ -76,7 +76,7 @@ static const char *as_one_value(struct arena *arena, const char *text)
 bool located_attribute(struct located value, const struct attr_spelling *spelling, const char **text)
 {
     enum attr_form form = spelling ? spelling->form : FORM_TEXT;
-    struct text out = {.arena = value.listing->scratch};
+    struct text out = {.arena = value.parsed->scratch};
     if (form == FORM_WINDOW && json_is_object(value.json) ? !spell_window(&out, value)
                                                           : !spell(&out, value, value.json,
                                                                    form == FORM_SLICE     ? ranges

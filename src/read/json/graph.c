@@ -14,29 +14,29 @@ static struct located output_name(struct located output)
 static bool read_root(struct located outputs, struct computation *computation)
 {
     static const char *const keys[] = {"name", "label", "sharding"};
-    struct listing *listing = outputs.listing;
+    struct parsed_module *parsed = outputs.parsed;
     if (!json_is_array(outputs.json))
         return located_fail(outputs, "a list of names");
-    struct statement *root = NEW(listing->scratch, struct statement, 1);
+    struct statement *root = NEW(parsed->scratch, struct statement, 1);
     *root = (struct statement){"", OP_UNKNOWN, json_array_size(outputs.json) == 1 ? "domain" : "tuple",
                                .place = outputs.place};
-    root->place.path = arena_printf(listing->arena, "%s", outputs.place.path);
+    root->place.path = arena_printf(parsed->arena, "%s", outputs.place.path);
     for (size_t i = 0; i < json_array_size(outputs.json); i++) {
         struct located output = located_element(outputs, i), name = output_name(output);
         if (json_is_object(output.json) && !located_object(output, keys, COUNT(keys)))
             return false;
         if (json_string_length(name.json) == 0)
             return located_fail(name, "a name");
-        PUSH(listing->scratch, root->operands, json_string_value(name.json));
+        PUSH(parsed->scratch, root->operands, json_string_value(name.json));
     }
-    PUSH(listing->scratch, computation->statements, root);
+    PUSH(parsed->scratch, computation->statements, root);
     computation->root = root;
     return true;
 }
 
 static bool read_computation(struct located object, struct computation *computation)
 {
-    struct arena *scratch = object.listing->scratch;
+    struct arena *scratch = object.parsed->scratch;
     struct located instructions = located_member(object, "instructions");
     computation->place = object.place;
     if (!json_is_array(instructions.json))
@@ -61,10 +61,10 @@ static bool read_computations(struct located all)
     json_t *member;
     json_object_foreach (all.json, name, member) {
         struct located object = located_member(all, name);
-        struct computation *computation = NEW(all.listing->scratch, struct computation, 1);
-        computation->name = arena_printf(all.listing->arena, "%s", name);
+        struct computation *computation = NEW(all.parsed->scratch, struct computation, 1);
+        computation->name = arena_printf(all.parsed->arena, "%s", name);
         if (!located_object(object, keys, COUNT(keys)) || !read_computation(object, computation) ||
-            !listing_add(all.listing, computation))
+            !parsed_add(all.parsed, computation))
             return false;
     }
     return true;
@@ -85,27 +85,27 @@ static bool read_mesh(struct located mesh)
         if (!axis.name || axis.size == 0)
             return located_fail(located_member(entry, axis.name ? "size" : "name"),
                                 axis.name ? "a size" : "a name");
-        PUSH(mesh.listing->arena, mesh.listing->graph->mesh, axis);
+        PUSH(mesh.parsed->arena, mesh.parsed->graph->mesh, axis);
     }
     return true;
 }
 
 static bool read_output_notes(struct located outputs)
 {
-    struct listing *listing = outputs.listing;
-    const struct hlo_type *result = &listing->entry->result;
+    struct parsed_module *parsed = outputs.parsed;
+    const struct hlo_type *result = &parsed->entry->result;
     size_t count = json_array_size(outputs.json);
     for (size_t i = 0; i < count; i++) {
         struct located output = located_element(outputs, i);
-        struct leaf_texts labels = {0}, marks = {0};
+        struct leaf_texts labels = {0}, annotations = {0};
         if (!located_texts(located_member(output, "label"), &labels) ||
-            !located_marks(located_member(output, "sharding"), &marks))
+            !located_annotations(located_member(output, "sharding"), &annotations))
             return false;
-        output.place.path = arena_printf(listing->arena, "%s", output.place.path);
+        output.place.path = arena_printf(parsed->arena, "%s", output.place.path);
         const struct hlo_type *type = count == 1 ? result : &result->elements[i];
         for (int leaf = 0; leaf < type->leaves; leaf++)
-            listing->graph->outputs[(count == 1 ? 0 : type->first_leaf) + leaf] =
-                (struct output){leaf_text(labels, leaf), {leaf_text(marks, leaf), output.place}, -1};
+            parsed->graph->outputs[(count == 1 ? 0 : type->first_leaf) + leaf] =
+                (struct output){leaf_text(labels, leaf), {leaf_text(annotations, leaf), output.place}, -1};
     }
     return true;
 }
@@ -131,8 +131,8 @@ static bool read_position(struct located value, const struct positions *position
     if (!json_is_string(value.json) && !located_count(value, 0, position))
         return false;
     return *position < positions->count ||
-           diag_error(value.listing->diag, value.place, "the graph has no such %s", positions->what) ||
-           diag_hint(value.listing->diag, "give the name of one of its %d %ss, or its position from 0",
+           diag_error(value.parsed->diag, value.place, "the graph has no such %s", positions->what) ||
+           diag_hint(value.parsed->diag, "give the name of one of its %d %ss, or its position from 0",
                      positions->count, positions->what);
 }
 
@@ -141,8 +141,8 @@ static bool read_alias(struct located alias, const struct positions *parameters,
                        const struct positions *outputs)
 {
     static const char *const keys[] = {"output", "parameter"};
-    struct graph *graph = alias.listing->graph;
-    struct diag *diag = alias.listing->diag;
+    struct graph *graph = alias.parsed->graph;
+    struct diag *diag = alias.parsed->diag;
     struct located paired = located_member(alias, "output");
     int input, output;
     if (!located_object(alias, keys, COUNT(keys)) ||
@@ -166,12 +166,12 @@ static bool read_alias(struct located alias, const struct positions *parameters,
 
 static bool read_aliases(struct located aliases)
 {
-    struct listing *listing = aliases.listing;
-    const struct region *entry = listing->graph->entry;
+    struct parsed_module *parsed = aliases.parsed;
+    const struct region *entry = parsed->graph->entry;
     const struct instr *end = region_return(entry);
-    const struct statement *root = listing->entry->root;
-    struct positions parameters = {"parameter", entry->parameter_count, {.arena = listing->scratch}};
-    struct positions outputs = {"output", end->operand_count, {.arena = listing->scratch}};
+    const struct statement *root = parsed->entry->root;
+    struct positions parameters = {"parameter", entry->parameter_count, {.arena = parsed->scratch}};
+    struct positions outputs = {"output", end->operand_count, {.arena = parsed->scratch}};
     if (aliases.json && !json_is_array(aliases.json))
         return located_fail(aliases, "a list such as [{\"output\": \"v\", \"parameter\": \"w\"}]");
     for (int i = 0; i < parameters.count; i++)
@@ -188,7 +188,7 @@ static bool read_aliases(struct located aliases)
 
 static bool read_version(struct located root)
 {
-    struct diag *diag = root.listing->diag;
+    struct diag *diag = root.parsed->diag;
     struct located version = located_member(root, "version");
     int number = JSON_GRAPH_VERSION;
     if (json_object_get(root.json, "shardings") && json_object_get(root.json, "reshards"))
@@ -209,18 +209,17 @@ static bool read_top_level(struct located root)
 {
     static const char *const keys[] = {"version", "name",         "instructions", "outputs",
                                        "aliases", "computations", "mesh",         "mesh_symbol"};
-    struct listing *listing = root.listing;
-    struct graph *graph = listing->graph;
-    listing->entry = NEW(listing->scratch, struct computation, 1);
+    struct parsed_module *parsed = root.parsed;
+    struct graph *graph = parsed->graph;
+    parsed->entry = NEW(parsed->scratch, struct computation, 1);
     if (!read_version(root) || !located_object(root, keys, COUNT(keys)) ||
         !located_string(located_member(root, "name"), &graph->name) ||
         !read_mesh(located_member(root, "mesh")) ||
         !located_string(located_member(root, "mesh_symbol"), &graph->mesh_symbol))
         return false;
-    listing->entry->name = graph->name;
-    return read_computations(located_member(root, "computations")) &&
-           read_computation(root, listing->entry) && listing_assemble(listing) &&
-           read_output_notes(located_member(root, "outputs")) &&
+    parsed->entry->name = graph->name;
+    return read_computations(located_member(root, "computations")) && read_computation(root, parsed->entry) &&
+           parsed_assemble(parsed) && read_output_notes(located_member(root, "outputs")) &&
            read_aliases(located_member(root, "aliases"));
 }
 
@@ -238,8 +237,8 @@ struct graph *read_json_graph(struct arena *arena, const struct source *source, 
                         "bracket, and nothing cut off");
         return NULL;
     }
-    struct listing listing = listing_new(arena, FORMAT_JSON, diag);
-    bool ok = read_top_level((struct located){&listing, json, {.file = source->name}});
+    struct parsed_module parsed = parsed_new(arena, FORMAT_JSON, diag);
+    bool ok = read_top_level((struct located){&parsed, json, {.file = source->name}});
     json_decref(json);
-    return listing_finish(&listing, ok);
+    return parsed_finish(&parsed, ok);
 }

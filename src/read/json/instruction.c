@@ -47,14 +47,14 @@ static bool is_plain_word(struct arena *arena, const char *text)
 /* An op that we do not know is kept whole, unless it looks like a slip of the pen. */
 static bool read_unusual_op(struct located object, struct statement *s)
 {
-    struct diag *diag = object.listing->diag;
+    struct diag *diag = object.parsed->diag;
     const char *names[OP_COUNT + COUNT(other_opcodes)];
     for (int i = 0; i < COUNT(names); i++)
         names[i] = i >= OP_COUNT                       ? other_opcodes[i - OP_COUNT]
                    : i == OP_RETURN || i == OP_RESHARD ? NULL
                                                        : op_info((enum op)i)->name;
     int found =
-        choice_find(trimmed(object.listing->scratch, s->opcode, strlen(s->opcode)), names, COUNT(names));
+        choice_find(trimmed(object.parsed->scratch, s->opcode, strlen(s->opcode)), names, COUNT(names));
     if (found >= 0) {
         s->opcode = names[found];
         s->op = found < OP_COUNT ? (enum op)found : strcmp(s->opcode, "fusion") == 0 ? OP_CALL : OP_UNKNOWN;
@@ -75,9 +75,9 @@ static bool read_shape(struct located value, struct statement *s)
 {
     if (!json_is_string(value.json))
         return located_fail(value, "a shape such as \"bf16[8,4096]\"");
-    struct hlo_type *type = NEW(value.listing->scratch, struct hlo_type, 1);
+    struct hlo_type *type = NEW(value.parsed->scratch, struct hlo_type, 1);
     struct scan scan =
-        scan_text(value.listing->arena, value.listing->diag, json_string_value(value.json), value.place);
+        scan_text(value.parsed->arena, value.parsed->diag, json_string_value(value.json), value.place);
     s->type = type;
     return scan_type(&scan, type) && scan_end(&scan);
 }
@@ -99,7 +99,7 @@ static bool read_operands(struct located value, struct statement *s)
     if (!read_names(value, &names))
         return false;
     EACH (name, names)
-        PUSH(value.listing->scratch, s->operands, *name);
+        PUSH(value.parsed->scratch, s->operands, *name);
     return true;
 }
 
@@ -109,7 +109,7 @@ static bool read_callees(struct located value, const char *role, struct statemen
     if (!read_names(value, &names))
         return false;
     EACH (name, names)
-        PUSH(value.listing->scratch, s->callees, (struct attribute){role, *name, value.place});
+        PUSH(value.parsed->scratch, s->callees, (struct attribute){role, *name, value.place});
     return true;
 }
 
@@ -141,12 +141,12 @@ static bool read_metadata(struct located value, struct statement *s)
 
 static bool read_sharding(struct located value, struct statement *s)
 {
-    return located_marks(value, &s->marks);
+    return located_annotations(value, &s->annotations);
 }
 
 static bool read_operand_shardings(struct located value, struct statement *s)
 {
-    return located_marks(value, &s->operand_marks);
+    return located_annotations(value, &s->operand_annotations);
 }
 
 static bool read_target(struct located value, struct statement *s)
@@ -167,12 +167,12 @@ static bool read_side_effect(struct located value, struct statement *s)
 static bool read_attribute(struct located value, const char *key, struct statement *s)
 {
     struct attribute attribute = {key, NULL, value.place};
-    if (!is_plain_word(value.listing->scratch, key))
-        return diag_error(value.listing->diag, value.place, "'%s' cannot be the name of an attribute", key) ||
-               diag_hint(value.listing->diag, "use letters, digits and _");
+    if (!is_plain_word(value.parsed->scratch, key))
+        return diag_error(value.parsed->diag, value.place, "'%s' cannot be the name of an attribute", key) ||
+               diag_hint(value.parsed->diag, "use letters, digits and _");
     if (!located_attribute(value, spelling_find(s->op, key), &attribute.text))
         return false;
-    PUSH(value.listing->scratch, s->attributes, attribute);
+    PUSH(value.parsed->scratch, s->attributes, attribute);
     return true;
 }
 
@@ -184,7 +184,7 @@ static bool read_other_attributes(struct located value, struct statement *s)
     if (!json_is_object(value.json))
         return located_fail(value, "an object");
     json_object_foreach (value.json, key, member)
-        if (!read_attribute(located_member(value, key), arena_printf(value.listing->scratch, "%s", key), s))
+        if (!read_attribute(located_member(value, key), arena_printf(value.parsed->scratch, "%s", key), s))
             return false;
     return true;
 }
@@ -217,7 +217,7 @@ static const struct key {
 
 static bool refuse_key(struct located value, const char *key, const struct statement *s)
 {
-    struct arena *scratch = value.listing->scratch;
+    struct arena *scratch = value.parsed->scratch;
     VEC(const char *) names = {0};
     for (const struct attr_spelling *row = attr_spellings; row->name; row++)
         if (spelling_suits(row, s->op))
@@ -227,9 +227,9 @@ static bool refuse_key(struct located value, const char *key, const struct state
     for (int i = 0; i < COUNT(keys); i++)
         if (keys[i].op == OP_COUNT || keys[i].op == s->op)
             PUSH(scratch, names, keys[i].name);
-    return diag_error(value.listing->diag, value.place, "%s '%s' has the unknown key '%s'", s->opcode,
-                      s->name, key) ||
-           choice_hint(key, names.at, names.count, value.listing->diag);
+    return diag_error(value.parsed->diag, value.place, "%s '%s' has the unknown key '%s'", s->opcode, s->name,
+                      key) ||
+           choice_hint(key, names.at, names.count, value.parsed->diag);
 }
 
 static bool read_member(struct located object, const char *key, struct statement *s)
@@ -238,7 +238,7 @@ static bool read_member(struct located object, const char *key, struct statement
         if ((keys[i].op == OP_COUNT || keys[i].op == s->op) && strcmp(keys[i].name, key) == 0)
             return !keys[i].read || keys[i].read(located_member(object, key), s);
     struct located value = located_member(object, key);
-    key = arena_printf(object.listing->scratch, "%s", key);
+    key = arena_printf(object.parsed->scratch, "%s", key);
     if (names_callees(s->op, key))
         return read_callees(value, key, s);
     if (spelling_find(s->op, key) || (s->op == OP_UNKNOWN && strcmp(key, "index") == 0))
@@ -250,14 +250,14 @@ static bool read_required(struct located object, const char *key, const char **t
 {
     json_t *json = json_object_get(object.json, key);
     if (json_string_length(json) > 0)
-        return located_string((struct located){object.listing, json, object.place}, text);
+        return located_string((struct located){object.parsed, json, object.place}, text);
     const char *other;
     json_t *member;
     json_object_foreach (object.json, other, member)
         if (!json && (suggest(other, &key, 1) || starts_with(other, key)))
-            return diag_error(object.listing->diag, located_member(object, other).place, "unknown key '%s'",
+            return diag_error(object.parsed->diag, located_member(object, other).place, "unknown key '%s'",
                               other) ||
-                   diag_hint(object.listing->diag, "did you mean '%s'?", key);
+                   diag_hint(object.parsed->diag, "did you mean '%s'?", key);
     return located_fail(located_member(object, key), "a word");
 }
 
@@ -266,7 +266,7 @@ bool json_read_statement(struct located object, struct statement *s)
     if (!json_is_object(object.json))
         return located_fail(object, "an instruction");
     s->place = object.place;
-    s->place.path = arena_printf(object.listing->arena, "%s", object.place.path);
+    s->place.path = arena_printf(object.parsed->arena, "%s", object.place.path);
     s->parameter_number = -1;
     if (!read_required(object, "name", &s->name) || !read_required(object, "op", &s->opcode))
         return false;

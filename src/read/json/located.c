@@ -18,13 +18,13 @@ struct located located_member(struct located object, const char *key)
 {
     const char *path = object.place.path;
     return child(object, json_object_get(object.json, key),
-                 arena_printf(object.listing->scratch, "%s%s%s", path ? path : "", path ? "." : "", key));
+                 arena_printf(object.parsed->scratch, "%s%s%s", path ? path : "", path ? "." : "", key));
 }
 
 struct located located_element(struct located array, size_t index)
 {
     return child(array, json_array_get(array.json, index),
-                 arena_printf(array.listing->scratch, "%s[%zu]", array.place.path, index));
+                 arena_printf(array.parsed->scratch, "%s[%zu]", array.place.path, index));
 }
 
 bool located_fail(struct located value, const char *wanted)
@@ -34,7 +34,7 @@ bool located_fail(struct located value, const char *wanted)
         [JSON_INTEGER] = "a number", [JSON_REAL] = "a number", [JSON_TRUE] = "true",
         [JSON_FALSE] = "false",      [JSON_NULL] = "nothing",
     };
-    struct diag *diag = value.listing->diag;
+    struct diag *diag = value.parsed->diag;
     return diag_error(diag, value.place, "expected %s, found %s", wanted,
                       kinds[value.json ? json_typeof(value.json) : JSON_NULL]) ||
            diag_hint(diag,
@@ -59,9 +59,9 @@ bool located_object(struct located value, const char *const *keys, int count)
         while (i < count && strcmp(keys[i], key) != 0)
             i++;
         if (i == count && !is_comment_key(key))
-            return diag_error(value.listing->diag, located_member(value, key).place, "unknown key '%s'",
+            return diag_error(value.parsed->diag, located_member(value, key).place, "unknown key '%s'",
                               key) ||
-                   choice_hint(key, keys, count, value.listing->diag);
+                   choice_hint(key, keys, count, value.parsed->diag);
     }
     return true;
 }
@@ -73,7 +73,7 @@ bool located_string(struct located value, const char **string)
     if (!json_is_string(value.json))
         return located_fail(value, "a string");
     *string =
-        arena_strndup(value.listing->arena, json_string_value(value.json), json_string_length(value.json));
+        arena_strndup(value.parsed->arena, json_string_value(value.json), json_string_length(value.json));
     return true;
 }
 
@@ -89,7 +89,7 @@ bool located_count(struct located value, int least, int *count)
     }
     if (!(number >= least && number <= INT32_MAX && number == floor(number)))
         return located_fail(
-            value, arena_printf(value.listing->scratch, "a whole number from %d to %d", least, INT32_MAX));
+            value, arena_printf(value.parsed->scratch, "a whole number from %d to %d", least, INT32_MAX));
     *count = (int)number;
     return true;
 }
@@ -109,14 +109,14 @@ bool located_texts(struct located value, struct leaf_texts *texts)
         const char *text = NULL;
         if (!located_string(is_list ? located_element(value, i) : value, &text))
             return false;
-        PUSH(value.listing->scratch, *texts, text);
+        PUSH(value.parsed->scratch, *texts, text);
     }
     return true;
 }
 
-static bool read_spec(struct located value, struct leaf_texts *marks)
+static bool read_spec(struct located value, struct leaf_texts *annotations)
 {
-    struct text spec = {.arena = value.listing->arena};
+    struct text spec = {.arena = value.parsed->arena};
     for (size_t d = 0; d < json_array_size(value.json); d++) {
         struct leaf_texts axes = {0};
         if (!located_texts(located_element(value, d), &axes))
@@ -126,21 +126,21 @@ static bool read_spec(struct located value, struct leaf_texts *marks)
             text_printf(&spec, "%s%s", i ? "*" : "", axes.at[i] ? axes.at[i] : "");
     }
     text_put(&spec, "]");
-    PUSH(value.listing->scratch, *marks, text_string(&spec));
+    PUSH(value.parsed->scratch, *annotations, text_string(&spec));
     return true;
 }
 
-bool located_marks(struct located value, struct leaf_texts *marks)
+bool located_annotations(struct located value, struct leaf_texts *annotations)
 {
     if (json_is_array(json_array_get(value.json, 0)))
-        return read_spec(value, marks);
-    if (!located_texts(value, marks))
+        return read_spec(value, annotations);
+    if (!located_texts(value, annotations))
         return false;
-    EACH (mark, *marks) {
-        *mark = *mark ? *mark + strspn(*mark, " \t") : NULL;
-        if (*mark && (**mark == '\0' || !strchr("[<{", **mark)))
-            return diag_error(value.listing->diag, value.place, "'%s' is not a sharding", *mark) ||
-                   diag_hint(value.listing->diag,
+    EACH (annotation, *annotations) {
+        *annotation = *annotation ? *annotation + strspn(*annotation, " \t") : NULL;
+        if (*annotation && (**annotation == '\0' || !strchr("[<{", **annotation)))
+            return diag_error(value.parsed->diag, value.place, "'%s' is not a sharding", *annotation) ||
+                   diag_hint(value.parsed->diag,
                              "write one string with an entry for each dimension, such as \"[x,-]\"");
     }
     return true;

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "shardplan/ir/checks.h"
+#include "shardplan/ops/checks.h"
 #include "shardplan/read/mlir_lower.h"
 
 static bool lower_block(struct mlir_reader *reader, struct mlir_scope opened, const struct mlir_block *block,
@@ -57,24 +57,25 @@ static bool define_results(struct mlir_reader *reader, struct mlir_scope *scope,
     return true;
 }
 
-/* Applies the marks among the attributes to values that have no instruction of their own to carry them. */
+/* Applies the annotations among the attributes to values that have no instruction of their own to carry them.
+ */
 static bool constrain(struct mlir_reader *reader, struct region *region,
                       const struct mlir_attributes *attributes, struct place place, struct value **values,
                       int count)
 {
-    const struct mark *marks = mlir_marks(reader, attributes, place, count);
-    for (int i = 0; marks && i < count; i++) {
-        if (!marks[i].text)
+    const struct annotation *annotations = mlir_annotations(reader, attributes, place, count);
+    for (int i = 0; annotations && i < count; i++) {
+        if (!annotations[i].text)
             continue;
         struct instr *constraint = instr_new(reader->arena, OP_CONSTRAINT, 1, 1);
         constraint->place = place;
         constraint->operands[0] = values[i];
         constraint->results->shape = values[i]->shape;
-        constraint->results->mark = marks[i];
+        constraint->results->annotation = annotations[i];
         values[i] = constraint->results;
         region_append(reader->arena, region, constraint);
     }
-    return marks != NULL;
+    return annotations != NULL;
 }
 
 static bool select_element(struct mlir_reader *reader, const struct mlir_op *op, struct mlir_bound tuple,
@@ -268,12 +269,12 @@ static bool lower_instr(struct mlir_reader *reader, struct mlir_scope *scope, co
         instr->op = OP_MATH;
         instr->target = mlir_string(reader->arena, op->name);
     }
-    const struct mark *marks = mlir_marks(reader, &op->attributes, op->place, leaf_count);
-    for (int i = 0; marks && i < leaf_count; i++)
-        instr->results[i].mark = marks[i];
+    const struct annotation *annotations = mlir_annotations(reader, &op->attributes, op->place, leaf_count);
+    for (int i = 0; annotations && i < leaf_count; i++)
+        instr->results[i].annotation = annotations[i];
 
     region_append(reader->arena, scope->region, instr);
-    return marks && mlir_read_settings(reader, op, instr) &&
+    return annotations && mlir_read_settings(reader, op, instr) &&
            (!spelling->read || spelling->read(reader, op, instr)) &&
            lower_code(reader, scope, op, instr, form) && fill_form(reader, op, operands, read_count, form) &&
            define_results(reader, scope, op, results);
@@ -318,17 +319,17 @@ static bool lower_argument(struct mlir_reader *reader, struct mlir_scope *scope,
     struct value *shaped = NEW(reader->scratch, struct value, count);
     struct mlir_bound *bound = NEW(reader->scratch, struct mlir_bound, 1);
     *bound = shape_results(reader, argument->type, shaped);
-    const struct mark *marks = mlir_marks(reader, &argument->attributes, place, count);
-    for (int i = 0; marks && i < count; i++) {
+    const struct annotation *annotations = mlir_annotations(reader, &argument->attributes, place, count);
+    for (int i = 0; annotations && i < count; i++) {
         struct instr *parameter = instr_new(reader->arena, OP_PARAMETER, 0, 1);
         parameter->name = value_name(reader, argument->name, i, count);
         parameter->place = place;
         parameter->results->shape = shaped[i].shape;
-        parameter->results->mark = marks[i];
+        parameter->results->annotation = annotations[i];
         bound->leaves[i] = parameter->results;
         region_append(reader->arena, scope->region, parameter);
     }
-    return marks && mlir_define(reader, scope, argument->name, bound, 1);
+    return annotations && mlir_define(reader, scope, argument->name, bound, 1);
 }
 
 static bool lower_block(struct mlir_reader *reader, struct mlir_scope opened, const struct mlir_block *block,

@@ -1,4 +1,5 @@
-/* The meshes and shardings that a StableHLO program carries. A mark stays text until a mesh is chosen. */
+/* The meshes and shardings that a StableHLO program carries. An annotation stays text until a mesh is chosen.
+ */
 #include <limits.h>
 #include <string.h>
 
@@ -82,7 +83,8 @@ static bool parse_mesh_reference(struct mlir_reader *reader, struct mlir_parser 
 }
 
 /* sharding := `<` on `,` dimensions ... `>` */
-static bool parse_sharding(struct mlir_reader *reader, struct mlir_parser *parser, struct mark *mark)
+static bool parse_sharding(struct mlir_reader *reader, struct mlir_parser *parser,
+                           struct annotation *annotation)
 {
     mlir_peek(parser);
     const char *start = parser->at;
@@ -93,7 +95,7 @@ static bool parse_sharding(struct mlir_reader *reader, struct mlir_parser *parse
     if (!mlir_skip(parser))
         return false;
     if (has_axes)
-        mark->text = arena_strndup(reader->arena, start, (size_t)(parser->at - start));
+        annotation->text = arena_strndup(reader->arena, start, (size_t)(parser->at - start));
     return true;
 }
 
@@ -104,8 +106,8 @@ static bool refuse_count(struct mlir_reader *reader, struct place place, int cou
 }
 
 /* shardings := sharding | `<`? `[` sharding,* `]` */
-bool mlir_shardy_marks(struct mlir_reader *reader, struct mlir_span value, struct place place,
-                       struct mark *marks, int count)
+bool mlir_shardy_annotations(struct mlir_reader *reader, struct mlir_span value, struct place place,
+                             struct annotation *annotations, int count)
 {
     if (!value.at)
         return !count || refuse_count(reader, place, count);
@@ -113,11 +115,11 @@ bool mlir_shardy_marks(struct mlir_reader *reader, struct mlir_span value, struc
     bool is_list = mlir_accept(&parser, "<[") || mlir_accept(&parser, "[");
     int found = 0;
     for (bool more = !mlir_sees(&parser, "]"); more; more = is_list && mlir_accept(&parser, ",")) {
-        struct mark mark = {.place = place};
-        if (!parse_sharding(reader, &parser, &mark))
+        struct annotation annotation = {.place = place};
+        if (!parse_sharding(reader, &parser, &annotation))
             return false;
         if (found < count)
-            marks[found] = mark;
+            annotations[found] = annotation;
         found++;
     }
     /* An op without results may still say where it runs. */
@@ -125,12 +127,12 @@ bool mlir_shardy_marks(struct mlir_reader *reader, struct mlir_span value, struc
 }
 
 /* XLA's spelling: one `{...}` for all the arrays, or one for each within another pair of braces. */
-static bool xla_marks(struct mlir_reader *reader, const char *text, struct place place, struct mark *marks,
-                      int count)
+static bool xla_annotations(struct mlir_reader *reader, const char *text, struct place place,
+                            struct annotation *annotations, int count)
 {
     if (strncmp(text, "{{", 2) != 0) {
         for (int i = 0; i < count; i++)
-            marks[i] = (struct mark){*text ? text : NULL, place};
+            annotations[i] = (struct annotation){*text ? text : NULL, place};
         return true;
     }
     int found = 0, depth = 0;
@@ -138,19 +140,21 @@ static bool xla_marks(struct mlir_reader *reader, const char *text, struct place
         if (*at == '{' && depth++ == 0)
             start = at;
         if (*at == '}' && --depth == 0 && found++ < count)
-            marks[found - 1] =
-                (struct mark){arena_strndup(reader->arena, start, (size_t)(at + 1 - start)), place};
+            annotations[found - 1] =
+                (struct annotation){arena_strndup(reader->arena, start, (size_t)(at + 1 - start)), place};
     }
     return found == count || refuse_count(reader, place, count);
 }
 
-struct mark *mlir_marks(struct mlir_reader *reader, const struct mlir_attributes *attributes,
-                        struct place place, int count)
+struct annotation *mlir_annotations(struct mlir_reader *reader, const struct mlir_attributes *attributes,
+                                    struct place place, int count)
 {
-    struct mark *marks = NEW(reader->scratch, struct mark, count);
+    struct annotation *annotations = NEW(reader->scratch, struct annotation, count);
     struct mlir_span shardy = mlir_find(attributes, "sdy.sharding"),
                      xla = mlir_find(attributes, "mhlo.sharding");
     if (shardy.at)
-        return mlir_shardy_marks(reader, shardy, place, marks, count) ? marks : NULL;
-    return !xla.at || xla_marks(reader, mlir_string(reader->arena, xla), place, marks, count) ? marks : NULL;
+        return mlir_shardy_annotations(reader, shardy, place, annotations, count) ? annotations : NULL;
+    return !xla.at || xla_annotations(reader, mlir_string(reader->arena, xla), place, annotations, count)
+               ? annotations
+               : NULL;
 }

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "shardplan/ir/hlo.h"
+#include "shardplan/ops/hlo.h"
 #include "shardplan/read/mlir_lower.h"
 
 static void set_number(struct mlir_reader *reader, struct instr *instr, enum attr_key key, int64_t number)
@@ -149,28 +149,29 @@ bool mlir_read_unknown(struct mlir_reader *reader, const struct mlir_op *op, str
     return true;
 }
 
-static bool read_result_marks(struct mlir_reader *reader, struct mlir_span shardings, struct instr *instr)
+static bool read_result_annotations(struct mlir_reader *reader, struct mlir_span shardings,
+                                    struct instr *instr)
 {
-    struct mark *marks = NEW(reader->scratch, struct mark, instr->result_count);
-    if (!mlir_shardy_marks(reader, shardings, instr->place, marks, instr->result_count))
+    struct annotation *annotations = NEW(reader->scratch, struct annotation, instr->result_count);
+    if (!mlir_shardy_annotations(reader, shardings, instr->place, annotations, instr->result_count))
         return false;
     for (int i = 0; i < instr->result_count; i++)
-        instr->results[i].mark = marks[i];
+        instr->results[i].annotation = annotations[i];
     return true;
 }
 
 bool mlir_read_constraint(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
 {
-    return read_result_marks(reader, mlir_setting_or_first(op, "sharding"), instr);
+    return read_result_annotations(reader, mlir_setting_or_first(op, "sharding"), instr);
 }
 
 bool mlir_read_manual(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
 {
-    struct mark *marks = NEW(reader->arena, struct mark, instr->operand_count);
-    instr->operand_marks = marks;
-    return mlir_shardy_marks(reader, mlir_find(&op->attributes, "in_shardings"), op->place, marks,
-                             instr->operand_count) &&
-           read_result_marks(reader, mlir_find(&op->attributes, "out_shardings"), instr);
+    struct annotation *annotations = NEW(reader->arena, struct annotation, instr->operand_count);
+    instr->operand_annotations = annotations;
+    return mlir_shardy_annotations(reader, mlir_find(&op->attributes, "in_shardings"), op->place, annotations,
+                                   instr->operand_count) &&
+           read_result_annotations(reader, mlir_find(&op->attributes, "out_shardings"), instr);
 }
 
 /* Before Shardy, a constraint was a custom call. */
@@ -179,9 +180,9 @@ static void make_constraint(struct mlir_reader *reader, const struct mlir_op *op
     instr->op = OP_CONSTRAINT;
     instr->target = NULL;
     struct mlir_span open = mlir_unquoted(mlir_find(&op->attributes, "backend_config"));
-    struct mark *mark = &instr->results->mark;
-    if (mlir_starts(open, "unspecified_dims=") && mark->text && *mark->text == '{')
-        mark->text = arena_printf(reader->arena, "%s %.*s", mark->text, SPAN(open));
+    struct annotation *annotation = &instr->results->annotation;
+    if (mlir_starts(open, "unspecified_dims=") && annotation->text && *annotation->text == '{')
+        annotation->text = arena_printf(reader->arena, "%s %.*s", annotation->text, SPAN(open));
 }
 
 /* An op of MHLO or CHLO that was saved as a custom call or a composite keeps its meaning. */

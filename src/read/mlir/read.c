@@ -1,7 +1,7 @@
 /* Reads StableHLO text: the module, and the signature of its entry function. */
-#include "shardplan/ir/finish.h"
 #include "shardplan/read/graph.h"
 #include "shardplan/read/mlir_lower.h"
+#include "shardplan/transform/finish.h"
 
 static void keep_ports(struct arena *arena, const struct mlir_arguments *arguments, struct mlir_ports *ports)
 {
@@ -25,14 +25,14 @@ static bool read_outputs(struct mlir_reader *reader, const struct mlir_op *entry
     graph->outputs = NEW(reader->arena, struct output, region_return(graph->entry)->operand_count);
     int position = 0;
     EACH (result, entry->function_results) {
-        const struct mark *marks =
-            mlir_marks(reader, &result->attributes, entry->place, result->type->leaf_count);
-        if (!marks)
+        const struct annotation *annotations =
+            mlir_annotations(reader, &result->attributes, entry->place, result->type->leaf_count);
+        if (!annotations)
             return false;
         *first_leaves++ = position;
         for (int i = 0; i < result->type->leaf_count; i++)
             graph->outputs[position++] =
-                (struct output){string_attribute(reader, result, "jax.result_info"), marks[i], -1};
+                (struct output){string_attribute(reader, result, "jax.result_info"), annotations[i], -1};
     }
     return true;
 }

@@ -18,7 +18,7 @@ static bool enters(const struct instr *instr)
 
 static bool is_all_manual(const struct value *value)
 {
-    return value->mark.text && strcmp(value->mark.text, "{manual}") == 0;
+    return value->annotation.text && strcmp(value->annotation.text, "{manual}") == 0;
 }
 
 static bool refuse(struct mlir_reader *reader, const struct instr *instr)
@@ -43,36 +43,37 @@ static bool make_manual(struct mlir_reader *reader, struct instr *call)
 {
     if (!calls_for_arrays(reader, call))
         return refuse(reader, call);
-    struct mark *marks = NEW(reader->arena, struct mark, call->operand_count);
+    struct annotation *annotations = NEW(reader->arena, struct annotation, call->operand_count);
     for (int i = 0; i < call->operand_count; i++) {
         const struct instr *edge = call->operands[i]->instr;
         if (!enters(edge) || !is_all_manual(edge->results))
             return refuse(reader, call);
         call->operands[i] = edge->operands[0];
-        marks[i] = edge->operands[0]->mark;
+        annotations[i] = edge->operands[0]->annotation;
     }
     struct mlir_form *form = COPY(reader->arena, struct mlir_form, call->mlir, 1);
     form->is_per_device = true;
     call->mlir = form;
     call->op = OP_MANUAL;
-    call->operand_marks = marks;
+    call->operand_annotations = annotations;
     return true;
 }
 
 /* The call's result takes the whole shape, and the two custom calls after it only pass that on. */
 static bool leave(struct mlir_reader *reader, struct instr *edge)
 {
-    struct value *marked = edge->operands[0];
-    if (marked->instr->op != OP_CONSTRAINT || marked->instr->operand_count != 1 || !is_all_manual(marked))
+    struct value *annotated = edge->operands[0];
+    if (annotated->instr->op != OP_CONSTRAINT || annotated->instr->operand_count != 1 ||
+        !is_all_manual(annotated))
         return refuse(reader, edge);
-    struct value *result = marked->instr->operands[0];
+    struct value *result = annotated->instr->operands[0];
     struct instr *call = result->instr;
     if (call->op == OP_CALL && !make_manual(reader, call))
         return false;
     if (call->op != OP_MANUAL || !call->mlir->is_per_device)
         return refuse(reader, edge);
-    result->shape = marked->shape = edge->results->shape;
-    result->mark = marked->mark = edge->results->mark;
+    result->shape = annotated->shape = edge->results->shape;
+    result->annotation = annotated->annotation = edge->results->annotation;
     edge->op = OP_CONSTRAINT;
     edge->target = NULL;
     return true;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "shardplan/base/suggest.h"
+#include "shardplan/ops/op.h"
 #include "shardplan/read/mlir_lower.h"
 
 /* An elementwise op that has HLO's name needs no row. */

@@ -186,7 +186,7 @@ bool mlir_parse_block(struct mlir_parser *parser, struct mlir_op *op, struct mli
     return true;
 }
 
-/* An alias's value has no closing mark: it is what stands together, and then an optional type. */
+/* An alias's value has no closing token: it is what stands together, and then an optional type. */
 static bool parse_aliased_value(struct mlir_parser *parser, struct mlir_span *value)
 {
     mlir_peek(parser);

@@ -56,19 +56,20 @@ static struct steps read_steps(struct plan_reader *reader, const char *array, in
     return (struct steps){steps.at, steps.count};
 }
 
-static struct core_grid read_grid(struct plan_reader *reader, const char *array)
+static struct placement read_placement(struct plan_reader *reader, const struct members *members)
 {
+    const char *layout = optional_string(reader, members, "layout"),
+               *array = member_optional(reader, members, "grid");
     const char *rows = json_walk_first(field_array(reader, array));
     int64_t size[] = {field_integer(reader, rows), field_integer(reader, rows ? json_walk_next(rows) : NULL)};
-    return (struct core_grid){(int)MIN(size[0], INT_MAX), (int)MIN(size[1], INT_MAX)};
+    return (struct placement){layout, (int)MIN(size[0], INT_MAX), (int)MIN(size[1], INT_MAX)};
 }
 
 static void read_array(struct plan_reader *reader, const struct members *members, struct report_value *value)
 {
     value->shape = field_string(reader, member(reader, members, "shape"));
     value->spec = field_spec(reader, member(reader, members, "spec"));
-    value->layout = optional_string(reader, members, "layout");
-    value->grid = read_grid(reader, member_optional(reader, members, "grid"));
+    value->placement = read_placement(reader, members);
     unsigned partial = field_axes(reader, member_optional(reader, members, "partial"));
     if (partial & spec_used(value->spec.spec))
         reader_fail(reader, STATUS_NO, members->object,
@@ -175,7 +176,7 @@ static struct warning read_warning(struct plan_reader *reader, const char *objec
     return warning;
 }
 
-static void read_solver(struct plan_reader *reader, const char *object, struct report_solver *solver)
+static void read_solver(struct plan_reader *reader, const char *object, struct solver_figures *solver)
 {
     struct members members;
     read_members(reader, object, &members);
@@ -199,7 +200,7 @@ static struct collective_total read_total(struct plan_reader *reader, const char
     return total;
 }
 
-static void read_cost(struct plan_reader *reader, const char *object, struct report_cost *cost)
+static void read_cost(struct plan_reader *reader, const char *object, struct cost_figures *cost)
 {
     struct members members, collectives;
     read_members(reader, object, &members);

@@ -71,7 +71,7 @@ static bool read_rule(struct arena *arena, const struct document_node *node, str
         !node_text(field[RULE], &rule.rule, diag) ||
         (field[WHOLE] && !read_whole(arena, field[WHOLE], &rule, diag)))
         return false;
-    PUSH(arena, options->rules, rule);
+    PUSH(arena, options->bindings.rules, rule);
     return true;
 }
 

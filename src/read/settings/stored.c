@@ -4,6 +4,7 @@
 #include "shardplan/base/text.h"
 #include "shardplan/mesh/build.h"
 #include "shardplan/read/document.h"
+#include "shardplan/read/options.h"
 #include "shardplan/read/settings.h"
 
 static const struct document_node *section(struct arena *arena, json_t *plan, const char *file,

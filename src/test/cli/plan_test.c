@@ -7,7 +7,7 @@
 
 #define GRAPH "testdata/formats/graph.json"
 #define PLAN GRAPH " --mesh 2x4 "
-#define MARKED "testdata/models/constraints_train.mlir.gz"
+#define ANNOTATED "testdata/models/constraints_train.mlir.gz"
 
 static const struct {
     const char *line, *message;
@@ -28,9 +28,9 @@ static const struct {
     {PLAN "--solver gredy", "did you mean 'greedy'?"},
     {PLAN "--emit jsn", "did you mean 'json'?"},
     {PLAN "--emit stablehlo", "needs StableHLO input"},
-    {MARKED " --emit hlo", "needs HLO or JSON input"},
+    {ANNOTATED " --emit hlo", "needs HLO or JSON input"},
     {GRAPH " --profile wormhole --emit hlo", "XLA cannot run"},
-    {MARKED " --mesh 8", "need another mesh"},
+    {ANNOTATED " --mesh 8", "need another mesh"},
     {PLAN "--memory-budget lots", "--memory-budget: error: 'lots' is not a size"},
     {PLAN "--gap 5", "more than 100%"},
     {PLAN "--time-limit 0", "above 0"},
@@ -93,9 +93,9 @@ static const struct {
     {"--mesh=2x4 --memory_budget None -- " GRAPH, "\"memory_budget\": \"none\", \"solver\""},
     {"- --mesh 2x4 --profile H100 < " GRAPH, "\"memory_budget\": 85899345920, \"solver\""},
     {GRAPH " --profile testdata/formats/profile.yaml", "{\"name\": \"model\", \"size\": 4}"},
-    {MARKED, "{\"name\": \"data\", \"size\": 2}"},
-    {MARKED " --mesh 2x4", "{\"name\": \"data\", \"size\": 2}"},
-    {MARKED " --mesh 8 --ignore-shardings", "{\"name\": \"x\", \"size\": 8}"},
+    {ANNOTATED, "{\"name\": \"data\", \"size\": 2}"},
+    {ANNOTATED " --mesh 2x4", "{\"name\": \"data\", \"size\": 2}"},
+    {ANNOTATED " --mesh 8 --ignore-shardings", "{\"name\": \"x\", \"size\": 8}"},
     {PLAN "--pin w=[y,x]",
      "{\"name\": \"w\", \"shape\": \"bf16[4096,16384]\", \"spec\": [[\"y\"], [\"x\"]]}"},
     {PLAN "--time-limit 100", "\"gap\": 1e-6, \"effort\": 1, \"time_limit\": 100"},

@@ -44,7 +44,7 @@ START_TEST(branches_share_what_they_all_need)
         "--pin '*first=[-,-]' --pin '*second=[-,-]' --pin '*third=[-,-]' --pin 'result=[-,-]' %s",
         branchings[_i].split);
     ck_assert_str_eq(plan_reshards(plan), branchings[_i].reshards);
-    /* The dearest way through has one gather. */
+    /* The costliest way through has one gather. */
     ck_assert_int_eq(plan_count(plan, "all-gather"), 1);
 }
 END_TEST

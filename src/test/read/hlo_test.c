@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "shardplan/base/text.h"
+#include "shardplan/ops/op.h"
 #include "shardplan/test/command.h"
 #include "shardplan/test/graphs.h"
 #include "shardplan/test/suite.h"
@@ -54,11 +55,11 @@ START_TEST(signature_matches_stablehlo_twin)
                            *theirs = region_parameter(mlir->entry, i);
         ck_assert(shape_equal(ours->shape, theirs->shape));
         ck_assert(!theirs->label || strcmp(ours->label, theirs->label) == 0);
-        ck_assert_pstr_eq(ours->mark.text, theirs->mark.text);
+        ck_assert_pstr_eq(ours->annotation.text, theirs->annotation.text);
         ck_assert_int_eq(hlo->inputs[i].donated, mlir->inputs[i].donated);
     }
     for (int i = 0; i < region_return(hlo->entry)->operand_count; i++) {
-        ck_assert_pstr_eq(hlo->outputs[i].mark.text, mlir->outputs[i].mark.text);
+        ck_assert_pstr_eq(hlo->outputs[i].annotation.text, mlir->outputs[i].annotation.text);
         ck_assert_int_eq(hlo->outputs[i].tied, mlir->outputs[i].tied);
     }
 }
@@ -70,9 +71,9 @@ START_TEST(shard_map_is_one_op)
     const struct value *result = test_value(graph, "shard_map.12");
     ck_assert_int_eq(result->instr->op, OP_MANUAL);
     ck_assert_str_eq(shape_text(test_arena, result->shape), "f32[32,64]");
-    ck_assert_str_eq(result->mark.text, "<@mesh, [{\"data\"}, {}]>");
+    ck_assert_str_eq(result->annotation.text, "<@mesh, [{\"data\"}, {}]>");
     ck_assert_str_eq(result->instr->operands[1]->name, "tanh.1");
-    ck_assert_str_eq(result->instr->operand_marks[1].text, "<@mesh, [{\"data\"}, {\"model\"}]>");
+    ck_assert_str_eq(result->instr->operand_annotations[1].text, "<@mesh, [{\"data\"}, {\"model\"}]>");
     ck_assert_int_eq(result->instr->user_source.line, 162);
 }
 END_TEST
@@ -80,7 +81,7 @@ END_TEST
 static const struct {
     const char *hlo;
     const char *on_value, *on_output; /* of the first output */
-} marks[] = {
+} annotations[] = {
     {ENTRY(CONSTRAINT
            "sharding={devices=[2,1]<=[2] metadata={op_name=\"n\"}}, backend_config=\"unspecified_dims=[1]\""),
      "{devices=[2,1]<=[2]} unspecified_dims=[1]", NULL},
@@ -102,11 +103,11 @@ static const struct {
      "<@m, [{?}, {}]>", NULL},
 };
 
-START_TEST(only_users_marks_are_kept)
+START_TEST(only_users_annotations_are_kept)
 {
-    const struct graph *graph = test_graph(marks[_i].hlo);
-    ck_assert_pstr_eq(region_return(graph->entry)->operands[0]->mark.text, marks[_i].on_value);
-    ck_assert_pstr_eq(graph->outputs[0].mark.text, marks[_i].on_output);
+    const struct graph *graph = test_graph(annotations[_i].hlo);
+    ck_assert_pstr_eq(region_return(graph->entry)->operands[0]->annotation.text, annotations[_i].on_value);
+    ck_assert_pstr_eq(graph->outputs[0].annotation.text, annotations[_i].on_output);
 }
 END_TEST
 
@@ -304,7 +305,7 @@ SUITE(read_hlo)
     tcase_add_test(tc, rare_syntax_is_read);
     tcase_add_loop_test(tc, signature_matches_stablehlo_twin, 0, COUNT(twins));
     tcase_add_test(tc, shard_map_is_one_op);
-    tcase_add_loop_test(tc, only_users_marks_are_kept, 0, COUNT(marks));
+    tcase_add_loop_test(tc, only_users_annotations_are_kept, 0, COUNT(annotations));
     tcase_add_loop_test(tc, bitcast_becomes_its_meaning, 0, COUNT(bitcasts));
     tcase_add_loop_test(tc, first_replica_group_is_found, 0, COUNT(groups));
     tcase_add_test(tc, constants_are_understood);

@@ -27,7 +27,7 @@ START_TEST(version_1_keeps_its_meaning)
     ck_assert_str_eq(region_parameter(graph->entry, 3)->name, "rows");
     ck_assert(graph->inputs[0].donated && !graph->inputs[1].donated && graph->inputs[2].donated);
     ck_assert_int_eq(graph->outputs[1].tied, 2);
-    ck_assert_str_eq(graph->outputs[1].mark.text, "[-,model]");
+    ck_assert_str_eq(graph->outputs[1].annotation.text, "[-,model]");
     ck_assert_str_eq(shape_text(test_arena, test_value(graph, "features")->shape), "f32[8,3,3,16]");
     ck_assert_int_eq(test_value(graph, "features")->instr->user_source.line, 12);
     ck_assert_int_eq(attr_int(test_value(graph, "layers#1")->instr, ATTR_TRIP_COUNT, 0), 3);
@@ -68,7 +68,7 @@ START_TEST(spec_may_be_pasted_from_a_plan)
 {
     const struct graph *graph =
         test_graph(json(WITH("'op': 'abs', 'operands': ['x'], 'sharding': [[], ['a', 'b']]")));
-    ck_assert_str_eq(test_value(graph, "y")->mark.text, "[-,a*b]");
+    ck_assert_str_eq(test_value(graph, "y")->annotation.text, "[-,a*b]");
 }
 END_TEST
 

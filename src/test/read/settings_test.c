@@ -57,8 +57,8 @@ START_TEST(pins_of_version_1_open)
     ck_assert_str_eq(options.pins.at[0].match, "w*");
     ck_assert_str_eq(options.pins.at[1].spec, "[data,?]");
     ck_assert_int_eq(options.pins.at[1].place.line, 5);
-    ck_assert_str_eq(options.rules.at[0].rule, "bqhd,bkhd,bkhd->bqhd");
-    ck_assert_str_eq(options.rules.at[0].whole.at[1], "d");
+    ck_assert_str_eq(options.bindings.rules.at[0].rule, "bqhd,bkhd,bkhd->bqhd");
+    ck_assert_str_eq(options.bindings.rules.at[0].whole.at[1], "d");
 }
 END_TEST
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "shardplan/base/text.h"
+#include "shardplan/ops/op.h"
 #include "shardplan/read/graph.h"
 #include "shardplan/test/command.h"
 #include "shardplan/test/graphs.h"
@@ -166,8 +167,8 @@ END_TEST
 #define NEGATE(attribute) "%r = stablehlo.negate %v {" attribute "} : " V
 
 static const struct {
-    const char *body, *mark;
-} marks[] = {
+    const char *body, *annotation;
+} annotations[] = {
     {"%r = sdy.sharding_constraint %v <@grid, [{\"a\", ?}]> : " V, "<@grid, [{\"a\", ?}]>"},
     {"%r = sdy.sharding_constraint %v <@none, [{}]> : " V, NULL},
     {"%r = sdy.reshard %v <mesh<[\"a\"=2]>, [{}]> : " V, "<mesh<[\"a\"=2]>, [{}]>"},
@@ -180,16 +181,16 @@ static const struct {
     {"%r = stablehlo.custom_call @Sharding(%v) {backend_config = \"unspecified_dims=[0]\", mhlo.sharding = "
      "\"{replicated}\"} : (" V ") -> " V,
      "{replicated} unspecified_dims=[0]"},
-    {"%r = call @marked(%v) : (" V ") -> " V, "<@grid, [{\"a\"}]>"},
+    {"%r = call @annotated(%v) : (" V ") -> " V, "<@grid, [{\"a\"}]>"},
 };
 
-START_TEST(mark_is_kept_as_written)
+START_TEST(annotation_is_kept_as_written)
 {
     const struct graph *graph = test_graph(arena_printf(
-        test_arena, MESHES "%s%s", function(marks[_i].body, V),
-        "func.func private @marked(%v: " V ") -> (" V " {sdy.sharding = #sdy.sharding<@grid, [{\"a\"}]>}) "
+        test_arena, MESHES "%s%s", function(annotations[_i].body, V),
+        "func.func private @annotated(%v: " V ") -> (" V " {sdy.sharding = #sdy.sharding<@grid, [{\"a\"}]>}) "
         "{ return %v : " V " }"));
-    ck_assert_pstr_eq(region_return(graph->entry)->operands[0]->mark.text, marks[_i].mark);
+    ck_assert_pstr_eq(region_return(graph->entry)->operands[0]->annotation.text, annotations[_i].annotation);
     ck_assert_str_eq(graph->mesh_symbol, "grid");
     ck_assert(graph->mesh.count == 2 && graph->mesh.at[1].size == 3);
 }
@@ -210,7 +211,7 @@ START_TEST(signature_and_locations_are_read)
         ck_assert_pstr_eq(region_parameter(graph->entry, i)->label, labels[i]);
     ck_assert(graph->inputs[0].donated && graph->outputs[0].tied == -1 && graph->outputs[1].tied == 0);
     ck_assert_str_eq(graph->outputs[1].label, "new");
-    ck_assert_str_eq(graph->outputs[1].mark.text, "{replicated}");
+    ck_assert_str_eq(graph->outputs[1].annotation.text, "{replicated}");
     const struct instr *abs = test_value(graph, "r")->instr;
     ck_assert_str_eq(abs->user_source.file, "model.py");
     ck_assert(abs->user_source.line == 12 && abs->place.line == 2 && abs->place.column == 3);
@@ -446,7 +447,7 @@ SUITE(stablehlo)
     tcase_add_test(tc, generic_form_is_the_same_graph);
     tcase_add_loop_test(tc, constant_is_decoded, 0, COUNT(constants));
     tcase_add_loop_test(tc, type_has_its_shape, 0, COUNT(types));
-    tcase_add_loop_test(tc, mark_is_kept_as_written, 0, COUNT(marks));
+    tcase_add_loop_test(tc, annotation_is_kept_as_written, 0, COUNT(annotations));
     tcase_add_test(tc, signature_and_locations_are_read);
     tcase_add_test(tc, effects_and_unusual_ops_stay);
     tcase_add_test(tc, quantized_sum_may_widen);

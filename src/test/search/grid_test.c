@@ -1,5 +1,5 @@
 /* A grid of cores: layouts in whole tiles, tt-mlir's picker, and the optimum of the same space. */
-#include "shardplan/sharding/layout.h"
+#include "shardplan/target/grid/layout.h"
 #include "shardplan/test/graphs.h"
 #include "shardplan/test/plans.h"
 
@@ -69,7 +69,7 @@ static const struct {
     {"testdata/models/cond_train.hlo.gz", 12 << 10},
 };
 
-START_TEST(auto_is_never_dearer_and_both_fit)
+START_TEST(auto_is_never_costlier_and_both_fit)
 {
     struct outcome greedy = plan_on_grid(models[_i].path, SOLVER_GREEDY, models[_i].l1);
     struct outcome best = plan_on_grid(models[_i].path, SOLVER_AUTO, models[_i].l1);
@@ -111,7 +111,7 @@ END_TEST
 SUITE(grid)
 {
     tcase_add_test(tc, greedy_gives_mnist_its_known_layouts);
-    tcase_add_loop_test(tc, auto_is_never_dearer_and_both_fit, 0, COUNT(models));
+    tcase_add_loop_test(tc, auto_is_never_costlier_and_both_fit, 0, COUNT(models));
     tcase_add_test(tc, pins_must_be_layouts);
     tcase_add_test(tc, layouts_are_reached_without_forbidden_moves);
     tcase_add_test(tc, on_devices_greedy_uses_them_all);

@@ -350,8 +350,8 @@ START_TEST(simple_heuristics_split_inputs_and_outputs_alike)
 }
 END_TEST
 
-/* As in XLA: no mark names y, so no dot may use it. */
-START_TEST(propagation_leaves_an_unmarked_axis_idle)
+/* As in XLA: no annotation names y, so no dot may use it. */
+START_TEST(propagation_leaves_an_unannotated_axis_idle)
 {
     const struct report *whole = checked_plan(MLP, MACHINE "--solver propagate");
     const struct report *halved = checked_plan(MLP, MACHINE "--solver propagate --pin batch*=[x,-]");
@@ -417,7 +417,7 @@ SUITE(options)
     tcase_add_test(tc, device_ids_move_the_work_to_the_fast_axis);
     tcase_add_test(tc, measured_times_price_and_choose);
     tcase_add_loop_test(tc, simple_heuristics_split_inputs_and_outputs_alike, 0, COUNT(patterns));
-    tcase_add_test(tc, propagation_leaves_an_unmarked_axis_idle);
+    tcase_add_test(tc, propagation_leaves_an_unannotated_axis_idle);
     tcase_add_test(tc, from_plan_keeps_the_better_plan);
     tcase_add_loop_test(tc, from_plan_refuses_a_plan_that_misses_an_option, 0, COUNT(misfits));
 }

@@ -1,7 +1,9 @@
-/* Specs in each notation, and how pins, marks, ties and rules bind to a graph. */
+/* Specs in each notation, and how pins, annotations, ties and rules bind to a graph. */
 #include "shardplan/base/random.h"
 #include "shardplan/base/text.h"
+#include "shardplan/base/token.h"
 #include "shardplan/mesh/build.h"
+#include "shardplan/read/options.h"
 #include "shardplan/sharding/notation.h"
 #include "shardplan/test/command.h"
 #include "shardplan/test/graphs.h"
@@ -22,7 +24,7 @@ static const char GRAPH[] =
 struct fixture {
     struct diag diag;
     struct mesh mesh;
-    struct graph *graph;
+    const struct graph *graph;
     struct options options;
     struct pins pins;
 };
@@ -45,7 +47,8 @@ static void give(struct fixture *f, const char *option, const char *text)
 
 static bool bind_all(struct fixture *f)
 {
-    return pins_bind(test_arena, f->graph, &f->mesh, &f->options, &f->pins, &f->diag);
+    f->graph = graph_bind(test_arena, f->graph, &f->options.bindings, &f->diag);
+    return f->graph && pins_bind(test_arena, f->graph, &f->mesh, &f->options, &f->pins, &f->diag);
 }
 
 static const char *parameter_pin(const struct fixture *f, int number)
@@ -185,7 +188,7 @@ START_TEST(glob_has_two_special_characters)
 }
 END_TEST
 
-START_TEST(last_pin_wins_and_pins_beat_marks)
+START_TEST(last_pin_wins_and_pins_beat_annotations)
 {
     struct fixture *f = fixture(GRAPH, "x=2,y=4");
     ck_assert(bind_all(f));
@@ -227,15 +230,15 @@ START_TEST(last_rule_reaches_its_custom_call)
     struct fixture *f = fixture(GRAPH, "x=2,y=4");
     struct rule_request rule = {.target = "kern*", .rule = "ij->ij"};
     PUSH(test_arena, rule.whole, "j");
-    PUSH(test_arena, f->options.rules, (struct rule_request){.target = "kernel", .rule = "ij->ji"});
-    PUSH(test_arena, f->options.rules, rule);
-    PUSH(test_arena, f->options.rules, (struct rule_request){.target = "other", .rule = "i->i"});
+    PUSH(test_arena, f->options.bindings.rules, (struct rule_request){.target = "kernel", .rule = "ij->ji"});
+    PUSH(test_arena, f->options.bindings.rules, rule);
+    PUSH(test_arena, f->options.bindings.rules, (struct rule_request){.target = "other", .rule = "i->i"});
     ck_assert(bind_all(f));
     ck_assert_str_eq(region_return(f->graph->entry)->operands[1]->instr->rule_text, "ij->ij whole=j");
     ck_assert_int_eq(f->diag.warnings.count, 1);
     assert_contains(f->diag.warnings.at[0].message, "'other'");
 
-    PUSH(test_arena, f->options.rules, (struct rule_request){.target = "kernel", .rule = "ijk->ij"});
+    PUSH(test_arena, f->options.bindings.rules, (struct rule_request){.target = "kernel", .rule = "ijk->ij"});
     ck_assert(!bind_all(f));
 }
 END_TEST
@@ -261,7 +264,7 @@ START_TEST(mistake_is_refused)
 }
 END_TEST
 
-START_TEST(marks_that_replicate_every_parameter_earn_a_warning)
+START_TEST(annotations_that_replicate_every_parameter_earn_a_warning)
 {
     struct fixture *f = fixture("HloModule m\nENTRY e {\n  p = f32[8] parameter(0), sharding={replicated}\n"
                                 "  ROOT n = f32[8] negate(p)\n}\n",
@@ -272,7 +275,7 @@ START_TEST(marks_that_replicate_every_parameter_earn_a_warning)
 }
 END_TEST
 
-START_TEST(shard_map_keeps_its_marks)
+START_TEST(shard_map_keeps_its_annotations)
 {
     const char *program =
         file_text(_i ? "testdata/models/shard_map.hlo.gz" : "testdata/models/shard_map.mlir.gz");
@@ -301,10 +304,10 @@ SUITE(pins)
     tcase_add_loop_test(tc, tile_assignment_gives_back_its_spec, 0, 40);
     tcase_add_loop_test(tc, pin_allows_only_its_specs, 0, COUNT(allowances));
     tcase_add_loop_test(tc, glob_has_two_special_characters, 0, COUNT(globs));
-    tcase_add_test(tc, last_pin_wins_and_pins_beat_marks);
+    tcase_add_test(tc, last_pin_wins_and_pins_beat_annotations);
     tcase_add_loop_test(tc, tie_overrides_the_pairing, 0, 2);
     tcase_add_test(tc, last_rule_reaches_its_custom_call);
     tcase_add_loop_test(tc, mistake_is_refused, 0, COUNT(mistakes));
-    tcase_add_test(tc, marks_that_replicate_every_parameter_earn_a_warning);
-    tcase_add_loop_test(tc, shard_map_keeps_its_marks, 0, 2);
+    tcase_add_test(tc, annotations_that_replicate_every_parameter_earn_a_warning);
+    tcase_add_loop_test(tc, shard_map_keeps_its_annotations, 0, 2);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "shardplan/base/text.h"
+#include "shardplan/target/targets.h"
 #include "shardplan/test/command.h"
 #include "shardplan/test/graphs.h"
 
@@ -27,7 +28,7 @@ static struct bench *bench_on(const struct graph *graph, const char *sizes, stru
     for (int axis = 0; sizes[axis]; axis++)
         bench->mesh.axes[bench->mesh.rank++] =
             (struct axis){.name = names[axis], .size = sizes[axis] - '0', .bandwidth = 1e9};
-    bench->catalog = catalog_new(test_arena, graph, &bench->mesh, &bench->options);
+    bench->catalog = catalog_new(test_arena, graph, &bench->mesh, &bench->options, &xla_target);
     return bench;
 }
 

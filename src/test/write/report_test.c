@@ -1,4 +1,4 @@
-/* The plan for people: the text report, the page's data and the liveness listing. */
+/* The plan for people: the text report, the page's data and the liveness parsed. */
 #include <string.h>
 
 #include "shardplan/base/text.h"

@@ -50,7 +50,7 @@ START_TEST(text_holds_the_plan)
         for (int i = 0; i < instr->operand_count; i++)
             if (instr->operands[i]->shape.rank > 0)
                 assert_contains(
-                    instr->operands[i]->mark.text,
+                    instr->operands[i]->annotation.text,
                     shardy_spelling(json_array_get(json_object_get(entry, "operand_specs"), (size_t)i)));
     }
     ck_assert_int_gt(next, 0);

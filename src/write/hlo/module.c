@@ -1,5 +1,5 @@
 /* Writes a plan as an HLO module: its header, and then its entry. */
-#include "shardplan/plan/spell.h"
+#include "shardplan/write/export.h"
 #include "shardplan/write/hlo.h"
 #include "shardplan/write/program.h"
 
@@ -74,7 +74,7 @@ static void warn_of_ragged_dot(const struct graph *graph, struct diag *diag)
 bool write_hlo(struct text *out, const struct plan *plan, struct diag *diag)
 {
     struct arena *arena = arena_new();
-    struct hlo_writer writer = {arena,           diag, plan_spell(arena, plan), out, {.arena = arena},
+    struct hlo_writer writer = {arena,           diag, plan_export(arena, plan), out, {.arena = arena},
                                 {.arena = arena}};
     warn_of_ragged_dot(plan->graph, diag);
     bool ok = write_module(&writer);

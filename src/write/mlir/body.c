@@ -150,7 +150,7 @@ static const char *rebuilt_name(const struct instr *instr)
 /* In the generic form. The results have the types that the last region returns, or else the operands'. */
 static void write_rebuilt(struct mlir_writer *writer, const struct instr *instr)
 {
-    /* A barrier that plan_spell has added was never read. */
+    /* A barrier that plan_export has added was never read. */
     const struct mlir_form *form = instr->mlir ? instr->mlir : &(struct mlir_form){0};
     const struct mlir_value *operands = mlir_operands_of(writer, instr), *returned = operands;
     struct mlir_value *results = NEW(writer->arena, struct mlir_value, instr->result_count);

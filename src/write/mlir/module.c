@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "shardplan/plan/spell.h"
+#include "shardplan/write/export.h"
 #include "shardplan/write/mlir.h"
 #include "shardplan/write/program.h"
 
@@ -224,7 +224,7 @@ bool write_stablehlo(struct text *out, const struct plan *plan, struct diag *dia
     struct arena *scratch = arena_new();
     struct mlir_writer writer = {.arena = scratch,
                                  .out = out,
-                                 .plan = plan_spell(scratch, plan),
+                                 .plan = plan_export(scratch, plan),
                                  .module = plan->setup->graph->mlir,
                                  .wanted = {.arena = scratch}};
     writer.values = NEW(scratch, struct mlir_value, writer.plan->graph->values.count);

@@ -134,18 +134,18 @@ function reveal(node) {
   byId("rows").querySelector(".chosen").scrollIntoView({ block: "nearest" });
 }
 
-// Opens a small graph wholly. In a large one, it follows the dearest folders down to the first of many layers.
+// Opens a small graph wholly. In a large one, it follows the costliest folders down to the first of many layers.
 function openFirstView() {
   const [FEW_VALUES, MANY_LAYERS] = [40, 12];
   if (nodes.length <= FEW_VALUES) {
     for (const node of nodes) for (let folder = node.parent; folder; folder = folder.parent) folder.open = true;
     return;
   }
-  const dearest = (items) => items.reduce((a, b) => (secondsOf(b) > secondsOf(a) ? b : a));
-  let folder = root.children.find(({ name }) => name.startsWith("forward")) ?? dearest(root.children);
+  const costliest = (items) => items.reduce((a, b) => (secondsOf(b) > secondsOf(a) ? b : a));
+  let folder = root.children.find(({ name }) => name.startsWith("forward")) ?? costliest(root.children);
   while (folder.children) {
     folder.open = true;
-    folder = folder.children.length > MANY_LAYERS ? folder.children[0] : dearest(folder.children);
+    folder = folder.children.length > MANY_LAYERS ? folder.children[0] : costliest(folder.children);
     if (folder.children?.every((child) => !child.children) && folder.children.length > MANY_LAYERS) return;
   }
 }

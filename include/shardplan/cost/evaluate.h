@@ -1,0 +1,49 @@
+/* The one evaluator: it validates a plan from the op rules and prices it, and it chooses nothing. */
+#ifndef SHARDPLAN_COST_EVALUATE_H
+#define SHARDPLAN_COST_EVALUATE_H
+
+#include "shardplan/analysis/liveness.h"
+#include "shardplan/plan/plan.h"
+
+struct collective_total {
+    int64_t count;
+    double payload_bytes, seconds;
+};
+
+/* A step of the program on one device: loops count once a trip, and a conditional is its costliest branch. */
+struct cost {
+    double compute_seconds, communication_seconds, flops;
+    double objective_seconds; /* what the solver weighs: the mean of a conditional's branches */
+    struct collective_total collectives[COLLECTIVE_COUNT];
+};
+
+/* For one trip. */
+struct instr_cost {
+    double compute_seconds, flops;
+    struct steps steps;    /* an op's own communication, or the one step of an OP_RESHARD */
+    int64_t scratch_bytes; /* a result before its own steps shrink it; live at this time alone */
+    bool counted;          /* false within a branch that is not the costliest */
+};
+
+/* Its compute and its steps together. */
+double instr_seconds(const struct instr_cost *cost);
+
+struct evaluation {
+    struct cost cost;
+    const struct instr_cost *instrs; /* by instruction id of the plan */
+    struct liveness liveness;
+    const int64_t *memory; /* live bytes, by time */
+    int64_t peak_bytes;
+    int peak_time;
+    bool fits; /* the options' budget */
+};
+
+/* Fails with STATUS_NO, naming the value and the rule that it breaks. Missing the budget is no failure. */
+bool plan_evaluate(struct arena *arena, const struct plan *plan, struct evaluation *evaluation,
+                   struct diag *diag);
+
+/* The owners that are live at the peak, largest first. Returns how many. */
+int peak_buffers(struct arena *arena, const struct plan *plan, const struct evaluation *evaluation,
+                 const struct value ***buffers);
+
+#endif

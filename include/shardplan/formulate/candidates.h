@@ -1,0 +1,33 @@
+/* The strategies that pins and options leave to an op or a value. */
+#ifndef SHARDPLAN_FORMULATE_CANDIDATES_H
+#define SHARDPLAN_FORMULATE_CANDIDATES_H
+
+#include "shardplan/formulate/lists.h"
+#include "shardplan/plan/setup.h"
+
+struct candidate_cache {
+    struct arena *arena;
+    const struct setup *setup;
+    struct lists *lists;
+    struct map by_requirements, followers;
+    const int *first_tied,
+        *next_tied; /* the outputs tied to each parameter, as linked lists that end in -1 */
+};
+
+struct candidate_cache candidate_cache_new(struct arena *arena, const struct setup *setup,
+                                           struct lists *lists);
+
+/* Each of these is NULL if the pins leave nothing. */
+
+/* A leader may finish by reduce-scatter; a follower accepts axes in any order. */
+const struct strategy_list *op_candidates(struct candidate_cache *cache, const struct instr *instr,
+                                          bool leads);
+/* For a value that is only handed on: a parameter, a slot, a conditional's result. */
+const struct spec_list *value_candidates(struct candidate_cache *cache, const struct value *value);
+/* For an output that is tied to nothing. */
+const struct spec_list *output_candidates(struct candidate_cache *cache, int output);
+
+/* For an input or a gradient: the option that some other spec would meet better than this one, or NULL. */
+const char *broken_option(struct candidate_cache *cache, const struct value *value, spec s);
+
+#endif

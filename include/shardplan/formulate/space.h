@@ -1,0 +1,40 @@
+/* The plans to choose from, as a problem: strategy vectors on its nodes, resharding matrices on its edges. */
+#ifndef SHARDPLAN_FORMULATE_SPACE_H
+#define SHARDPLAN_FORMULATE_SPACE_H
+
+#include "shardplan/formulate/groups.h"
+#include "shardplan/formulate/problem_builder.h"
+#include "shardplan/plan/lower.h"
+
+/* A node for the one resharded copy that a value's users in one place share. */
+struct hub {
+    const struct value *value;
+    const struct region *place;
+    const struct spec_list *specs; /* what the users are given, by label */
+    const int *levels_out; /* by label: how many regions out from `place` the copy is made; or NO_COPY */
+};
+
+enum { NO_COPY = -1 };
+
+/* The problem's nodes are the groups, then the hubs. */
+struct space {
+    const struct setup *setup;
+    struct groups groups;
+    VEC(struct hub) hubs;
+    struct problem_builder builder;
+    struct problem problem;
+    bool with_memory;
+};
+
+/* With memory, the problem has usages and the options' budget as its limit. */
+struct space *space_build(struct arena *arena, const struct setup *setup, bool with_memory,
+                          struct diag *diag);
+
+/* `labels` are by node. */
+struct assignment groups_assignment(struct arena *arena, const struct graph *graph,
+                                    const struct groups *groups, const int *labels);
+struct assignment space_assignment(struct arena *arena, const struct space *space, const int *labels);
+/* For each group, the label that agrees most with a plan. Hubs are left for the solver to settle. */
+const int *space_labels_near(struct arena *arena, const struct space *space, const struct plan *plan);
+
+#endif

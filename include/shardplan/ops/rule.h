@@ -1,0 +1,73 @@
+/* An op's sharding rule: its factors, as in an einsum. A rule knows nothing of meshes or costs. */
+#ifndef SHARDPLAN_OPS_RULE_H
+#define SHARDPLAN_OPS_RULE_H
+
+#include "shardplan/ops/op.h"
+#include "shardplan/ops/window.h"
+
+enum factor_kind {
+    FACTOR_PARALLEL,
+    FACTOR_REDUCTION, /* splitting it leaves partial results, which a collective finishes */
+    FACTOR_HALO,      /* splitting it needs an exchange between neighbours */
+    FACTOR_WHOLE,
+};
+
+struct factor {
+    int64_t size;
+    enum factor_kind kind;
+    bool even;                   /* its tiles must divide it */
+    bool is_batch;               /* of a dot */
+    const struct window *window; /* of a halo, and of each spatial dimension of a convolution */
+};
+
+/* The factors whose product is one dimension, major first. A dimension with none stays whole. */
+struct dimension_map {
+    VEC(int) factors;
+};
+
+/* How the partial results of a split reduction become one. */
+enum combiner {
+    COMBINER_NONE,   /* they cannot, so the op has no reduction factor */
+    COMBINER_SUM,    /* by all-reduce or reduce-scatter */
+    COMBINER_OTHER,  /* likewise, but not by adding */
+    COMBINER_GATHER, /* each device gathers them all and reduces again, as for an argmax */
+};
+
+struct rule {
+    struct arena *arena;
+    const struct instr *instr;
+    bool known; /* false for an op without a rule, which has no factors */
+    VEC(struct factor) factors;
+    struct dimension_map **operands, **results; /* [array][dimension] */
+    enum combiner combiner;
+    bool shares_draw; /* devices that hold the same tile take its random numbers from one of them */
+    /* The arrays have nothing to do with each other, so an axis may split a factor of each: a barrier or a
+     * shard_map. Strategies list only a few of the combinations, but any of them matches. */
+    bool arrays_are_apart;
+};
+
+/* For any instruction but control flow and returns. */
+struct rule rule_of(struct arena *arena, const struct instr *instr);
+
+/* An operand or a result. They are numbered together, the operands first. */
+struct rule_array {
+    bool is_result;
+    int index; /* among the operands, or the results */
+    struct shape shape;
+    struct dimension_map *maps;
+};
+
+int rule_array_count(const struct rule *rule);
+struct rule_array rule_array(const struct rule *rule, int number);
+
+/* What an instruction's reducer and initial values allow. Its rule depends on nothing else but its op,
+ * target, rule text, shapes and attributes. */
+enum combiner combiner_of(const struct instr *instr);
+
+/* As an einsum: "ik,kj->ij reduction=k". A product is in brackets, and a whole dimension is _. */
+const char *rule_notation(struct arena *arena, const struct rule *rule);
+
+/* Whether the custom call's rule_text is well formed and suits its shapes. A text that is not is no rule. */
+bool rule_text_check(struct arena *arena, const struct instr *instr, struct place place, struct diag *diag);
+
+#endif

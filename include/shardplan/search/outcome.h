@@ -1,0 +1,46 @@
+/* A plan with its price and how it was found. */
+#ifndef SHARDPLAN_SEARCH_OUTCOME_H
+#define SHARDPLAN_SEARCH_OUTCOME_H
+
+#include "shardplan/cost/evaluate.h"
+
+struct outcome {
+    const struct plan *plan;
+    struct evaluation evaluation;
+    bool has_bound; /* false for a heuristic */
+    double lower_bound_seconds;
+    bool interrupted;
+};
+
+/* (cost - bound) / cost */
+double gap_between(double cost, double bound);
+/* "optimal" or "feasible" */
+const char *gap_status(double gap);
+
+double outcome_gap(const struct outcome *outcome);
+/* "optimal", "feasible" or "heuristic" */
+const char *outcome_status(const struct outcome *outcome);
+
+/* What is left of an outcome once its plan is freed or stored. */
+struct solver_figures {
+    const char *name, *status;
+    double objective_seconds;
+    bool has_bound;
+    double lower_bound_seconds, gap;
+    bool interrupted;
+};
+
+struct cost_figures {
+    double total_seconds, compute_seconds, communication_seconds, flops;
+    int64_t peak_bytes;
+    bool fits;
+    bool is_estimate; /* the graph is one of several micro-batches, whose loop we have not seen */
+    struct collective_total collectives[COLLECTIVE_COUNT];
+};
+
+struct solver_figures outcome_solver(const struct outcome *outcome, enum solver solver);
+struct cost_figures outcome_cost(const struct outcome *outcome);
+/* Up to the last digits, which a tool that rewrites JSON may round. */
+bool same_figure(double a, double b);
+
+#endif

@@ -1,0 +1,35 @@
+/* How a transform makes a new graph: by copying instructions of a finished one, which is never changed. */
+#ifndef SHARDPLAN_TRANSFORM_COPY_H
+#define SHARDPLAN_TRANSFORM_COPY_H
+
+#include "shardplan/ops/op.h"
+
+struct copier {
+    struct arena *arena;
+    const struct graph *from;
+    /* By value id of `from`: what later copies read in its place. Copying an instruction sets those of its
+     * results, and a transform may set any. */
+    struct value **twins;
+};
+
+struct copier copier_new(struct arena *arena, const struct graph *from);
+/* Appends a copy, with its regions, that keeps the names, labels and source of the original. */
+struct instr *copy_instr(struct copier *copier, const struct instr *instr, struct region *into);
+/* With the same signature, and an entry that is still empty. Index it once it is filled in. */
+struct graph *graph_like(struct arena *arena, const struct graph *graph);
+/* Indexed, with the same ids. */
+struct graph *graph_copy(struct arena *arena, const struct graph *graph);
+
+/* Part of a graph as a graph of its own, and what its parameters and outputs were in the whole. */
+struct extract {
+    const struct graph *graph;
+    VEC(const struct value *) inputs, outputs;
+};
+
+/* The instructions of one region for which `chosen`, by id, is true. The parameters are the chosen ones of
+ * the region and then what the part reads from elsewhere; the outputs are its values that are read elsewhere.
+ * Donation and ties within the part are kept. */
+struct extract graph_extract(struct arena *arena, const struct graph *graph, const struct region *region,
+                             const bool *chosen);
+
+#endif

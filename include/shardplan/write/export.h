@@ -1,0 +1,15 @@
+/* The annotations that make XLA run a plan as it was priced. */
+#ifndef SHARDPLAN_WRITE_EXPORT_H
+#define SHARDPLAN_WRITE_EXPORT_H
+
+#include "shardplan/plan/plan.h"
+
+/* The plan as a program writer prints it: every value is annotated with its spec, and every OP_RESHARD is a
+ * annotated copy or a constraint. It is for printing only, and need not pass the evaluator. */
+const struct plan *plan_export(struct arena *arena, const struct plan *plan);
+
+/* Turns an op with these specs into an OP_MANUAL whose body is its parameters, the op and a return. */
+void wrap_in_shard_map(struct arena *arena, const struct mesh *mesh, struct instr *instr,
+                       const spec *operands, const spec *results);
+
+#endif

@@ -1,0 +1,102 @@
+#include "shardplan/cost/price.h"
+
+#include <math.h>
+
+#include "shardplan/analysis/flow.h"
+#include "shardplan/base/map.h"
+
+static bool moves_bytes(const struct setup *setup, const struct instr *instr)
+{
+    return (setup->mesh->profile->memory_bandwidth > 0 || setup->mesh->shares_dram) &&
+           instr->op != OP_PARAMETER && instr->result_count > 0 && setup->cloning[instr->id] == NOT_CLONED &&
+           setup->fusion.storage[instr->results[0].id] != STORAGE_VIEW;
+}
+
+static bool updates_in_place(const struct instr *instr)
+{
+    return instr->op == OP_DYNAMIC_UPDATE_SLICE;
+}
+
+static bool reads(const struct setup *setup, const struct instr *instr, int operand)
+{
+    const struct value *value = instr->operands[operand];
+    bool repeated = operand < REREAD_OPERANDS && setup->fusion.rereads[instr->id] >> operand & 1;
+    return setup->fusion.in_memory[value->id] && !is_scalar(value) && !repeated &&
+           !(updates_in_place(instr) && operand == 0);
+}
+
+static bool writes(const struct setup *setup, const struct instr *instr, int result)
+{
+    return setup->fusion.in_memory[instr->results[result].id] && !is_scalar(&instr->results[result]);
+}
+
+uint64_t traffic_pattern(const struct setup *setup, const struct instr *instr)
+{
+    if (!moves_bytes(setup, instr))
+        return 0;
+    uint64_t pattern = 1;
+    for (int i = 0; i < instr->operand_count + instr->result_count; i++) {
+        bool moves = i < instr->operand_count ? reads(setup, instr, i)
+                                              : writes(setup, instr, i - instr->operand_count);
+        pattern = hash_bytes(pattern, &moves, sizeof moves);
+    }
+    return pattern;
+}
+
+/* To read or write one device's part of an array. */
+static double access_seconds(const struct mesh *mesh, const struct value *value, spec s, int64_t at_least)
+{
+    if (is_in_dram(mesh, s))
+        return dram_seconds(mesh, value->shape);
+    double bandwidth = mesh->profile->memory_bandwidth;
+    return bandwidth > 0 ? (double)MAX(shard_bytes(mesh, value->shape, s), at_least) / bandwidth : 0;
+}
+
+static double traffic_seconds(const struct setup *setup, const struct instr *instr,
+                              const struct strategy *strategy)
+{
+    const struct mesh *mesh = setup->mesh;
+    bool picks = instr->op == OP_SLICE || instr->op == OP_DYNAMIC_SLICE || instr->op == OP_GATHER;
+    double seconds = 0;
+    for (int i = 0; i < instr->operand_count; i++) {
+        if (!reads(setup, instr, i))
+            continue;
+        double read = access_seconds(mesh, instr->operands[i], strategy->operands[i], 0);
+        /* It reads only what it picks, from the memory that the operand is in. */
+        spec picked = is_in_dram(mesh, strategy->operands[i]) ? SPEC_WHOLE : strategy->results[0];
+        seconds += picks ? fmin(read, access_seconds(mesh, instr->results, picked, 0)) : read;
+    }
+    if (updates_in_place(instr))
+        return seconds + access_seconds(mesh, instr->operands[1], strategy->operands[1], 0);
+    for (int i = 0; i < instr->result_count; i++)
+        if (writes(setup, instr, i))
+            seconds +=
+                access_seconds(mesh, &instr->results[i], strategy->results[i], scratch_bytes(strategy));
+    return seconds;
+}
+
+double compute_seconds(const struct setup *setup, const struct instr *instr, const struct strategy *strategy)
+{
+    const struct profile *profile = setup->mesh->profile;
+    double arithmetic = strategy->flops > 0
+                            ? strategy->flops / profile_flops(profile, instr->operands[0]->shape.type->name)
+                            : 0;
+    if (!moves_bytes(setup, instr))
+        return arithmetic;
+    return fmax(arithmetic, traffic_seconds(setup, instr, strategy));
+}
+
+int64_t scratch_bytes(const struct strategy *strategy)
+{
+    int64_t bytes = 0;
+    EACH (step, strategy->steps)
+        if (step->collective == COLLECTIVE_REDUCE_SCATTER)
+            bytes = MAX(bytes, step->payload);
+    return bytes;
+}
+
+double communication_share(const struct setup *setup, const struct value *value)
+{
+    enum role role = setup->roles[slot_of(value)->id];
+    return role == ROLE_GRADIENT || role == ROLE_UPDATE ? 1.0 / setup->options->micro_batches : 1;
+}

@@ -1,0 +1,143 @@
+/* Builds the problem. */
+#include "shardplan/formulate/space.h"
+
+#include "shardplan/analysis/flow.h"
+#include "shardplan/cost/manual.h"
+#include "shardplan/cost/price.h"
+#include "shardplan/formulate/reshards.h"
+
+/* By label. */
+struct op_charges {
+    struct charge *compute, *communication;
+    int64_t *scratch; /* NULL if it is always 0 */
+};
+
+static struct op_charges *op_charges_new(struct arena *arena, const struct setup *setup,
+                                         const struct instr *instr, const struct strategy_list *list)
+{
+    struct op_charges *charges = NEW(arena, struct op_charges, 1);
+    charges->compute = NEW(arena, struct charge, list->count);
+    charges->communication = NEW(arena, struct charge, list->count);
+    int64_t *scratch = NEW(arena, int64_t, list->count);
+    for (int label = 0; label < list->count; label++) {
+        const struct strategy *strategy = list->at[label];
+        charges->compute[label].seconds = compute_seconds(setup, instr, strategy);
+        charges->communication[label] = (struct charge){strategy->seconds, strategy->steps.count};
+        scratch[label] = scratch_bytes(strategy);
+        if (scratch[label] > 0)
+            charges->scratch = scratch;
+    }
+    return charges;
+}
+
+static void price_op(struct problem_builder *builder, struct map *cache, const struct space *space,
+                     const struct instr *instr)
+{
+    const struct setup *setup = space->setup;
+    const struct member *member = &space->groups.members[instr->id];
+    uint64_t key[] = {(uintptr_t)member->strategies, traffic_pattern(setup, instr)};
+    void **slot = map_slot(cache, key, sizeof key);
+    if (!*slot)
+        *slot = op_charges_new(builder->arena, setup, instr, member->strategies);
+    const struct op_charges *charges = *slot;
+    double weight = setup->weight[instr->region->id];
+    problem_charge(builder, member->group, charges->compute, weight);
+    problem_charge(builder, member->group, charges->communication,
+                   instr->result_count ? weight * communication_share(setup, instr->results) : weight);
+    if (space->with_memory && charges->scratch)
+        PUSH(builder->arena, builder->problem->usages,
+             (struct usage){member->group, instr->id, instr->id + 1, charges->scratch});
+}
+
+static void price_manual(struct problem_builder *builder, const struct setup *setup,
+                         const struct instr *instr)
+{
+    struct instr_cost cost = manual_cost(builder->arena, setup->mesh, instr);
+    problem_charge(builder, FIXED_GROUP, &(struct charge){.seconds = instr_seconds(&cost)},
+                   setup->weight[instr->region->id]);
+}
+
+/* Gathering a weight after its update and gathering it before its use take the same time. The first keeps the
+ * gather out of the model's way, so a weight that is trained stays whole until the budget says otherwise. */
+static void prefer_whole_weights(struct problem_builder *builder, const struct space *space)
+{
+    const struct graph *graph = space->setup->graph;
+    for (int i = 0; i < region_return(graph->entry)->operand_count; i++) {
+        const struct value *tied = tied_input(graph, i);
+        if (!tied || space->setup->roles[tied->id] != ROLE_WEIGHT)
+            continue;
+        struct spec_choice weight = space->groups.values[tied->id];
+        struct charge *charges = NEW(builder->arena, struct charge, weight.list->count);
+        for (int label = 0; label < weight.list->count; label++)
+            charges[label].moves = spec_at(weight.list, label) == SPEC_WHOLE ? 0 : 2;
+        problem_charge(builder, weight.group, charges, 1);
+    }
+}
+
+static void price_ops(struct problem_builder *builder, const struct space *space)
+{
+    struct map cache = {.arena = builder->arena};
+    EACH (group, space->groups.list)
+        problem_add_node(builder, group->label_count);
+    EACH (instr, space->setup->graph->instrs) {
+        if (space->groups.members[(*instr)->id].strategies)
+            price_op(builder, &cache, space, *instr);
+        else if ((*instr)->op == OP_MANUAL)
+            price_manual(builder, space->setup, *instr);
+    }
+}
+
+/* A value that is made for each user is charged to one of them. */
+static void charge_buffer(struct reshard_pricer *pricer, const struct value *value,
+                          const struct demands *demands, struct lifetime lifetime)
+{
+    struct spec_choice choice = pricer->space->groups.values[value->id];
+    spec whole = SPEC_WHOLE;
+    if (!choice.list && demands->list.count > 0)
+        choice = demands->list.at[0].choice;
+    if (is_scalar(value) || !choice.list)
+        choice = (struct spec_choice){FIXED_GROUP, spec_list_of(pricer->lists, value->shape, &whole, 1)};
+    if (lifetime.start < lifetime.end)
+        PUSH(pricer->arena, pricer->builder->problem->usages,
+             (struct usage){choice.group, lifetime.start, lifetime.end, choice.list->bytes});
+}
+
+static void price_values(struct problem_builder *builder, struct space *space, struct candidate_cache *cache)
+{
+    struct arena *arena = builder->arena;
+    const struct setup *setup = space->setup;
+    struct liveness liveness = space->with_memory
+                                   ? liveness_analyse(arena, setup->graph, setup->fusion.storage)
+                                   : (struct liveness){0};
+    const struct demands *demands =
+        demands_collect(arena, cache, &space->groups, space->with_memory ? &liveness : NULL);
+    struct reshard_pricer pricer = {
+        arena, space, cache->lists, builder, {.arena = arena}, {.arena = arena}, {.arena = arena}};
+    EACH (at, setup->graph->values) {
+        const struct value *value = *at;
+        if (setup->cloning[value->instr->id] == NOT_CLONED)
+            price_reshards(&pricer, value, &demands[value->id]);
+        if (liveness.owner && liveness.owner[value->id] == value)
+            charge_buffer(&pricer, value, &demands[value->id], liveness.lifetime[value->id]);
+    }
+}
+
+struct space *space_build(struct arena *arena, const struct setup *setup, bool with_memory, struct diag *diag)
+{
+    struct space *space = NEW(arena, struct space, 1);
+    *space = (struct space){.setup = setup, .with_memory = with_memory};
+    struct lists lists = lists_new(arena, setup->mesh, setup->router);
+    struct candidate_cache cache = candidate_cache_new(arena, setup, &lists);
+    if (!groups_form(&cache, setup->target->ops_follow, &space->groups, diag))
+        return NULL;
+    bool limited = with_memory && setup->options->budget != NO_BUDGET;
+    space->problem =
+        (struct problem){.name = setup->graph->name, .limit = limited ? setup->options->budget : NO_LIMIT};
+    space->builder = (struct problem_builder){.arena = arena, .problem = &space->problem};
+    price_ops(&space->builder, space);
+    price_values(&space->builder, space, &cache);
+    if (limited)
+        prefer_whole_weights(&space->builder, space);
+    problem_finish(&space->builder);
+    return space;
+}

@@ -1,0 +1,114 @@
+/* Groups a plan's buffers and collectives for people to read. */
+#include "shardplan/report/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "shardplan/analysis/flow.h"
+#include "shardplan/base/fold.h"
+#include "shardplan/plan/validate.h"
+
+const char *memory_kind_name(enum memory_kind kind)
+{
+    static const char *const names[] = {
+        [MEMORY_WEIGHTS] = "weights",           [MEMORY_OPTIMIZER_STATE] = "optimizer state",
+        [MEMORY_ARGUMENTS] = "other arguments", [MEMORY_GRADIENTS] = "gradients",
+        [MEMORY_COPIES] = "resharded copies",   [MEMORY_ACTIVATIONS] = "activations",
+    };
+    return names[kind];
+}
+
+enum memory_kind memory_kind_of(const struct plan *plan, const struct value *buffer)
+{
+    enum role role = plan->setup->roles[value_origin(buffer)->id];
+    if (role == ROLE_GRADIENT || role == ROLE_UPDATE)
+        return MEMORY_GRADIENTS;
+    if (buffer->instr->op == OP_RESHARD)
+        return MEMORY_COPIES;
+    if (!is_input(buffer))
+        return MEMORY_ACTIVATIONS;
+    return role == ROLE_WEIGHT            ? MEMORY_WEIGHTS
+           : role == ROLE_OPTIMIZER_STATE ? MEMORY_OPTIMIZER_STATE
+                                          : MEMORY_ARGUMENTS;
+}
+
+const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome)
+{
+    int64_t *bytes = NEW(arena, int64_t, MEMORY_COUNT), rest = outcome->evaluation.peak_bytes;
+    const struct value **buffers;
+    int count = peak_buffers(arena, outcome->plan, &outcome->evaluation, &buffers);
+    for (int i = 0; i < count; i++) {
+        bytes[memory_kind_of(outcome->plan, buffers[i])] += value_bytes(outcome->plan, buffers[i]);
+        rest -= value_bytes(outcome->plan, buffers[i]);
+    }
+    bytes[MEMORY_ACTIVATIONS] += rest; /* the scratch space of the op that is running */
+    return bytes;
+}
+
+const char *source_text(struct arena *arena, const struct instr *instr)
+{
+    struct place place = instr->user_source.file ? instr->user_source : instr->place;
+    if (!place.file || !place.line)
+        return "";
+    const char *slash = strrchr(place.file, '/');
+    return arena_printf(arena, "%s:%d", slash ? slash + 1 : place.file, place.line);
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+    const struct collective_group *a = left, *b = right;
+    if (a->seconds != b->seconds)
+        return a->seconds > b->seconds ? -1 : 1;
+    return strcmp(a->pattern, b->pattern);
+}
+
+static struct collective_group describe_collective(struct arena *arena, const struct outcome *outcome,
+                                                   const struct instr *instr, const struct step *step)
+{
+    int64_t trips = report_trips(outcome, instr);
+    struct collective_group group = {instr->name, "", "", *step, trips, step->seconds * (double)trips};
+    if (instr->result_count) {
+        const struct value *value = reshard_source(instr->results);
+        group.pattern = value->label ? value->label : value->name;
+        group.shape = shape_text(arena, value->shape);
+        instr = value->instr;
+    }
+    group.source = source_text(arena, instr);
+    return group;
+}
+
+struct collective_groups collective_groups(struct arena *arena, const struct outcome *outcome)
+{
+    struct collective_groups singles = {0}, groups = {0};
+    VEC(struct fold_name) names = {0};
+    EACH (instr, outcome->plan->graph->instrs) {
+        EACH (step, outcome->evaluation.instrs[(*instr)->id].steps) {
+            if (step->collective == COLLECTIVE_SLICE || !report_trips(outcome, *instr))
+                continue;
+            struct collective_group single = describe_collective(arena, outcome, *instr, step);
+            bool has_own_line =
+                (*instr)->result_count && reshard_source((*instr)->results)->instr->user_source.file;
+            const char *kind =
+                arena_printf(arena, "%d %u %lld %s %s", step->collective, step->axes,
+                             (long long)step->payload, single.shape, has_own_line ? single.source : "");
+            PUSH(arena, singles, single);
+            PUSH(arena, names, (struct fold_name){single.pattern, kind});
+        }
+    }
+    struct folds folds = fold_names(arena, names.at, names.count, FOLD_NUMBERS | FOLD_WORDS | FOLD_BRIEFLY);
+    EACH (fold, folds) {
+        struct collective_group group = singles.at[fold->members.at[0]];
+        if (strcmp(fold->pattern, "*") != 0)
+            group.pattern = fold->pattern;
+        else
+            group.pattern = arena_printf(arena, "%s and others", group.pattern);
+        for (int i = 1; i < fold->members.count; i++) {
+            group.count += singles.at[fold->members.at[i]].count;
+            group.seconds += singles.at[fold->members.at[i]].seconds;
+        }
+        PUSH(arena, groups, group);
+    }
+    if (groups.count > 1)
+        qsort(groups.at, (size_t)groups.count, sizeof *groups.at, costliest_first);
+    return groups;
+}

@@ -1,0 +1,61 @@
+#include "shardplan/search/outcome.h"
+
+#include <math.h>
+
+#define OPTIMAL_GAP 1e-6
+
+double gap_between(double cost, double bound)
+{
+    return cost > 0 ? (cost - bound) / cost : 0;
+}
+
+const char *gap_status(double gap)
+{
+    return gap <= OPTIMAL_GAP ? "optimal" : "feasible";
+}
+
+double outcome_gap(const struct outcome *outcome)
+{
+    return gap_between(outcome->evaluation.cost.objective_seconds, outcome->lower_bound_seconds);
+}
+
+const char *outcome_status(const struct outcome *outcome)
+{
+    return outcome->has_bound ? gap_status(outcome_gap(outcome)) : "heuristic";
+}
+
+struct solver_figures outcome_solver(const struct outcome *outcome, enum solver solver)
+{
+    return (struct solver_figures){
+        .name = solver_names[solver],
+        .status = outcome_status(outcome),
+        .objective_seconds = outcome->evaluation.cost.objective_seconds,
+        .has_bound = outcome->has_bound,
+        .lower_bound_seconds = outcome->lower_bound_seconds,
+        .gap = outcome->has_bound ? outcome_gap(outcome) : 0,
+        .interrupted = outcome->interrupted,
+    };
+}
+
+struct cost_figures outcome_cost(const struct outcome *outcome)
+{
+    const struct evaluation *evaluation = &outcome->evaluation;
+    const struct cost *cost = &evaluation->cost;
+    struct cost_figures result = {
+        .total_seconds = cost->compute_seconds + cost->communication_seconds,
+        .compute_seconds = cost->compute_seconds,
+        .communication_seconds = cost->communication_seconds,
+        .flops = cost->flops,
+        .peak_bytes = evaluation->peak_bytes,
+        .fits = evaluation->fits,
+        .is_estimate = outcome->plan->setup->options->micro_batches > 1,
+    };
+    for (int kind = 0; kind < COLLECTIVE_SLICE; kind++)
+        result.collectives[kind] = cost->collectives[kind];
+    return result;
+}
+
+bool same_figure(double a, double b)
+{
+    return fabs(a - b) <= 1e-9 * fabs(b);
+}

@@ -1,0 +1,41 @@
+#include "shardplan/transform/copy.h"
+
+struct copier copier_new(struct arena *arena, const struct graph *from)
+{
+    return (struct copier){arena, from, NEW(arena, struct value *, from->values.count)};
+}
+
+struct instr *copy_instr(struct copier *copier, const struct instr *instr, struct region *into)
+{
+    struct instr *copy = instr_copy(copier->arena, instr);
+    copy->origin = copy;
+    copy->derived_from = instr->derived_from ? instr->derived_from : instr;
+    for (int i = 0; i < instr->operand_count; i++)
+        copy->operands[i] = copier->twins[instr->operands[i]->id];
+    region_append(copier->arena, into, copy);
+    for (int i = 0; i < instr->region_count; i++) {
+        copy->regions[i] = region_new(copier->arena, instr->regions[i]->name, copy);
+        EACH (inner, instr->regions[i]->instrs)
+            copy_instr(copier, *inner, copy->regions[i]);
+    }
+    for (int i = 0; i < instr->result_count; i++)
+        copier->twins[instr->results[i].id] = &copy->results[i];
+    return copy;
+}
+
+struct graph *graph_like(struct arena *arena, const struct graph *graph)
+{
+    struct graph *like = COPY(arena, struct graph, graph, 1);
+    like->entry = region_new(arena, graph->entry->name, NULL);
+    return like;
+}
+
+struct graph *graph_copy(struct arena *arena, const struct graph *graph)
+{
+    struct copier copier = copier_new(arena, graph);
+    struct graph *copy = graph_like(arena, graph);
+    EACH (instr, graph->entry->instrs)
+        copy_instr(&copier, *instr, copy->entry);
+    graph_index(arena, copy);
+    return copy;
+}
