@@ -11,3 +11,7 @@ device:
 links:
   - {devices: 8, bandwidth: 450 GB/s, latency: 2 us}
   - {bandwidth: 50 GB/s, latency: 8 us}
+# XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
+# (arXiv 2507.03114).
+overlap: weights
+overlap_slowdown: 15%

@@ -12,3 +12,7 @@ device:
 links:
   - {devices: 256, bandwidth: 90 GB/s, latency: 1 us}
   - {bandwidth: 12.5 GB/s, latency: 8 us}
+# XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
+# (arXiv 2507.03114) on GPUs; the same is assumed here.
+overlap: weights
+overlap_slowdown: 15%

@@ -26,6 +26,22 @@ bool collective_parse(const char *name, struct place place, enum collective *col
     return true;
 }
 
+static const char *const overlap_names[OVERLAP_COUNT] = {"none", "weights", "all"};
+
+const char *overlap_name(enum overlap overlap)
+{
+    return overlap_names[overlap];
+}
+
+bool overlap_parse(const char *name, struct place place, enum overlap *overlap, struct diag *diag)
+{
+    int found = choice_parse("overlap", name, overlap_names, OVERLAP_COUNT, place, diag);
+    if (found < 0)
+        return false;
+    *overlap = (enum overlap)found;
+    return true;
+}
+
 /* The first number in a type's name is its width, but for pred. */
 static long type_bits(const char *type)
 {

@@ -94,6 +94,9 @@ json_t *profile_to_json(const struct profile *profile)
         append(object, "mesh", axis_to_json(axis));
     EACH (table, profile->tables)
         append(object, "collectives", table_to_json(table));
+    if (profile->overlap != OVERLAP_NONE)
+        set_text(object, "overlap", overlap_name(profile->overlap));
+    set_figure(object, "overlap_slowdown", profile->overlap_slowdown, 0);
     if (profile->tile)
         json_object_set_new(
             object, "grid",

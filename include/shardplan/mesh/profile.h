@@ -14,6 +14,14 @@ enum collective {
     COLLECTIVE_COUNT
 };
 
+/* Which collectives may run beside compute. */
+enum overlap {
+    OVERLAP_NONE,
+    OVERLAP_WEIGHTS, /* weight gathers, gradient reductions and transfers between stages */
+    OVERLAP_ALL,
+    OVERLAP_COUNT
+};
+
 enum { NOT_GIVEN = -1 };
 
 struct rate {
@@ -55,6 +63,9 @@ struct profile {
     VEC(struct link) links;  /* innermost first */
     VEC(struct profile_axis) axes;
     VEC(struct timing_table) tables;
+    enum overlap overlap;
+    double overlap_slowdown; /* 0 to 1: the seconds that compute loses to each second of a collective beside
+                                it */
 
     /* A grid of cores on one chip. `memory` is then a core's L1, and unsharded values live in DRAM. */
     int tile; /* the side of a square tile, in elements; 0 for ordinary devices */
@@ -65,6 +76,9 @@ struct profile {
 const char *collective_name(enum collective collective);
 /* Any but the slice, by its name here, in JAX or in NCCL. */
 bool collective_parse(const char *name, struct place place, enum collective *collective, struct diag *diag);
+
+const char *overlap_name(enum overlap overlap);
+bool overlap_parse(const char *name, struct place place, enum overlap *overlap, struct diag *diag);
 
 /* FLOP/s on operands of this HLO type. */
 double profile_flops(const struct profile *profile, const char *type);

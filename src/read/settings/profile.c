@@ -26,6 +26,14 @@ static bool read_rate(const struct document_node *node, enum quantity kind, doub
            diag_hint(diag, "give the hardware's figure, or leave out a key that is optional");
 }
 
+static bool read_fraction(const struct document_node *node, double *value, struct diag *diag)
+{
+    if (!node_quantity(node, QUANTITY_FRACTION, value, diag))
+        return false;
+    return !node || *value <= 1 || diag_error(diag, node->place, "'%.80s' is more than 100%%", node->text) ||
+           diag_hint(diag, "write a share like 0.7 or 70%%");
+}
+
 static bool read_list(const struct reader *reader, const struct document_node *list, int most,
                       bool (*read_item)(const struct reader *reader, const struct document_node *item))
 {
@@ -198,12 +206,31 @@ static bool read_grid(const struct reader *reader, const struct document_node *n
            read_rate(field[DRAM_BANDWIDTH], QUANTITY_BANDWIDTH, &reader->profile->dram_bandwidth, diag);
 }
 
+static bool read_overlap(const struct reader *reader, const struct document_node *node)
+{
+    return !node || (node_expect(node, NODE_SCALAR, reader->diag) &&
+                     overlap_parse(node->text, node->place, &reader->profile->overlap, reader->diag));
+}
+
 const struct profile *profile_from_node(struct arena *arena, const struct document_node *root,
                                         struct diag *diag)
 {
-    enum { VERSION, NAME, DESCRIPTION, DEVICE, LINKS, MESH, COLLECTIVES, GRID, KEYS };
-    static const char *const keys[KEYS] = {"version", "name", "description", "device",
-                                           "links",   "mesh", "collectives", "grid"};
+    enum {
+        VERSION,
+        NAME,
+        DESCRIPTION,
+        DEVICE,
+        LINKS,
+        MESH,
+        COLLECTIVES,
+        GRID,
+        OVERLAP,
+        OVERLAP_SLOWDOWN,
+        KEYS
+    };
+    static const char *const keys[KEYS] = {
+        "version", "name",        "description", "device",  "links",
+        "mesh",    "collectives", "grid",        "overlap", "overlap_slowdown"};
     const struct document_node *field[KEYS];
     struct profile *profile = NEW(arena, struct profile, 1);
     struct reader reader = {arena, profile, diag};
@@ -216,7 +243,8 @@ const struct profile *profile_from_node(struct arena *arena, const struct docume
                 read_list(&reader, field[LINKS], MOST_LINKS, read_link) &&
                 read_list(&reader, field[MESH], MAX_AXES, read_axis) &&
                 read_list(&reader, field[COLLECTIVES], MOST_TABLES, read_table) &&
-                (!field[GRID] || read_grid(&reader, field[GRID]));
+                (!field[GRID] || read_grid(&reader, field[GRID])) && read_overlap(&reader, field[OVERLAP]) &&
+                read_fraction(field[OVERLAP_SLOWDOWN], &profile->overlap_slowdown, diag);
     return read ? profile : NULL;
 }
 
