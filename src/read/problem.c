@@ -134,7 +134,7 @@ static bool read_member(struct reader *reader, enum field parent)
 static struct place place_of(const struct reader *reader, enum field field, int index)
 {
     const char *path = fields[field].path;
-    return (struct place){.file = reader->scanner.stream->name,
+    return (struct place){.file = reader->scanner.name,
                           .path =
                               index < 0 ? path : arena_printf(reader->diag->arena, "%s[%d]", path, index)};
 }
@@ -243,13 +243,13 @@ bool read_problem(struct arena *arena, const char *path, struct problem *problem
         .arena = arena,
         .scratch = scratch,
         .diag = diag,
-        .scanner = {.stream = &stream, .diag = diag, .hint = SHAPE_HINT},
+        .scanner = {.diag = diag, .hint = SHAPE_HINT},
         .numbers = {.arena = scratch},
         .contents = {.arena = arena},
         .problem = problem,
     };
     *problem = (struct problem){.name = stream.name, .limit = NO_LIMIT};
-    bool read = scanner_start(&reader.scanner, scratch) && read_value(&reader, TOP) &&
+    bool read = scanner_start(&reader.scanner, &stream, scratch) && read_value(&reader, TOP) &&
                 scanner_expect_end(&reader.scanner) && add_nodes(&reader) && add_usages(&reader) &&
                 add_edges(&reader);
     stream_close(&stream);

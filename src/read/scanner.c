@@ -9,6 +9,7 @@
 
 #include "shardplan/base/clock.h"
 
+enum { MAX_DEPTH = 64 };
 enum { WINDOW = 256 << 10, LOOKAHEAD = 2 * SCANNER_STRING_BYTES, SAFE_DIGITS = 18, LONGEST_LIST = 1 << 27 };
 
 /* Most numbers in a contest problem are this one. */
@@ -19,23 +20,25 @@ static void refill(struct scanner *scanner)
 {
     int kept = (int)(scanner->end - scanner->at), count = 0;
     scanner->buffer_offset += scanner->at - scanner->buffer;
-    scanner->at = memmove(scanner->buffer, scanner->at, (size_t)kept);
+    scanner->at = memmove(scanner->window, scanner->at, (size_t)kept);
     if (interrupted())
-        diag_fail(scanner->diag, STATUS_INTERRUPTED, (struct place){.file = scanner->stream->name},
-                  "interrupted");
+        diag_fail(scanner->diag, STATUS_INTERRUPTED, (struct place){.file = scanner->name}, "interrupted");
     else
-        count = stream_read(scanner->stream, scanner->buffer + kept, WINDOW - kept, scanner->diag);
-    scanner->exhausted = count < WINDOW - kept;
+        count = stream_read(scanner->stream, scanner->window + kept, WINDOW - kept, scanner->diag);
+    if (count < WINDOW - kept)
+        scanner->stream = NULL;
     scanner->end = scanner->buffer + kept + MAX(count, 0);
-    *scanner->end = '\0';
+    scanner->window[scanner->end - scanner->buffer] = '\0';
 }
 
 static inline void skip_blanks(struct scanner *scanner)
 {
     for (;; scanner->at++) {
-        if (scanner->end - scanner->at < LOOKAHEAD && !scanner->exhausted)
+        if (scanner->stream && scanner->end - scanner->at < LOOKAHEAD)
             refill(scanner);
         char next = *scanner->at;
+        if (next > ' ')
+            return;
         if (next == '\n') {
             scanner->line += scanner->line < INT_MAX;
             scanner->line_offset = scanner->buffer_offset + (scanner->at + 1 - scanner->buffer);
@@ -45,13 +48,24 @@ static inline void skip_blanks(struct scanner *scanner)
     }
 }
 
-bool scanner_start(struct scanner *scanner, struct arena *arena)
+void scanner_start_text(struct scanner *scanner, const struct source *source)
 {
-    scanner->buffer = scanner->at = scanner->end = NEW(arena, char, WINDOW + sizeof QUINTILLION);
+    scanner->name = source->name;
+    scanner->buffer = scanner->at = source->text;
+    scanner->end = source->text + source->length;
+    scanner->line = 1;
+}
+
+bool scanner_start(struct scanner *scanner, struct stream *stream, struct arena *arena)
+{
+    scanner->name = stream->name;
+    scanner->stream = stream;
+    scanner->buffer = scanner->at = scanner->end = scanner->window =
+        NEW(arena, char, WINDOW + sizeof QUINTILLION);
     scanner->line = 1;
     refill(scanner);
     /* The first two bytes tell UTF-16 and archives from JSON, and the check of whole files can name them. */
-    struct source head = {scanner->stream->name, scanner->buffer, (size_t)(scanner->end - scanner->buffer)};
+    struct source head = {scanner->name, scanner->buffer, (size_t)(scanner->end - scanner->buffer)};
     if (scanner_take(scanner, "\xef\xbb\xbf"))
         scanner->line_offset = scanner->buffer_offset + (scanner->at - scanner->buffer);
     else if (scanner->buffer_offset == 0 && (scanner->at[0] != '{' || !scanner->at[1]))
@@ -62,7 +76,7 @@ bool scanner_start(struct scanner *scanner, struct arena *arena)
 struct place scanner_place(const struct scanner *scanner)
 {
     int64_t column = scanner->buffer_offset + (scanner->at - scanner->buffer) - scanner->line_offset + 1;
-    return (struct place){scanner->stream->name, scanner->line, column < INT_MAX ? (int)column : 0, NULL};
+    return (struct place){scanner->name, scanner->line, column < INT_MAX ? (int)column : 0, NULL};
 }
 
 static bool unexpected(struct scanner *scanner, const char *wanted)
@@ -78,6 +92,15 @@ static bool unexpected(struct scanner *scanner, const char *wanted)
                             : arena_printf(diag->arena, "byte 0x%02x", (unsigned char)*scanner->at);
     return diag_error(diag, scanner_place(scanner), "expected %s, found %s", wanted, found) ||
            diag_hint(diag, "%s", scanner->hint);
+}
+
+static inline bool take_byte(struct scanner *scanner, char byte)
+{
+    skip_blanks(scanner);
+    if (*scanner->at != byte)
+        return false;
+    scanner->at++;
+    return true;
 }
 
 bool scanner_take(struct scanner *scanner, const char *token)
@@ -102,23 +125,36 @@ bool scanner_expect_end(struct scanner *scanner)
            scanner->diag->status == STATUS_DONE;
 }
 
+static inline bool skip_string(struct scanner *scanner)
+{
+    const char *at = scanner->at;
+    if (*at != '"')
+        return unexpected(scanner, "a string in double quotes");
+    for (at++; *at != '"'; at++) {
+        at += *at == '\\';
+        if ((unsigned char)*at < ' ')
+            return diag_error(scanner->diag, scanner_place(scanner),
+                              "this string does not end on its line") ||
+                   diag_hint(scanner->diag, "close it with a double quote; is the file cut short?");
+    }
+    scanner->at = at + 1;
+    return true;
+}
+
 bool scanner_string(struct scanner *scanner, char text[SCANNER_STRING_BYTES], struct place *place)
 {
     skip_blanks(scanner);
     *place = scanner_place(scanner);
-    if (*scanner->at != '"')
-        return unexpected(scanner, "a string in double quotes");
     const char *start = scanner->at + 1;
-    size_t length = 0;
-    while (length < SCANNER_STRING_BYTES && start[length] != '"' && (unsigned char)start[length] >= ' ')
-        length += start[length] == '\\' && start[length + 1] ? 2 : 1;
-    if (length >= SCANNER_STRING_BYTES || start[length] != '"')
-        return diag_error(scanner->diag, *place, "this string does not end on its line, within %d bytes",
+    if (!skip_string(scanner))
+        return false;
+    size_t length = (size_t)(scanner->at - 1 - start);
+    if (length >= SCANNER_STRING_BYTES)
+        return diag_error(scanner->diag, *place, "this string does not end within %d bytes",
                           SCANNER_STRING_BYTES) ||
-               diag_hint(scanner->diag, "close it with a double quote");
+               diag_hint(scanner->diag, "shorten it");
     memcpy(text, start, length);
     text[length] = '\0';
-    scanner->at += length + 2;
     return true;
 }
 
@@ -143,7 +179,7 @@ static bool read_long_number(struct scanner *scanner, int64_t *number)
 static inline bool read_number(struct scanner *scanner, struct numbers *numbers)
 {
     skip_blanks(scanner);
-    char *at = scanner->at;
+    const char *at = scanner->at;
     uint64_t digits = 0;
     for (; *at >= '0' && *at <= '9'; at++)
         digits = digits * 10 + (uint64_t)(*at - '0');
@@ -178,12 +214,84 @@ bool scanner_number_list(struct scanner *scanner, struct numbers *numbers)
         }
         if (!read_number(scanner, numbers))
             return false;
-        skip_blanks(scanner);
-        if (*scanner->at != ',')
-            return scanner_take(scanner, "]") || unexpected(scanner, "',' or ']'");
-        scanner->at++;
+        if (!take_byte(scanner, ','))
+            return take_byte(scanner, ']') || unexpected(scanner, "',' or ']'");
     }
     return diag_error(scanner->diag, scanner_place(scanner), "a list has more than %d numbers",
                       LONGEST_LIST) ||
            diag_hint(scanner->diag, "give its nodes fewer strategies");
+}
+
+/* NULL if there are none. */
+static const char *after_digits(const char *at)
+{
+    const char *start = at;
+    while (*at >= '0' && *at <= '9')
+        at++;
+    return at > start ? at : NULL;
+}
+
+static bool skip_number_or_word(struct scanner *scanner)
+{
+    const char *at = after_digits(scanner->at + (*scanner->at == '-'));
+    if (at && *at == '.')
+        at = after_digits(at + 1);
+    if (at && (*at == 'e' || *at == 'E'))
+        at = after_digits(at + 1 + (at[1] == '+' || at[1] == '-'));
+    if (at)
+        scanner->at = at;
+    return at || scanner_take(scanner, "null") || scanner_take(scanner, "true") ||
+           scanner_take(scanner, "false") || unexpected(scanner, "a value");
+}
+
+static bool skip_container(struct scanner *scanner, int depth, struct members *members);
+
+static inline bool skip_value(struct scanner *scanner, int depth, struct members *members)
+{
+    char first = *scanner->at;
+    return first == '"'                   ? skip_string(scanner)
+           : first == '[' || first == '{' ? skip_container(scanner, depth, members)
+                                          : skip_number_or_word(scanner);
+}
+
+static inline bool skip_key(struct scanner *scanner, struct members *members)
+{
+    const char *key = scanner->at;
+    if (!skip_string(scanner) || !(take_byte(scanner, ':') || unexpected(scanner, "':'")))
+        return false;
+    skip_blanks(scanner);
+    if (members && members->count++ < MAX_MEMBERS) {
+        members->keys[members->count - 1] = key;
+        members->values[members->count - 1] = scanner->at;
+    }
+    return true;
+}
+
+static bool skip_container(struct scanner *scanner, int depth, struct members *members)
+{
+    if (depth == MAX_DEPTH)
+        return diag_error(scanner->diag, scanner_place(scanner), "the JSON is nested too deeply") ||
+               diag_hint(scanner->diag, "%s", scanner->hint);
+    bool is_object = *scanner->at++ == '{';
+    char closer = is_object ? '}' : ']';
+    if (take_byte(scanner, closer))
+        return true;
+    do {
+        skip_blanks(scanner);
+        if ((is_object && !skip_key(scanner, members)) || !skip_value(scanner, depth + 1, NULL))
+            return false;
+    } while (take_byte(scanner, ','));
+    return take_byte(scanner, closer) || unexpected(scanner, is_object ? "',' or '}'" : "',' or ']'");
+}
+
+bool scanner_value(struct scanner *scanner, struct members *members)
+{
+    skip_blanks(scanner);
+    if (!members)
+        return skip_value(scanner, 0, NULL);
+    members->object = scanner->at;
+    members->count = 0;
+    bool skipped = skip_value(scanner, 0, members);
+    members->end = scanner->at;
+    return skipped;
 }

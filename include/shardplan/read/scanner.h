@@ -1,4 +1,5 @@
-/* JSON tokens from a stream, for files too large to hold as a tree. Failures set the scanner's diag. */
+/* JSON tokens, for files too large for jansson's tree: a problem as a stream, a plan as one text.
+ * Failures set the scanner's diag. */
 #ifndef SHARDPLAN_READ_SCANNER_H
 #define SHARDPLAN_READ_SCANNER_H
 
@@ -6,19 +7,22 @@
 
 /* Any larger number reads as this. */
 #define SCANNER_MOST INT64_C(4000000000000000000)
-enum { SCANNER_STRING_BYTES = 1024 };
+enum { SCANNER_STRING_BYTES = 1024, MAX_MEMBERS = 32 };
 
 struct scanner {
-    struct stream *stream;
+    const char *name;
+    struct stream *stream; /* NULL once all the rest is in the buffer */
     struct diag *diag;
     const char *hint; /* for every fault of syntax */
-    char *buffer, *at, *end;
-    bool exhausted;
+    char *window;     /* a stream's buffer */
+    const char *buffer, *at, *end;
     int64_t buffer_offset, line_offset; /* in the stream */
     int line;
 };
 
-bool scanner_start(struct scanner *scanner, struct arena *arena);
+/* Both take a scanner that has its diag and hint. */
+bool scanner_start(struct scanner *scanner, struct stream *stream, struct arena *arena);
+void scanner_start_text(struct scanner *scanner, const struct source *source);
 /* Of the next token, if blanks have been skipped. */
 struct place scanner_place(const struct scanner *scanner);
 
@@ -38,5 +42,15 @@ struct numbers {
 /* These two append whole numbers that are not negative; 1e18 and 5.0 are whole. */
 bool scanner_number(struct scanner *scanner, struct numbers *numbers);
 bool scanner_number_list(struct scanner *scanner, struct numbers *numbers);
+
+/* Where an object's keys and values start, in a whole text. */
+struct members {
+    const char *object, *end;
+    int count; /* only the first MAX_MEMBERS are kept */
+    const char *keys[MAX_MEMBERS], *values[MAX_MEMBERS];
+};
+
+/* Moves past any value of a whole text, checking its syntax. `members` may be NULL. */
+bool scanner_value(struct scanner *scanner, struct members *members);
 
 #endif

@@ -1,6 +1,7 @@
 /* Reads the fields of a stored plan's objects. */
 #include "shardplan/read/plan_fields.h"
 
+#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,6 +36,70 @@ int reader_line(struct plan_reader *reader, const char *at)
     return reader->line;
 }
 
+/* The syntax has been checked, so these scanners cannot fail, and need no diag. */
+static const char *scan_value(const char *value, struct members *members)
+{
+    struct scanner scanner = {.buffer = value, .at = value};
+    scanner_value(&scanner, members);
+    return scanner.at;
+}
+
+static const char *next_token(const char *at)
+{
+    while (*at <= ' ')
+        at++;
+    return at;
+}
+
+const char *value_end(const char *value)
+{
+    return scan_value(value, NULL);
+}
+
+bool value_is(const char *value, const char *string)
+{
+    if (*value++ != '"')
+        return false;
+    while (*string && *value == *string)
+        value++, string++;
+    return !*string && *value == '"';
+}
+
+const char *first_element(const char *array)
+{
+    const char *at = next_token(array + 1);
+    return *at == ']' ? NULL : at;
+}
+
+const char *element_after(const char *end)
+{
+    const char *at = next_token(end);
+    return *at == ',' ? next_token(at + 1) : NULL;
+}
+
+const char *next_element(const char *element)
+{
+    return element_after(value_end(element));
+}
+
+/* NULL if the value is no string, or holds an escape that is not text. */
+static const char *value_string(struct arena *arena, const char *value)
+{
+    if (*value != '"')
+        return NULL;
+    size_t plain = strcspn(value + 1, "\"\\");
+    if (value[plain + 1] == '"')
+        return arena_strndup(arena, value + 1, plain);
+    size_t length = (size_t)(value_end(value) - value);
+    char *string = NEW(arena, char, length);
+    json_t *json = json_loadb(value, length, JSON_DECODE_ANY, NULL);
+    if (!json)
+        return NULL;
+    memcpy(string, json_string_value(json), json_string_length(json));
+    json_decref(json);
+    return string;
+}
+
 static void wrong_type(struct plan_reader *reader, const char *value, const char *wanted)
 {
     const char *found = *value == '{'   ? "an object"
@@ -42,7 +107,7 @@ static void wrong_type(struct plan_reader *reader, const char *value, const char
                         : *value == '"' ? "a string"
                                         : NULL;
     if (!found)
-        found = arena_strndup(reader->arena, value, (size_t)MIN(json_walk_end(value) - value, 40));
+        found = arena_strndup(reader->arena, value, (size_t)MIN(value_end(value) - value, 40));
     reader_fail(reader, STATUS_BAD_INPUT, value, "expected %s, but found %s", wanted, found);
 }
 
@@ -50,7 +115,7 @@ void read_members(struct plan_reader *reader, const char *object, struct members
 {
     if (object && *object != '{')
         wrong_type(reader, object, "an object");
-    json_walk_members(object && !reader->failed ? object : "{}", members);
+    scan_value(object && !reader->failed ? object : "{}", members);
 }
 
 const char *member_optional(struct plan_reader *reader, const struct members *members, const char *key)
@@ -60,7 +125,7 @@ const char *member_optional(struct plan_reader *reader, const struct members *me
         reader_fail(reader, STATUS_BAD_INPUT, members->object, "an object of a plan has at most %d keys",
                     MAX_MEMBERS);
     for (int i = 0; !reader->failed && i < members->count; i++) {
-        if (members->keys[i][1] != *key || !json_walk_is(members->keys[i], key))
+        if (members->keys[i][1] != *key || !value_is(members->keys[i], key))
             continue;
         if (value)
             reader_fail(reader, STATUS_BAD_INPUT, members->keys[i], "the key '%s' is given twice", key);
@@ -77,8 +142,7 @@ const char *member(struct plan_reader *reader, const struct members *members, co
     reader_fail(reader, STATUS_BAD_INPUT, members->object, "this object has no '%s'", key);
     const char *names[MAX_MEMBERS];
     for (int i = 0; i < members->count; i++)
-        names[i] =
-            json_walk_is(members->keys[i], key) ? NULL : json_walk_string(reader->arena, members->keys[i]);
+        names[i] = value_is(members->keys[i], key) ? NULL : value_string(reader->arena, members->keys[i]);
     const char *near = suggest(key, names, members->count);
     if (near)
         diag_hint(reader->diag, "it has '%s'; did you mean '%s'?", near, key);
@@ -94,7 +158,7 @@ const char *field_array(struct plan_reader *reader, const char *value)
 
 const char *field_string(struct plan_reader *reader, const char *value)
 {
-    const char *string = value ? json_walk_string(reader->arena, value) : "";
+    const char *string = value ? value_string(reader->arena, value) : "";
     if (!string)
         wrong_type(reader, value, "a string of text");
     return string ? string : "";
@@ -181,7 +245,7 @@ struct report_spec field_spec(struct plan_reader *reader, const char *value)
 {
     if (!value || reader->failed)
         return (struct report_spec){0};
-    void **slot = map_slot(&reader->specs, value, (size_t)(json_walk_end(value) - value));
+    void **slot = map_slot(&reader->specs, value, (size_t)(value_end(value) - value));
     if (!*slot) {
         struct report_spec parsed = parse_spec(reader, value);
         *slot = COPY(reader->arena, struct report_spec, &parsed, 1);

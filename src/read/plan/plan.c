@@ -60,8 +60,8 @@ static struct placement read_placement(struct plan_reader *reader, const struct 
 {
     const char *layout = optional_string(reader, members, "layout"),
                *array = member_optional(reader, members, "grid");
-    const char *rows = json_walk_first(field_array(reader, array));
-    int64_t size[] = {field_integer(reader, rows), field_integer(reader, rows ? json_walk_next(rows) : NULL)};
+    const char *rows = first_element(field_array(reader, array));
+    int64_t size[] = {field_integer(reader, rows), field_integer(reader, rows ? next_element(rows) : NULL)};
     return (struct placement){layout, (int)MIN(size[0], INT_MAX), (int)MIN(size[1], INT_MAX)};
 }
 
@@ -90,7 +90,7 @@ static void read_op(struct plan_reader *reader, const struct members *members, s
 {
     value->op = field_string(reader, member(reader, members, "op"));
     const char *names = field_array(reader, member(reader, members, "operands"));
-    const char *next_spec = json_walk_first(field_array(reader, member(reader, members, "operand_specs")));
+    const char *next_spec = first_element(field_array(reader, member(reader, members, "operand_specs")));
     struct report_operand *operands = NEW(reader->arena, struct report_operand, count_elements(names));
     bool too_few = false;
     EACH_ELEMENT (name, names) {
@@ -98,7 +98,7 @@ static void read_op(struct plan_reader *reader, const struct members *members, s
         operand->name = field_string(reader, name);
         operand->spec = field_spec(reader, next_spec);
         too_few |= !next_spec;
-        next_spec = next_spec ? json_walk_next(next_spec) : NULL;
+        next_spec = next_spec ? next_element(next_spec) : NULL;
     }
     value->operands.at = operands;
     if (too_few || next_spec)
@@ -127,8 +127,8 @@ static struct report_values read_values(struct plan_reader *reader, const char *
 {
     struct report_values values = {0};
     struct members members;
-    for (const char *element = json_walk_first(array); element && !reader->failed;
-         element = json_walk_after(members.end)) {
+    for (const char *element = first_element(array); element && !reader->failed;
+         element = element_after(members.end)) {
         read_members(reader, element, &members);
         struct report_value value = {.name = STRING("name"), .line = reader_line(reader, element)};
         reader->subject = value.name;
@@ -229,7 +229,7 @@ static bool read_stored_settings(struct plan_reader *reader, const struct member
         const char *value = member(reader, members, keys[i]);
         json_error_t error;
         if (value && json_object_set_new(settings, keys[i],
-                                         json_loadb(value, (size_t)(json_walk_end(value) - value),
+                                         json_loadb(value, (size_t)(value_end(value) - value),
                                                     JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error)))
             reader_fail(reader, STATUS_BAD_INPUT, value + error.position, "%s", error.text);
     }
@@ -273,29 +273,22 @@ static bool not_a_plan(const struct source *source, struct diag *diag)
                            "the graph first");
 }
 
-/* jansson has the better words for it. */
-static bool syntax_error(const struct source *source, struct diag *diag)
+static bool scan_plan(const struct source *source, struct members *root, struct diag *diag)
 {
-    if (!strstr(source->text, PLAN_FORMAT) && source->text[strspn(source->text, " \t\r\n")] != '{')
+    char first = source->text[strspn(source->text, " \t\r\n")];
+    if (first == '[' || (first != '{' && !strstr(source->text, PLAN_FORMAT)))
         return not_a_plan(source, diag);
-    json_error_t error;
-    json_t *parsed = json_loadb(source->text, source->length, 0, &error);
-    if (json_is_array(parsed))
-        not_a_plan(source, diag);
-    else if (parsed)
-        diag_error(diag, (struct place){.file = source->name}, "the JSON is nested too deeply for a plan");
-    else
-        diag_error(diag, (struct place){source->name, error.line, MAX(error.column, 1), NULL}, "%s",
-                   error.text);
-    json_decref(parsed);
-    return diag_hint(diag,
-                     "a plan is strict JSON, with no comment and nothing around it; is this one cut short?");
+    struct scanner scanner = {
+        .diag = diag,
+        .hint = "a plan is strict JSON, with no comment and nothing around it; is this one cut short?"};
+    scanner_start_text(&scanner, source);
+    return scanner_value(&scanner, root) && scanner_expect_end(&scanner);
 }
 
 static bool check_version(struct plan_reader *reader, const struct members *members)
 {
     const char *format = member_optional(reader, members, "format");
-    if (!format || !json_walk_is(format, PLAN_FORMAT))
+    if (!format || !value_is(format, PLAN_FORMAT))
         return not_a_plan(reader->source, reader->diag);
     const char *value = member(reader, members, "version");
     int64_t version = field_integer(reader, value);
@@ -311,10 +304,8 @@ static bool check_version(struct plan_reader *reader, const struct members *memb
 struct report *read_plan(struct arena *arena, const struct source *source, struct diag *diag)
 {
     struct members members;
-    if (!json_walk_start(source->text, &members)) {
-        syntax_error(source, diag);
+    if (!scan_plan(source, &members, diag))
         return NULL;
-    }
     struct plan_reader reader = {.arena = arena, .source = source, .diag = diag, .specs = {.arena = arena}};
     struct report *report = NEW(arena, struct report, 1);
     report->file = source->name;

@@ -300,7 +300,7 @@ END_TEST
 static const struct doctoring malformed[] = {
     {"`format`", "`version`: 1", "`version`: 2", "plan.json:1:41: error: this plan is of version 2"},
     {"`format`", "shardplan-plan", "other", "this is not a plan"},
-    {"`format`", "{", "// mine\n{", "plan.json:1:1: error: '[' or '{' expected"},
+    {"`format`", "{", "// mine\n{", "plan.json:1:1: error: expected a value, found '/'"},
     {"`warnings`", "}", "", "is this one cut short"},
     {"`warnings`", "[]", "[1,]", "plan.json:33:"},
     {"`warnings`", "[]", "[7]", "expected an object, but found 7"},
