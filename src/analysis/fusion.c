@@ -20,11 +20,6 @@ static bool communicates(const struct forecast *forecast, const struct instr *in
     return forecast->communicates && forecast->communicates[instr->id];
 }
 
-static bool is_view(const struct instr *instr)
-{
-    return op_has(instr->op, TRAIT_VIEW) || (instr->op == OP_BROADCAST && !is_growing_broadcast(instr));
-}
-
 static bool is_cloned(const struct forecast *forecast, const struct instr *instr)
 {
     return instr->origin && forecast->cloning[instr->origin->id] != NOT_CLONED;
@@ -35,10 +30,8 @@ static bool loads(const struct forecast *forecast, struct use use)
     const struct instr *user = use.instr;
     if (user->op == OP_RESHARD)
         return communicates(forecast, user);
-    if (user->op == OP_DYNAMIC_UPDATE_SLICE)
-        return use.operand == 0;
-    return op_has(user->op, TRAIT_LOADS) ||
-           (is_view(user) && forecast->loaded[user->results[use.operand].id]);
+    return instr_loads(user, use.operand) ||
+           (instr_is_view(user) && forecast->loaded[user->results[use.operand].id]);
 }
 
 static int kernel_of(const struct forecast *forecast, const struct instr *instr)
@@ -84,17 +77,17 @@ static bool is_free_to_repeat(const struct forecast *forecast, const struct inst
 static enum storage storage_of(const struct forecast *forecast, const struct value *value)
 {
     const struct instr *instr = value->instr;
-    if (is_view(instr))
+    if (instr_is_view(instr))
         return STORAGE_VIEW;
     if (forecast->loaded[value->id] || is_scalar(value) || communicates(forecast, instr) || is_flow(instr) ||
-        instr->op == OP_PARAMETER || instr->op == OP_DYNAMIC_UPDATE_SLICE)
+        instr->op == OP_PARAMETER || instr_updates(instr, 0))
         return STORAGE_BUFFER;
     if (!forecast->fuses && !is_cloned(forecast, instr))
         return STORAGE_BUFFER;
     if (is_free_to_repeat(forecast, instr))
         return STORAGE_FUSED;
-    return op_has(instr->op, TRAIT_STORES) || forecast->reader[value->id] == SEVERAL_READERS ? STORAGE_BUFFER
-                                                                                             : STORAGE_FUSED;
+    return instr_has(instr, TRAIT_STORES) || forecast->reader[value->id] == SEVERAL_READERS ? STORAGE_BUFFER
+                                                                                            : STORAGE_FUSED;
 }
 
 static const bool *find_in_memory(struct arena *arena, const struct graph *graph, const enum storage *storage)

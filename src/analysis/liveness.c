@@ -50,13 +50,19 @@ static void find_last_reads(struct lives *lives)
     }
 }
 
+/* Readers of the old contents may be fused into such an update. A kernel needs its array to itself. */
+static bool is_fused_update(const struct instr *instr)
+{
+    return instr_updates(instr, 0) && !instr_has(instr, TRAIT_LOADS);
+}
+
 /* Whether a later op updates the same array or hands it on. Mere readers can run before the update. */
 static bool target_is_claimed_later(const struct instr *update)
 {
     const struct value *target = update->operands[0];
     for (int i = target->uses.count - 1; target->uses.at[i].instr != update; i--) {
         struct use use = target->uses.at[i];
-        if (is_flow(use.instr) || (use.instr->op == OP_DYNAMIC_UPDATE_SLICE && use.operand == 0))
+        if (is_flow(use.instr) || (is_fused_update(use.instr) && use.operand == 0))
             return true;
     }
     return false;
@@ -67,8 +73,8 @@ static bool target_is_claimed_later(const struct instr *update)
 static bool updates_in_place(const struct lives *lives, const struct instr *instr)
 {
     bool is_update =
-        (instr->op == OP_DYNAMIC_UPDATE_SLICE && !target_is_claimed_later(instr)) ||
-        (instr->op == OP_SCATTER && instr->result_count == 1 && instr->operands[0]->uses.count == 1);
+        instr_updates(instr, 0) && instr->result_count == 1 &&
+        (is_fused_update(instr) ? !target_is_claimed_later(instr) : instr->operands[0]->uses.count == 1);
     const struct value *target = is_update ? lives->owner[instr->operands[0]->id] : NULL;
     if (!target || (is_input(target) && !lives->graph->inputs[target->instr->id].donated))
         return false;
@@ -126,8 +132,8 @@ static void reuse_dying_buffers(struct lives *lives)
         if (lives->owner[dying->id] != dying || is_input(dying))
             continue;
         const struct instr *reader = graph->instrs.at[lives->lifetime[dying->id].end - 1];
-        bool in_place =
-            op_has(reader->op, TRAIT_ELEMENTWISE) || reader->op == OP_SCATTER || reader->op == OP_WHILE;
+        bool in_place = op_has(reader->op, TRAIT_ELEMENTWISE) ||
+                        (instr_updates(reader, 0) && !is_fused_update(reader)) || reader->op == OP_WHILE;
         for (int i = 0; in_place && reader != dying->instr && i < reader->result_count; i++) {
             const struct value *result = &reader->results[i];
             bool suits = reader->op == OP_WHILE

@@ -21,7 +21,7 @@ const bool *sums_analyse(struct arena *arena, const struct graph *graph, const e
     EACH (at, graph->values) {
         const struct value *value = *at;
         const struct instr *instr = value->instr;
-        bool starts_sum = instr->op == OP_DOT || (instr->op == OP_REDUCE && instr->result_count == 1);
+        bool starts_sum = instr_has(instr, TRAIT_SUMS) && instr->result_count == 1;
         can_be_partial[value->id] = value->uses.count == 1 && !pinned[value->id] &&
                                     cloning[instr->id] == NOT_CLONED && shape_elements(value->shape) > 1 &&
                                     (starts_sum || continues_sum(instr, can_be_partial));

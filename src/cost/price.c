@@ -14,7 +14,7 @@ static bool moves_bytes(const struct setup *setup, const struct instr *instr)
 
 static bool updates_in_place(const struct instr *instr)
 {
-    return instr->op == OP_DYNAMIC_UPDATE_SLICE;
+    return instr_updates(instr, 0) && !instr_has(instr, TRAIT_LOADS);
 }
 
 static bool reads(const struct setup *setup, const struct instr *instr, int operand)
@@ -56,7 +56,7 @@ static double traffic_seconds(const struct setup *setup, const struct instr *ins
                               const struct strategy *strategy)
 {
     const struct mesh *mesh = setup->mesh;
-    bool picks = instr->op == OP_SLICE || instr->op == OP_DYNAMIC_SLICE || instr->op == OP_GATHER;
+    bool picks = instr_has(instr, TRAIT_PICKS);
     double seconds = 0;
     for (int i = 0; i < instr->operand_count; i++) {
         if (!reads(setup, instr, i))

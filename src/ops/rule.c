@@ -1,5 +1,4 @@
-/* Building a rule, and printing one. */
-#include "shardplan/base/text.h"
+/* Building a rule. */
 #include "shardplan/ops/rules.h"
 
 struct rule rule_new(struct arena *arena, const struct instr *instr)
@@ -71,64 +70,68 @@ int rule_share_dimension(struct rule *rule, int dimension, int64_t size)
     return factor;
 }
 
-/* Factors are lettered in the order in which they first appear. */
-struct lettering {
-    const struct rule *rule;
-    struct text text;
-    int *number; /* by factor; from 1, and 0 until it appears */
-    VEC(int) order;
-};
-
-static void put_factor(struct lettering *lettering, int factor)
+struct factor *rule_add_product_factor(struct rule *rule, int64_t size, enum factor_kind kind, int64_t lhs,
+                                       int64_t rhs, int64_t result)
 {
-    enum { LETTERS = 26 };
-    if (lettering->rule->factors.at[factor].kind == FACTOR_WHOLE) {
-        text_put(&lettering->text, "_");
-        return;
-    }
-    if (!lettering->number[factor]) {
-        PUSH(lettering->text.arena, lettering->order, factor);
-        lettering->number[factor] = lettering->order.count;
-    }
-    int number = lettering->number[factor] - 1;
-    text_printf(&lettering->text, "%c", 'a' + number % LETTERS);
-    if (number >= LETTERS)
-        text_printf(&lettering->text, "%d", number / LETTERS);
+    int factor = rule_add_factor(rule, size, kind);
+    if (lhs != NO_DIMENSION)
+        rule_map_operand(rule, LHS, (int)lhs, factor);
+    if (rhs != NO_DIMENSION)
+        rule_map_operand(rule, RHS, (int)rhs, factor);
+    if (result != NO_DIMENSION)
+        rule_map_result(rule, 0, (int)result, factor);
+    return &rule->factors.at[factor];
 }
 
-static void put_array(struct lettering *lettering, int index, const struct dimension_map *maps, int rank)
+void rule_add_flops(struct rule *rule, enum work work, double scale, const int *factors, int count)
 {
-    text_put(&lettering->text, index ? "," : "");
-    for (int d = 0; d < rank; d++) {
-        int count = maps[d].factors.count;
-        text_put(&lettering->text, count == 0 ? "_" : count > 1 ? "(" : "");
-        EACH (factor, maps[d].factors)
-            put_factor(lettering, *factor);
-        text_put(&lettering->text, count > 1 ? ")" : "");
-    }
+    rule->work = work;
+    PUSH(rule->arena, rule->flops,
+         (struct flops_term){scale, {COPY(rule->arena, int, factors, count), count}});
 }
 
-static void put_kind(struct lettering *lettering, enum factor_kind kind, const char *lead)
+void rule_multiplies(struct rule *rule)
 {
-    EACH (factor, lettering->order) {
-        if (lettering->rule->factors.at[*factor].kind != kind)
-            continue;
-        text_put(&lettering->text, lead);
-        put_factor(lettering, *factor);
-        lead = ",";
-    }
+    int *all = NEW(rule->arena, int, rule->factors.count);
+    for (int f = 0; f < rule->factors.count; f++)
+        all[f] = f;
+    rule_add_flops(rule, WORK_PRODUCT, 2, all, rule->factors.count);
 }
 
-const char *rule_notation(struct arena *arena, const struct rule *rule)
+bool rule_array_has(struct rule_array array, int factor)
 {
-    const struct instr *instr = rule->instr;
-    struct lettering lettering = {rule, {.arena = arena}, NEW(arena, int, rule->factors.count), {0}};
-    for (int i = 0; i < instr->operand_count; i++)
-        put_array(&lettering, i, rule->operands[i], instr->operands[i]->shape.rank);
-    text_put(&lettering.text, "->");
-    for (int i = 0; i < instr->result_count; i++)
-        put_array(&lettering, i, rule->results[i], instr->results[i].shape.rank);
-    put_kind(&lettering, FACTOR_REDUCTION, " reduction=");
-    put_kind(&lettering, FACTOR_HALO, " halo=");
-    return text_string(&lettering.text);
+    for (int d = 0; d < array.shape.rank; d++)
+        EACH (number, array.maps[d].factors)
+            if (*number == factor)
+                return true;
+    return false;
+}
+
+bool rule_result_sums(const struct rule *rule, int result, int factor)
+{
+    struct rule_array array = rule_array(rule, rule->instr->operand_count + result);
+    return rule->factors.at[factor].kind == FACTOR_REDUCTION && !rule_array_has(array, factor);
+}
+
+void rule_whole(struct rule *rule, const struct instr *instr)
+{
+    (void)rule;
+    (void)instr;
+}
+
+/* Also for ops without operands. A scalar operand has no dimension to share. */
+void rule_elementwise(struct rule *rule, const struct instr *instr)
+{
+    struct shape shape = instr->results[0].shape;
+    for (int d = 0; d < shape.rank; d++)
+        rule_share_dimension(rule, d, shape.size[d]);
+}
+
+/* Reverse, concatenate and sort work along the dimensions that they name, which stay whole. */
+void rule_except_dimensions(struct rule *rule, const struct instr *instr)
+{
+    struct shape shape = instr->results[0].shape;
+    for (int d = 0; d < shape.rank; d++)
+        if (ints_find(attr_ints(instr, ATTR_DIMENSIONS), d) < 0)
+            rule_share_dimension(rule, d, shape.size[d]);
 }

@@ -34,7 +34,7 @@ static const char *read_dimension(struct matching *matching, const struct rule_a
     for (int i = 0; i < axes.count; i++) {
         int axis = axes.at[i];
         unsigned bit = 1U << axis;
-        bool scatters = array->is_result && (split_reduced(rule, split) & bit);
+        bool scatters = array->is_result && (split_reduced_in(rule, split, array->index) & bit);
         if (scatters && rule->instr->result_count == 1 && !split->partial_result) {
             split->scatter = placing_with(split->scatter, axis, dimension);
         } else if (!map->factors.count) {

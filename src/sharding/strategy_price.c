@@ -28,10 +28,14 @@ static double factor_work(const struct factor *factor, int tiles)
 
 double split_flops(const struct mesh *mesh, const struct rule *rule, const struct split *split)
 {
-    double flops = 2;
-    for (int f = 0; f < rule->factors.count; f++)
-        flops *=
-            factor_work(&rule->factors.at[f], mesh_group_size(mesh, placing_axes_of(&split->factors, f)));
+    double flops = 0;
+    EACH (term, rule->flops) {
+        double product = term->scale;
+        EACH (f, term->factors)
+            product *= factor_work(&rule->factors.at[*f],
+                                   mesh_group_size(mesh, placing_axes_of(&split->factors, *f)));
+        flops += product;
+    }
     return flops;
 }
 
@@ -75,12 +79,13 @@ static void add_gathers(struct pricing *pricing, spec result, int64_t bytes)
     }
 }
 
-static void add_finish(struct pricing *pricing, struct shape shape, spec result)
+static void add_finish(struct pricing *pricing, int index, spec result)
 {
     const struct rule *rule = pricing->splitter->rule;
+    struct shape shape = rule->instr->results[index].shape;
     const struct mesh *mesh = pricing->splitter->mesh;
     unsigned scattered = placing_axes(&pricing->split->scatter);
-    unsigned rest = split_reduced(rule, pricing->split) & ~scattered;
+    unsigned rest = split_reduced_in(rule, pricing->split, index) & ~scattered;
     int64_t bytes = shard_bytes(mesh, shape, result);
     if (rule->shares_draw)
         rest = mesh_split_axes(mesh) & ~spec_used(result);
@@ -104,14 +109,14 @@ struct strategy split_strategy(const struct splitter *splitter, const struct spl
     for (int i = 0; i < MIN(instr->operand_count, instr->result_count); i++)
         add_halos(&pricing, i, operands[i]);
     for (int i = 0; i < instr->result_count && !split->partial_result; i++)
-        add_finish(&pricing, instr->results[i].shape, results[i]);
+        add_finish(&pricing, i, results[i]);
     bool passes_sum_on = split->partial_operands && split->partial_result;
     return (struct strategy){
         .operands = operands,
         .results = results,
         .steps = {pricing.steps.at, pricing.steps.count},
         .seconds = pricing.seconds,
-        .flops = op_has(rule->instr->op, TRAIT_MULTIPLIES) ? split_flops(splitter->mesh, rule, split) : 0,
+        .flops = split_flops(splitter->mesh, rule, split),
         .axes = placing_axes(&split->factors),
         .reduced = passes_sum_on ? 0 : split_reduced(rule, split),
         .scattered = placing_axes(&split->scatter),

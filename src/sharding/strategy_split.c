@@ -39,6 +39,15 @@ unsigned split_reduced(const struct rule *rule, const struct split *split)
     return split->partial_operands | axes_of_kind(rule, split, FACTOR_REDUCTION);
 }
 
+unsigned split_reduced_in(const struct rule *rule, const struct split *split, int result)
+{
+    unsigned axes = split->partial_operands;
+    for (int i = 0; i < split->factors.count; i++)
+        if (rule_result_sums(rule, result, split->factors.at[i].target))
+            axes |= 1U << split->factors.at[i].axis;
+    return axes;
+}
+
 int split_batch_factors(const struct rule *rule, const struct split *split)
 {
     int count = 0;
@@ -49,8 +58,7 @@ int split_batch_factors(const struct rule *rule, const struct split *split)
 
 bool op_makes_partial(const struct rule *rule)
 {
-    enum op op = rule->instr->op;
-    return op == OP_DOT || (op == OP_REDUCE && rule->combiner == COMBINER_SUM) ||
+    return (instr_has(rule->instr, TRAIT_SUMS) && rule->combiner == COMBINER_SUM) ||
            instr_is_linear(rule->instr);
 }
 
@@ -76,7 +84,7 @@ void split_specs(const struct rule *rule, const struct split *split, spec *specs
         spec s = array_spec(&split->factors, rule->results[i], instr->results[i].shape.rank);
         for (int k = 0; k < split->scatter.count; k++)
             s = spec_append(s, split->scatter.at[k].target, split->scatter.at[k].axis);
-        *specs++ = split->partial_result ? spec_with_partial(s, split_reduced(rule, split)) : s;
+        *specs++ = split->partial_result ? spec_with_partial(s, split_reduced_in(rule, split, i)) : s;
     }
 }
 

@@ -1,4 +1,4 @@
-/* Types, attributes and literals in HLO's spelling. */
+/* Types, attributes and literals in HLO's syntax. */
 #include "shardplan/write/hlo_syntax.h"
 
 #include <inttypes.h>
@@ -76,41 +76,38 @@ static void write_groups(struct text *out, struct ints devices, bool are_pairs)
 }
 
 /* XLA wants most lists even when they are empty. Groups that came as text go out as that extra. */
-static bool is_written(const struct instr *instr, const struct attr_spelling *spelling)
+static bool is_written(const struct instr *instr, const struct op_attr *attr)
 {
-    if (op_has(instr->op, TRAIT_ELEMENTWISE) && instr->attrs.count == 0)
+    if (attr->form == FORM_TEXT || attr->form == FORM_PART ||
+        (attr->key == ATTR_GROUP && instr_extra(instr, attr->name)))
         return false;
-    if (spelling->form == FORM_TEXT || (spelling->key == ATTR_GROUP && instr_extra(instr, spelling->name)))
-        return false;
-    bool is_required =
-        spelling->form == FORM_SLICE || (spelling->form == FORM_LIST && !strstr(spelling->name, "batch"));
-    return (is_required || attr_ints(instr, spelling->key).count > 0) && spelling_suits(spelling, instr->op);
+    bool is_required = attr->form == FORM_SLICE || (attr->form == FORM_LIST && !strstr(attr->name, "batch"));
+    return is_required || attr_ints(instr, attr->key).count > 0;
 }
 
-const char *attribute_text(struct arena *arena, const struct instr *instr,
-                           const struct attr_spelling *spelling)
+const char *attribute_text(struct arena *arena, const struct instr *instr, const struct op_attr *attr)
 {
-    if (!is_written(instr, spelling))
+    if (!is_written(instr, attr))
         return NULL;
     struct text out = {.arena = arena};
-    bool is_empty = attr_ints(instr, spelling->key).count == 0;
-    switch (spelling->form) {
+    bool is_empty = attr_ints(instr, attr->key).count == 0;
+    switch (attr->form) {
     case FORM_BOOL:
-        return attr_int(instr, spelling->key, 0) ? "true" : "false";
+        return attr_int(instr, attr->key, 0) ? "true" : "false";
     case FORM_WORD:
-        return spelling->words[attr_int(instr, spelling->key, 0)];
+        return attr->words[attr_int(instr, attr->key, 0)];
     case FORM_SLICE:
-        write_entries(&out, instr, spelling->key, 3, ":", "], [");
+        write_entries(&out, instr, attr->key, 3, ":", "], [");
         return is_empty ? "{}" : arena_printf(arena, "{[%s]}", text_string(&out));
     case FORM_PADDING:
-        write_entries(&out, instr, spelling->key, 3, "_", "x");
+        write_entries(&out, instr, attr->key, 3, "_", "x");
         break;
     case FORM_WINDOW:
         write_window(&out, instr);
         break;
     case FORM_GROUPS:
     case FORM_PAIRS:
-        write_groups(&out, attr_ints(instr, spelling->key), spelling->form == FORM_PAIRS);
+        write_groups(&out, attr_ints(instr, attr->key), attr->form == FORM_PAIRS);
         break;
     case FORM_DIM_LABELS:
         write_labels(&out, instr, ATTR_CONV_INPUT_DIMS, "bf", "_");
@@ -118,9 +115,9 @@ const char *attribute_text(struct arena *arena, const struct instr *instr,
         write_labels(&out, instr, ATTR_CONV_OUTPUT_DIMS, "bf", "");
         break;
     default:
-        text_put(&out, spelling->form == FORM_LIST ? "{" : "");
-        write_entries(&out, instr, spelling->key, 1, "", ",");
-        text_put(&out, spelling->form == FORM_LIST ? "}" : "");
+        text_put(&out, attr->form == FORM_LIST ? "{" : "");
+        write_entries(&out, instr, attr->key, 1, "", ",");
+        text_put(&out, attr->form == FORM_LIST ? "}" : "");
     }
     return text_string(&out);
 }

@@ -109,7 +109,7 @@ static void put_scalar(struct text *out, const char *key, const char *text)
 static void put_attributes(struct scope *scope, const struct instr *instr)
 {
     struct text *out = &scope->out;
-    for (const struct attr_spelling *row = attr_spellings; row->name; row++) {
+    EACH (row, op_info(instr->op)->attrs) {
         const char *text = attribute_text(scope->writer->arena, instr, row);
         if (text && row->form == FORM_LIST) {
             struct ints list = attr_ints(instr, row->key);
@@ -123,10 +123,10 @@ static void put_attributes(struct scope *scope, const struct instr *instr)
     }
     bool has_others = false;
     EACH (extra, instr->extras)
-        if (spelling_find(instr->op, extra->name))
+        if (op_attr_find(instr->op, extra->name))
             put_scalar(out, extra->name, extra->text);
     EACH (extra, instr->extras)
-        if (!spelling_find(instr->op, extra->name)) {
+        if (!op_attr_find(instr->op, extra->name)) {
             if (!has_others)
                 put_raw(out, "attributes", "{");
             has_others = true;

@@ -1,4 +1,4 @@
-/* The shape checks of the op table, and what they share. */
+/* What the shape checks of ops are written with. */
 #ifndef SHARDPLAN_OPS_CHECKS_H
 #define SHARDPLAN_OPS_CHECKS_H
 
@@ -45,14 +45,9 @@ bool needs_scalar_function(struct check *c, int index, int parameters, int resul
 /* Fills in the defaults of a window over these sizes, and replaces each by its number of windows. */
 bool needs_window(struct check *c, struct draft *sizes);
 
-typedef bool op_check(struct check *c);
-
-op_check check_real_part, check_elementwise, check_clamp, check_compare, check_complex, check_convert,
-    check_predicate, check_select, check_map, check_given, check_iota, check_bitcast_convert, check_broadcast,
-    check_reshape, check_transpose, check_reverse, check_slice, check_dynamic_slice,
-    check_dynamic_update_slice, check_pad, check_concatenate, check_dot, check_ragged_dot, check_convolution,
-    check_gather, check_scatter, check_reduce, check_reduce_window, check_select_and_scatter, check_sort,
-    check_topk, check_fft, check_cholesky, check_triangular_solve, check_batch_norm, check_rng_bit_generator,
-    check_identity, check_after_all, check_while, check_conditional, check_manual, check_call;
+/* Checks that several families use: every result's shape is stated; is its operand's; is all operands'. */
+bool check_given(struct check *c);
+bool check_identity(struct check *c);
+bool check_elementwise(struct check *c);
 
 #endif

@@ -1,5 +1,4 @@
-/* What the readers and writers of HLO text and of the JSON graph share: tuples, and how attributes are
- * spelled. */
+/* What the readers and writers of HLO text and of the JSON graph share: tuples, windows and strings. */
 #ifndef SHARDPLAN_OPS_HLO_H
 #define SHARDPLAN_OPS_HLO_H
 
@@ -42,29 +41,6 @@ struct hlo_form {
     const char *applied_name; /* the attribute that names its computations */
 };
 
-enum attr_form {
-    FORM_TEXT, /* planning ignores it; it is kept as an extra */
-    FORM_INT,
-    FORM_BOOL,
-    FORM_LIST,
-    FORM_WORD, /* one of `words`, kept as its position */
-    FORM_SLICE,
-    FORM_PADDING,
-    FORM_WINDOW,
-    FORM_DIM_LABELS,
-    FORM_GROUPS, /* kept as an extra, and the first group as ATTR_GROUP */
-    FORM_PAIRS,  /* kept as an extra, and all of it as ATTR_GROUP */
-};
-
-struct attr_spelling {
-    const char *name;
-    enum attr_form form;
-    enum attr_key key; /* the first, for a form that fills several */
-    const char *ops;   /* the opcodes that take it, each between spaces */
-    const char *const *words;
-    const char *usual; /* what to write where XLA requires it and a JSON graph leaves it out */
-};
-
 /* A part of `window={...}`. One that is `paired` has the high padding beside the low. */
 struct window_field {
     const char *name;
@@ -73,17 +49,8 @@ struct window_field {
     bool paired;
 };
 
-/* Both end with a row without a name. */
-extern const struct attr_spelling attr_spellings[];
+/* Ends with a row without a name. */
 extern const struct window_field window_fields[];
-
-bool spelling_suits(const struct attr_spelling *spelling, enum op op);
-/* NULL if the op takes no attribute of this name. */
-const struct attr_spelling *spelling_find(enum op op, const char *name);
-/* The position of one of its words, whatever the letter case; or -1. */
-int spelling_word(const struct attr_spelling *spelling, const char *word);
-/* For messages. */
-const char *attr_name(enum op op, enum attr_key key);
 
 /* Writes a string in quotes, with HLO's escapes. */
 void hlo_quote(struct text *out, const char *string);

@@ -7,7 +7,7 @@
 
 enum factor_kind {
     FACTOR_PARALLEL,
-    FACTOR_REDUCTION, /* splitting it leaves partial results, which a collective finishes */
+    FACTOR_REDUCTION, /* splitting it leaves each result that lacks it partial, for a collective to finish */
     FACTOR_HALO,      /* splitting it needs an exchange between neighbours */
     FACTOR_WHOLE,
 };
@@ -33,6 +33,18 @@ enum combiner {
     COMBINER_GATHER, /* each device gathers them all and reduces again, as for an argmax */
 };
 
+/* What a rule's FLOPs are spent on. Hardware reaches a different share of its peak on each. */
+enum work { WORK_NONE, WORK_PRODUCT, WORK_ATTENTION };
+
+/* So many FLOPs for each combination of these factors. */
+struct flops_term {
+    double scale;
+    struct {
+        const int *at;
+        int count;
+    } factors;
+};
+
 struct rule {
     struct arena *arena;
     const struct instr *instr;
@@ -40,6 +52,8 @@ struct rule {
     VEC(struct factor) factors;
     struct dimension_map **operands, **results; /* [array][dimension] */
     enum combiner combiner;
+    VEC(struct flops_term) flops; /* to be added up */
+    enum work work;
     bool shares_draw; /* devices that hold the same tile take its random numbers from one of them */
     /* The arrays have nothing to do with each other, so an axis may split a factor of each: a barrier or a
      * shard_map. Strategies list only a few of the combinations, but any of them matches. */
@@ -59,6 +73,9 @@ struct rule_array {
 
 int rule_array_count(const struct rule *rule);
 struct rule_array rule_array(const struct rule *rule, int number);
+bool rule_array_has(struct rule_array array, int factor);
+/* Whether splitting the factor leaves this result partial. */
+bool rule_result_sums(const struct rule *rule, int result, int factor);
 
 /* What an instruction's reducer and initial values allow. Its rule depends on nothing else but its op,
  * target, rule text, shapes and attributes. */

@@ -1,4 +1,4 @@
-/* The rule of each op, for the op table, and what rules are written with. */
+/* What the rules of ops are written with. */
 #ifndef SHARDPLAN_OPS_RULES_H
 #define SHARDPLAN_OPS_RULES_H
 
@@ -14,21 +14,21 @@ void rule_map_result(struct rule *rule, int result, int dimension, int factor);
 /* A new parallel factor that is this dimension of every operand and result that has one. */
 int rule_share_dimension(struct rule *rule, int dimension, int64_t size);
 
+enum { LHS, RHS };
+enum { NO_DIMENSION = -1 };
+
+/* A new factor in the given dimension of the first two operands and of the result. */
+struct factor *rule_add_product_factor(struct rule *rule, int64_t size, enum factor_kind kind, int64_t lhs,
+                                       int64_t rhs, int64_t result);
+/* The op does `scale` more FLOPs for each combination of these factors. */
+void rule_add_flops(struct rule *rule, enum work work, double scale, const int *factors, int count);
+/* A product: two FLOPs for each combination of all the factors so far. */
+void rule_multiplies(struct rule *rule);
+
 typedef void rule_function(struct rule *rule, const struct instr *instr);
 
-/* rule_move.c */
-rule_function rule_whole, rule_elementwise, rule_bitcast_convert, rule_broadcast, rule_reshape,
-    rule_transpose;
-rule_function rule_except_dimensions, rule_slice, rule_dynamic_update_slice, rule_pad;
-rule_function rule_rng, rule_barrier, rule_manual;
-/* rule_reduce.c */
-rule_function rule_reduce, rule_reduce_window, rule_select_and_scatter, rule_batch_norm;
-/* rule_multiply.c */
-rule_function rule_dot, rule_ragged_dot, rule_convolution;
-/* rule_index.c */
-rule_function rule_gather, rule_scatter;
-/* rule_library.c */
-rule_function rule_select_top, rule_fft, rule_matrices, rule_custom_call;
+/* Rules that several families use. */
+rule_function rule_whole, rule_elementwise, rule_except_dimensions, rule_select_top;
 
 /* rule_text.c: reads either notation into an empty rule. */
 bool rule_parse(struct rule *rule, const char *text, struct place place, struct diag *diag);

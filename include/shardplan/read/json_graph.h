@@ -31,8 +31,8 @@ bool located_texts(struct located value, struct leaf_texts *texts);
 /* A sharding is a string, or a spec as a plan prints it: [["x"], []]. */
 bool located_annotations(struct located value, struct leaf_texts *annotations);
 
-/* An attribute's value in HLO's spelling. `spelling` is NULL for an attribute that is not in the table. */
-bool located_attribute(struct located value, const struct attr_spelling *spelling, const char **text);
+/* An attribute's value in HLO's syntax. `attr` is NULL for an attribute that is not in the table. */
+bool located_attribute(struct located value, const struct op_attr *attr, const char **text);
 
 bool json_read_statement(struct located object, struct statement *statement);
 

@@ -5,6 +5,11 @@
 #include "shardplan/ir/graph.h"
 #include "shardplan/read/mlir_syntax.h"
 
+struct mlir_opcodes {
+    struct mlir_opcode *at;
+    int count, capacity;
+};
+
 struct mlir_reader {
     struct arena *arena, *scratch;
     struct diag *diag;
@@ -13,11 +18,12 @@ struct mlir_reader {
     struct mlir_module *module;
     struct map functions; /* each `struct mlir_function`, by symbol */
     VEC(const char *) function_names;
-    struct map meshes;    /* whether each mesh has axes, by symbol */
-    struct map spellings; /* each `struct mlir_spelling` found so far, by the op's full name */
-    struct map sources;   /* the `struct place` of each location found so far */
-    int depth;            /* of calls and regions */
-    int64_t array_count;  /* results and operands so far */
+    struct map meshes; /* whether each mesh has axes, by symbol */
+    struct mlir_opcodes all_opcodes;
+    struct map opcodes;  /* each `struct mlir_opcode` found so far, by the op's full name */
+    struct map sources;  /* the `struct place` of each location found so far */
+    int depth;           /* of calls and regions */
+    int64_t array_count; /* results and operands so far */
 };
 
 struct mlir_function {
@@ -31,17 +37,17 @@ struct mlir_function {
 typedef bool mlir_op_reader(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr);
 
 /* How an op is read. */
-struct mlir_spelling {
+struct mlir_opcode {
     const char *name; /* without the dialect, where that is stablehlo, mhlo or chlo */
     enum op op;
     mlir_op_reader *read; /* or NULL */
     bool ends_with_shape; /* its last operand only gives the result's shape */
 };
 
-/* spelling.c */
+/* opcode.c */
 
 /* By an op's full name. It warns of a near miss of a known op. */
-const struct mlir_spelling *mlir_spelling(struct mlir_reader *reader, struct mlir_span name);
+const struct mlir_opcode *mlir_opcode(struct mlir_reader *reader, struct mlir_span name);
 /* The name without its dialect if that is stablehlo, mhlo or chlo; otherwise all of it. */
 struct mlir_span mlir_short_name(struct mlir_span name);
 
@@ -76,7 +82,7 @@ struct place mlir_location_source(struct mlir_reader *reader, struct mlir_span l
 bool mlir_is_sharding(struct mlir_span attribute_name);
 /* The first mesh that has axes becomes the graph's. */
 bool mlir_read_mesh(struct mlir_reader *reader, const struct mlir_op *op, struct mlir_span symbol);
-/* Fills in an annotation for each of `count` arrays from Shardy's spelling of one sharding or of a list. */
+/* Fills in an annotation for each of `count` arrays from Shardy's syntax of one sharding or of a list. */
 bool mlir_shardy_annotations(struct mlir_reader *reader, struct mlir_span value, struct place place,
                              struct annotation *annotations, int count);
 /* The same from `sdy.sharding` or `mhlo.sharding`; NULL with an error. */

@@ -38,8 +38,9 @@ unsigned placing_axes(const struct placing *placing);
 /* The axes that split one target. */
 unsigned placing_axes_of(const struct placing *placing, int target);
 
-/* The axes along which devices are left with different terms of the result. */
+/* The axes along which devices are left with different terms of some result, and of this one. */
 unsigned split_reduced(const struct rule *rule, const struct split *split);
+unsigned split_reduced_in(const struct rule *rule, const struct split *split, int result);
 int split_batch_factors(const struct rule *rule, const struct split *split);
 /* Whether the op's result may be left a partial sum. */
 bool op_makes_partial(const struct rule *rule);
@@ -48,7 +49,7 @@ bool op_makes_partial(const struct rule *rule);
 void split_specs(const struct rule *rule, const struct split *split, spec *specs);
 /* What is wrong with a split that has these specs, as a clause for the user; NULL if nothing is. */
 const char *split_fault(const struct splitter *splitter, const struct split *split, const spec *specs);
-/* Of a dot or a convolution, on one device. */
+/* On one device. */
 double split_flops(const struct mesh *mesh, const struct rule *rule, const struct split *split);
 /* Prices a split without fault. The specs are copied. */
 struct strategy split_strategy(const struct splitter *splitter, const struct split *split, const spec *specs);

@@ -1,4 +1,4 @@
-/* What HLO text and the JSON graph spell alike. */
+/* What HLO text and the JSON graph write alike. */
 #ifndef SHARDPLAN_WRITE_HLO_SYNTAX_H
 #define SHARDPLAN_WRITE_HLO_SYNTAX_H
 
@@ -9,9 +9,8 @@ void write_type(struct text *out, const struct hlo_type *type);
 /* Its results' type: as it came, or else a flat tuple if there are several. */
 struct hlo_type result_type(struct arena *arena, const struct instr *instr);
 
-/* The value of an attribute that planning reads, in HLO's spelling; NULL if there is nothing to write. */
-const char *attribute_text(struct arena *arena, const struct instr *instr,
-                           const struct attr_spelling *spelling);
+/* The value of an attribute that planning reads, in HLO's syntax; NULL if there is nothing to write. */
+const char *attribute_text(struct arena *arena, const struct instr *instr, const struct op_attr *attr);
 /* A constant's elements, or just one if they are all alike; NULL if they are unknown. */
 const char *literal_text(struct arena *arena, const struct instr *constant);
 

@@ -1,4 +1,4 @@
-/* Spells a JSON value as HLO would, so that both formats have one reader of attributes. */
+/* Writes a JSON value as HLO would, so that both formats have one reader of attributes. */
 #include <string.h>
 
 #include "shardplan/base/text.h"
@@ -14,7 +14,8 @@ static const struct style braces[] = {{"{", ",", "}", true}};
 static const struct style ranges[] = {{"{", ",", "}", false}, {"[", ":", "]", true}};
 static const struct style crossed[] = {{"", "x", "", false}, {"", "_", "", true}};
 
-static bool spell(struct text *out, struct located value, json_t *json, const struct style *style, int depth)
+static bool write_value(struct text *out, struct located value, json_t *json, const struct style *style,
+                        int depth)
 {
     if (json_is_array(json)) {
         if (depth == MAX_NESTING)
@@ -22,7 +23,7 @@ static bool spell(struct text *out, struct located value, json_t *json, const st
         text_put(out, style->open);
         for (size_t i = 0; i < json_array_size(json); i++) {
             text_put(out, i ? style->between : "");
-            if (!spell(out, value, json_array_get(json, i), style + !style->is_last, depth + 1))
+            if (!write_value(out, value, json_array_get(json, i), style + !style->is_last, depth + 1))
                 return false;
         }
         text_put(out, style->close);
@@ -41,7 +42,7 @@ static bool spell(struct text *out, struct located value, json_t *json, const st
     return true;
 }
 
-static bool spell_window(struct text *out, struct located value)
+static bool write_window(struct text *out, struct located value)
 {
     const char *names[ATTR_COUNT] = {0};
     int count = 0;
@@ -54,7 +55,7 @@ static bool spell_window(struct text *out, struct located value)
         if (!field.json || (json_is_array(field.json) && json_array_size(field.json) == 0))
             continue;
         text_printf(out, " %s=", names[i]);
-        if (!spell(out, field, field.json, crossed, 0))
+        if (!write_value(out, field, field.json, crossed, 0))
             return false;
     }
     return true;
@@ -73,16 +74,16 @@ static const char *as_one_value(struct arena *arena, const char *text)
     return text_string(&quoted);
 }
 
-bool located_attribute(struct located value, const struct attr_spelling *spelling, const char **text)
+bool located_attribute(struct located value, const struct op_attr *attr, const char **text)
 {
-    enum attr_form form = spelling ? spelling->form : FORM_TEXT;
+    enum attr_form form = attr ? attr->form : FORM_TEXT;
     struct text out = {.arena = value.parsed->scratch};
-    if (form == FORM_WINDOW && json_is_object(value.json) ? !spell_window(&out, value)
-                                                          : !spell(&out, value, value.json,
-                                                                   form == FORM_SLICE     ? ranges
-                                                                   : form == FORM_PADDING ? crossed
-                                                                                          : braces,
-                                                                   0))
+    if (form == FORM_WINDOW && json_is_object(value.json) ? !write_window(&out, value)
+                                                          : !write_value(&out, value, value.json,
+                                                                         form == FORM_SLICE     ? ranges
+                                                                         : form == FORM_PADDING ? crossed
+                                                                                                : braces,
+                                                                         0))
         return false;
     *text = form == FORM_TEXT ? as_one_value(out.arena, text_string(&out)) : text_string(&out);
     return true;

@@ -115,7 +115,7 @@ static bool read_callees(struct located value, const char *role, struct statemen
 
 static bool read_literal(struct located value, struct statement *s)
 {
-    return located_attribute(value, &(struct attr_spelling){.form = FORM_LIST}, &s->literal);
+    return located_attribute(value, &(struct op_attr){.form = FORM_LIST}, &s->literal);
 }
 
 static bool read_number(struct located value, struct statement *s)
@@ -170,7 +170,7 @@ static bool read_attribute(struct located value, const char *key, struct stateme
     if (!is_plain_word(value.parsed->scratch, key))
         return diag_error(value.parsed->diag, value.place, "'%s' cannot be the name of an attribute", key) ||
                diag_hint(value.parsed->diag, "use letters, digits and _");
-    if (!located_attribute(value, spelling_find(s->op, key), &attribute.text))
+    if (!located_attribute(value, op_attr_find(s->op, key), &attribute.text))
         return false;
     PUSH(value.parsed->scratch, s->attributes, attribute);
     return true;
@@ -219,8 +219,8 @@ static bool refuse_key(struct located value, const char *key, const struct state
 {
     struct arena *scratch = value.parsed->scratch;
     VEC(const char *) names = {0};
-    for (const struct attr_spelling *row = attr_spellings; row->name; row++)
-        if (spelling_suits(row, s->op))
+    EACH (row, op_info(s->op)->attrs)
+        if (row->form != FORM_PART)
             PUSH(scratch, names, row->name);
     for (int i = 0; callee_role(s->op, i); i++)
         PUSH(scratch, names, callee_role(s->op, i));
@@ -241,7 +241,7 @@ static bool read_member(struct located object, const char *key, struct statement
     key = arena_printf(object.parsed->scratch, "%s", key);
     if (names_callees(s->op, key))
         return read_callees(value, key, s);
-    if (spelling_find(s->op, key) || (s->op == OP_UNKNOWN && strcmp(key, "index") == 0))
+    if (op_attr_find(s->op, key) || (s->op == OP_UNKNOWN && strcmp(key, "index") == 0))
         return read_attribute(value, key, s);
     return is_comment_key(key) || refuse_key(value, key, s);
 }

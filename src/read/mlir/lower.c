@@ -127,11 +127,11 @@ static struct region *compact_reducer(struct mlir_reader *reader, const struct i
                                       struct mlir_span name)
 {
     struct region *region = region_new(reader->arena, "reducer", NULL);
-    const struct mlir_spelling *spelling = mlir_spelling(reader, name);
+    const struct mlir_opcode *opcode = mlir_opcode(reader, name);
     struct instr *parts[] = {
         instr_new(reader->arena, OP_PARAMETER, 0, 1),
         instr_new(reader->arena, OP_PARAMETER, 0, 1),
-        instr_new(reader->arena, op_has(spelling->op, TRAIT_ELEMENTWISE) ? spelling->op : OP_UNKNOWN, 2, 1),
+        instr_new(reader->arena, op_has(opcode->op, TRAIT_ELEMENTWISE) ? opcode->op : OP_UNKNOWN, 2, 1),
         instr_new(reader->arena, OP_RETURN, 1, 0),
     };
     struct instr *combine = parts[2], *end = parts[3];
@@ -245,11 +245,11 @@ static bool changes_storage(const struct mlir_op *op, const struct instr *instr)
 static bool lower_instr(struct mlir_reader *reader, struct mlir_scope *scope, const struct mlir_op *op,
                         const struct mlir_bound *operands)
 {
-    const struct mlir_spelling *spelling = mlir_spelling(reader, op->name);
-    int read_count = op->operands.count - (spelling->ends_with_shape && op->operands.count), leaf_count = 0;
+    const struct mlir_opcode *opcode = mlir_opcode(reader, op->name);
+    int read_count = op->operands.count - (opcode->ends_with_shape && op->operands.count), leaf_count = 0;
     EACH (type, op->result_types)
         leaf_count += (*type)->leaf_count;
-    struct instr *instr = instr_new(reader->arena, spelling->op, 0, leaf_count);
+    struct instr *instr = instr_new(reader->arena, opcode->op, 0, leaf_count);
     struct mlir_form *form = NEW(reader->arena, struct mlir_form, 1);
     form->splices.at = NEW(reader->arena, struct mlir_splice, op->operands.count);
     form->splices.capacity = op->operands.count;
@@ -275,9 +275,8 @@ static bool lower_instr(struct mlir_reader *reader, struct mlir_scope *scope, co
 
     region_append(reader->arena, scope->region, instr);
     return annotations && mlir_read_settings(reader, op, instr) &&
-           (!spelling->read || spelling->read(reader, op, instr)) &&
-           lower_code(reader, scope, op, instr, form) && fill_form(reader, op, operands, read_count, form) &&
-           define_results(reader, scope, op, results);
+           (!opcode->read || opcode->read(reader, op, instr)) && lower_code(reader, scope, op, instr, form) &&
+           fill_form(reader, op, operands, read_count, form) && define_results(reader, scope, op, results);
 }
 
 static bool lower_op(struct mlir_reader *reader, struct mlir_scope *scope, const struct mlir_op *op)

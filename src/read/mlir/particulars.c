@@ -24,12 +24,12 @@ static int operand_rank(const struct instr *instr)
 static bool set_case(struct mlir_reader *reader, struct instr *instr, const char *name,
                      struct mlir_span value)
 {
-    const struct attr_spelling *spelling = spelling_find(instr->op, name);
-    int word = spelling_word(spelling, mlir_string(reader->scratch, mlir_keyword(value)));
-    set_number(reader, instr, spelling->key, word);
+    const struct op_attr *attr = op_attr_find(instr->op, name);
+    int word = op_attr_word(attr, mlir_string(reader->scratch, mlir_keyword(value)));
+    set_number(reader, instr, attr->key, word);
     return word >= 0 ||
            diag_error(reader->diag, instr->place, "this %s is of no known kind", instr_op_name(instr)) ||
-           diag_hint(reader->diag, "name one, such as %s or %s", spelling->words[0], spelling->words[1]);
+           diag_hint(reader->diag, "name one, such as %s or %s", attr->words[0], attr->words[1]);
 }
 
 bool mlir_read_compare(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
@@ -191,18 +191,17 @@ static bool unwrap(struct mlir_reader *reader, const struct mlir_op *op, struct 
 {
     if (!mlir_starts(name, "mhlo.") && !mlir_starts(name, "chlo."))
         return true;
-    const struct mlir_spelling *spelling = mlir_spelling(reader, name);
-    bool is_function =
-        op_has(spelling->op, TRAIT_ELEMENTWISE) && (!spelling->read || spelling->op == OP_MATH);
-    if (!is_function && spelling->op != OP_TOPK && spelling->op != OP_RAGGED_DOT)
+    const struct mlir_opcode *opcode = mlir_opcode(reader, name);
+    bool is_function = op_has(opcode->op, TRAIT_ELEMENTWISE) && (!opcode->read || opcode->op == OP_MATH);
+    if (!is_function && opcode->op != OP_TOPK && opcode->op != OP_RAGGED_DOT)
         return true;
     struct mlir_op wrapped = {.name = name, .place = op->place};
     struct mlir_parser parser = mlir_reread(reader->parser, attributes);
-    instr->op = spelling->op;
+    instr->op = opcode->op;
     instr->target = NULL;
     return (!attributes.at || mlir_parse_dictionary(&parser, &wrapped.attributes)) &&
            mlir_read_settings(reader, &wrapped, instr) &&
-           (!spelling->read || spelling->read(reader, &wrapped, instr));
+           (!opcode->read || opcode->read(reader, &wrapped, instr));
 }
 
 bool mlir_read_custom_call(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)

@@ -122,7 +122,7 @@ struct graph *read_stablehlo(struct arena *arena, const struct source *source, s
                                  .module = NEW(arena, struct mlir_module, 1),
                                  .functions = empty,
                                  .meshes = empty,
-                                 .spellings = empty,
+                                 .opcodes = empty,
                                  .sources = empty};
     reader.module->symbols.arena = arena;
     reader.graph->format = FORMAT_STABLEHLO;

@@ -38,19 +38,19 @@ static bool read_list(struct reader *r, const char *open, const char *close, lis
     return ok;
 }
 
-static bool read_word(struct reader *r, const struct attr_spelling *spelling, list *values)
+static bool read_word(struct reader *r, const struct op_attr *attr, list *values)
 {
     static const char *const truths[] = {"false", "true", NULL};
-    struct attr_spelling choice = {.words = spelling->form == FORM_BOOL ? truths : spelling->words};
+    struct op_attr choice = {.words = attr->form == FORM_BOOL ? truths : attr->words};
     const char *word = span_string(r->scan.arena, scan_word(&r->scan));
-    int index = spelling_word(&choice, word);
+    int index = op_attr_word(&choice, word);
     PUSH(r->scan.arena, *values, index);
     if (index >= 0)
         return true;
     struct text words = {.arena = r->scan.arena};
     for (int i = 0; choice.words[i]; i++)
         text_printf(&words, "%s%s", i ? ", " : "", choice.words[i]);
-    return diag_error(r->scan.diag, r->scan.place, "%s cannot be '%s'", spelling->name, word) ||
+    return diag_error(r->scan.diag, r->scan.place, "%s cannot be '%s'", attr->name, word) ||
            diag_hint(r->scan.diag, "use one of: %s", text_string(&words));
 }
 
@@ -220,20 +220,20 @@ static bool read_groups(struct reader *r, bool wants_all, list *values)
     return true;
 }
 
-static bool read_simple(struct reader *r, const struct attr_spelling *spelling, list *values)
+static bool read_simple(struct reader *r, const struct op_attr *attr, list *values)
 {
-    if (spelling->form == FORM_WORD || spelling->form == FORM_BOOL)
-        return read_word(r, spelling, values);
-    if (spelling->form == FORM_GROUPS || spelling->form == FORM_PAIRS)
-        return read_groups(r, spelling->form == FORM_PAIRS, values);
-    return spelling->form == FORM_LIST && scan_peek(&r->scan) == '{' ? read_list(r, "{", "}", values)
-                                                                     : push_int(r, values);
+    if (attr->form == FORM_WORD || attr->form == FORM_BOOL)
+        return read_word(r, attr, values);
+    if (attr->form == FORM_GROUPS || attr->form == FORM_PAIRS)
+        return read_groups(r, attr->form == FORM_PAIRS, values);
+    return attr->form == FORM_LIST && scan_peek(&r->scan) == '{' ? read_list(r, "{", "}", values)
+                                                                 : push_int(r, values);
 }
 
-static bool read_attribute(struct reader *r, const struct attr_spelling *spelling)
+static bool read_attribute(struct reader *r, const struct op_attr *attr)
 {
     list values = {0};
-    switch (spelling->form) {
+    switch (attr->form) {
     case FORM_SLICE:
         return read_slice(r);
     case FORM_PADDING:
@@ -243,9 +243,9 @@ static bool read_attribute(struct reader *r, const struct attr_spelling *spellin
     case FORM_DIM_LABELS:
         return read_dim_labels(r);
     default:
-        if (!read_simple(r, spelling, &values))
+        if (!read_simple(r, attr, &values))
             return false;
-        set(r, spelling->key, values);
+        set(r, attr->key, values);
         return true;
     }
 }
@@ -269,11 +269,11 @@ bool assemble_attributes(struct assembly *a, struct instr *instr)
     if (a->statement->attributes.count > 1 && !needs_distinct_names(a))
         return false;
     EACH (attribute, a->statement->attributes) {
-        const struct attr_spelling *spelling = spelling_find(instr->op, attribute->name);
-        enum attr_form form = spelling ? spelling->form : FORM_TEXT;
+        const struct op_attr *attr = op_attr_find(instr->op, attribute->name);
+        enum attr_form form = attr ? attr->form : FORM_TEXT;
         struct reader r = {scan_text(a->parsed->scratch, a->parsed->diag, attribute->text, attribute->place),
                            arena, instr};
-        if (form != FORM_TEXT && !(read_attribute(&r, spelling) && scan_end(&r.scan)))
+        if (form != FORM_TEXT && !(read_attribute(&r, attr) && scan_end(&r.scan)))
             return false;
         if (form == FORM_TEXT || form == FORM_GROUPS || form == FORM_PAIRS)
             PUSH(arena, instr->extras,

@@ -90,7 +90,7 @@ static struct region *shorthand(struct assembly *a, const struct instr *user, co
     enum op op = op_find(name, strlen(name));
     if (op_has(op, TRAIT_ELEMENTWISE) && op_info(op)->arity == 2)
         return one_op_region(a, user, instr_new(a->parsed->unfinished, op, 2, 1));
-    int64_t direction = spelling_word(spelling_find(OP_COMPARE, "direction"), name);
+    int64_t direction = op_attr_word(op_attr_find(OP_COMPARE, "direction"), name);
     if (direction < 0)
         return NULL;
     struct instr *compare = instr_new(a->parsed->unfinished, OP_COMPARE, 2, 1);

@@ -68,9 +68,9 @@ static void write_custom_call_attributes(struct text *out, const struct instr *i
 static void write_attributes(struct hlo_scope *scope, const struct instr *instr)
 {
     bool is_custom = instr->op == OP_CUSTOM_CALL;
-    for (const struct attr_spelling *row = attr_spellings; row->name && !is_custom; row++) {
-        const char *text = attribute_text(scope->writer->arena, instr, row);
-        if (!text && row->usual && spelling_suits(row, instr->op) && !instr_extra(instr, row->name))
+    EACH (row, op_info(instr->op)->attrs) {
+        const char *text = is_custom ? NULL : attribute_text(scope->writer->arena, instr, row);
+        if (!text && row->usual && !instr_extra(instr, row->name))
             text = row->usual;
         if (text)
             text_printf(&scope->out, ", %s=%s", row->name, text);
@@ -192,11 +192,11 @@ static bool write_op(struct hlo_scope *scope, const struct instr *instr)
     struct hlo_type type = result_type(arena, instr);
     struct value **results = hlo_results(arena, instr);
     const char *operands = pack_operands(scope, instr), *device = placement(scope, instr);
-    const struct instr *spelled = instr->op == OP_BROADCAST ? without_growth(scope, instr, &operands) : instr;
+    const struct instr *written = instr->op == OP_BROADCAST ? without_growth(scope, instr, &operands) : instr;
     const char *name = hlo_start(scope, instr->name, &type, results);
     text_printf(&scope->out, "%s(%s)", opcode(instr), operands);
     hlo_write_callees(scope, instr, callees);
-    write_attributes(scope, spelled);
+    write_attributes(scope, written);
     if (device)
         text_printf(&scope->out, ", sharding=%s\n", device);
     else

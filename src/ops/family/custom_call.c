@@ -1,26 +1,7 @@
-/* The rules of ops that a library runs: transforms, linear algebra and custom calls. */
+/* Calls of code that the program does not hold, and ops that we do not know. */
 #include <string.h>
 
-#include "shardplan/ops/rules.h"
-
-static void share_leading(struct rule *rule, struct shape shape, int count)
-{
-    for (int d = 0; d < count; d++)
-        rule_share_dimension(rule, d, shape.size[d]);
-}
-
-void rule_fft(struct rule *rule, const struct instr *instr)
-{
-    struct shape shape = instr->operands[0]->shape;
-    share_leading(rule, shape, shape.rank - attr_ints(instr, ATTR_FFT_LENGTH).count);
-}
-
-/* A batch of matrices, which are the last two dimensions. */
-void rule_matrices(struct rule *rule, const struct instr *instr)
-{
-    struct shape shape = instr->operands[0]->shape;
-    share_leading(rule, shape, shape.rank - 2);
-}
+#include "shardplan/ops/family.h"
 
 static bool is_workspace(struct rule_array array)
 {
@@ -49,19 +30,6 @@ static bool share_if_alike(struct rule *rule, int dimension)
         if (!is_workspace(rule_array(rule, i)))
             rule_map(rule, &rule_array(rule, i).maps[dimension], factor);
     return true;
-}
-
-/* A top-k shortens one dimension, the last if it keeps every element. An approximate one has scalar operands
- * as well. */
-void rule_select_top(struct rule *rule, const struct instr *instr)
-{
-    struct shape from = instr->operands[0]->shape, to = instr->results[0].shape;
-    bool shortens = !shape_same_sizes(from, to);
-    if (from.rank != to.rank || (!shortens && instr->operand_count > 1))
-        return;
-    for (int d = 0; d < from.rank - !shortens; d++)
-        if (from.size[d] == to.size[d])
-            rule_share_dimension(rule, d, from.size[d]);
 }
 
 static void share_batch(struct rule *rule, int64_t count)
@@ -148,7 +116,7 @@ static rule_function *built_in_rule(const char *target)
     return NULL;
 }
 
-void rule_custom_call(struct rule *rule, const struct instr *instr)
+static void rule_custom_call(struct rule *rule, const struct instr *instr)
 {
     if (instr->rule_text) {
         struct diag ignored = {.arena = rule->arena};
@@ -161,3 +129,15 @@ void rule_custom_call(struct rule *rule, const struct instr *instr)
     if (rule->known)
         built_in(rule, instr);
 }
+
+static const struct op_attr custom_call_attrs[] = {
+    {"num_batch_dims", FORM_INT, ATTR_NUM_BATCH_DIMS, .generic = "num_batch_dims"},
+};
+
+static const struct op_info ops[] = {
+    {OP_CUSTOM_CALL, "custom-call", ANY_ARITY, KERNEL | ONCE | TUPLE, check_given, .rule = rule_custom_call,
+     .attrs = ROWS(custom_call_attrs)},
+    {OP_UNKNOWN, "unknown", ANY_ARITY, KERNEL | ONCE | TUPLE, check_given, .rule = NULL, .stablehlo = ""},
+};
+
+const struct op_family custom_call_ops = ROWS(ops);

@@ -153,6 +153,64 @@ bool needs_scalar_function(struct check *c, int index, int parameters, int resul
     return suits || check_fail(c, "its computation must take %d scalars and return %d", parameters, results);
 }
 
+static bool needs_window_list(struct check *c, enum attr_key key, int rank, int64_t usual, int64_t least)
+{
+    if (attr_ints(c->instr, key).count > 0)
+        return needs_list(c, key, rank, least);
+    int64_t list[MAX_RANK];
+    for (int d = 0; d < rank; d++)
+        list[d] = usual;
+    attr_set(c->arena, c->instr, key, list, rank);
+    return true;
+}
+
+/* The span of `size` elements that stand `dilation` apart; negative if it is too large. */
+static int64_t dilated(int64_t size, int64_t dilation)
+{
+    if (size == 0)
+        return 0;
+    return size - 1 > MAX_ARRAY_BYTES / dilation ? -1 : (size - 1) * dilation + 1;
+}
+
+bool needs_window(struct check *c, struct draft *sizes)
+{
+    const struct instr *instr = c->instr;
+    int rank = sizes->rank;
+    if (!needs_list(c, ATTR_WINDOW_SIZE, rank, instr->op == OP_CONVOLUTION ? 0 : 1) ||
+        !needs_window_list(c, ATTR_PAD_HIGH, rank, 0, INT64_MIN))
+        return false;
+    for (const struct window_field *field = window_fields + 1; field->name; field++)
+        if (!needs_window_list(c, field->key, rank, field->usual, field->paired ? INT64_MIN : field->usual))
+            return false;
+    for (int d = 0; d < rank; d++) {
+        int64_t base = dilated(sizes->size[d], attr_ints(instr, ATTR_LHS_DILATE).at[d]);
+        int64_t window =
+            dilated(attr_ints(instr, ATTR_WINDOW_SIZE).at[d], attr_ints(instr, ATTR_RHS_DILATE).at[d]);
+        if (base < 0 || window < 0)
+            return check_fail(c, "its window is dilated too far");
+        base += attr_ints(instr, ATTR_PAD_LOW).at[d] + attr_ints(instr, ATTR_PAD_HIGH).at[d];
+        sizes->size[d] =
+            base <= 0 || base < window ? 0 : (base - window) / attr_ints(instr, ATTR_WINDOW_STRIDE).at[d] + 1;
+    }
+    return true;
+}
+
+bool check_given(struct check *c)
+{
+    for (int i = 0; i < c->instr->result_count; i++)
+        if (!c->instr->results[i].shape.type)
+            return check_fail(c, "it needs a shape, which cannot be inferred");
+    return true;
+}
+
+bool check_identity(struct check *c)
+{
+    bool ok = needs_results(c, c->instr->operand_count);
+    for (int i = 0; ok && i < c->instr->operand_count; i++)
+        ok = yields(c, i, operand_shape(c, i));
+    return ok;
+}
+
 bool instr_check(struct arena *arena, struct instr *instr, struct diag *diag)
 {
     struct check c = {arena, instr, diag};

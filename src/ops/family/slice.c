@@ -1,87 +1,9 @@
-/* Shape checks of the ops that pick, move or repeat elements. */
+/* Ops that cut a block out of an array, or put one in. */
 #include <inttypes.h>
 
-#include "shardplan/ops/checks.h"
+#include "shardplan/ops/family.h"
 
-static bool needs_operand_type(struct check *c)
-{
-    struct shape shape = c->instr->results->shape;
-    shape.type = operand_shape(c, 0).type;
-    return yields(c, 0, shape);
-}
-
-/* A change of width adds or removes a last dimension. */
-bool check_bitcast_convert(struct check *c)
-{
-    if (!check_given(c))
-        return false;
-    struct shape from = operand_shape(c, 0);
-    const struct dtype *to = c->instr->results->shape.type;
-    struct draft draft = draft_of(from);
-    if (from.type->bits == 0 || to->bits == 0)
-        return check_fail(c, "a token has no bits to convert");
-    /* A pred is stored as a byte, but StableHLO converts it as one bit. */
-    if (from.type->kind == DTYPE_PRED || to->kind == DTYPE_PRED) {
-        struct shape result = c->instr->results->shape, shorter = from.rank < result.rank ? from : result;
-        from.rank = result.rank = shorter.rank;
-        return shape_same_sizes(from, result) || check_fail(c, "only its last dimension may change");
-    }
-    if (from.type->bits > to->bits)
-        draft_push(&draft, from.type->bits / to->bits);
-    if (from.type->bits < to->bits &&
-        (from.rank == 0 || from.size[--draft.rank] != to->bits / from.type->bits))
-        return check_fail(c, "the operand's last dimension must be %d", to->bits / from.type->bits);
-    return yields_draft(c, 0, to, &draft);
-}
-
-bool check_broadcast(struct check *c)
-{
-    struct shape from = operand_shape(c, 0), to = c->instr->results->shape;
-    uint64_t taken = 0;
-    if (!check_given(c) || !needs_list(c, ATTR_DIMENSIONS, from.rank, 0) ||
-        !needs_dimensions(c, ATTR_DIMENSIONS, to.rank, &taken))
-        return false;
-    struct ints dimensions = attr_ints(c->instr, ATTR_DIMENSIONS);
-    for (int d = 0; d < from.rank; d++)
-        if (from.size[d] != 1 && from.size[d] != to.size[dimensions.at[d]])
-            return check_fail(c, "operand dimension %d does not have the size of dimension %" PRId64 " of %s",
-                              d, dimensions.at[d], shape_text(c->arena, to));
-    return needs_operand_type(c);
-}
-
-bool check_reshape(struct check *c)
-{
-    if (!check_given(c))
-        return false;
-    struct shape to = c->instr->results->shape;
-    if (shape_elements(to) != shape_elements(operand_shape(c, 0)))
-        return check_fail(c, "%s has %" PRId64 " elements, but its operand has %" PRId64,
-                          shape_text(c->arena, to), shape_elements(to), shape_elements(operand_shape(c, 0)));
-    return needs_operand_type(c);
-}
-
-bool check_transpose(struct check *c)
-{
-    struct shape from = operand_shape(c, 0);
-    uint64_t taken = 0;
-    if (!needs_list(c, ATTR_DIMENSIONS, from.rank, 0) ||
-        !needs_dimensions(c, ATTR_DIMENSIONS, from.rank, &taken))
-        return false;
-    struct draft draft = {0};
-    struct ints dimensions = attr_ints(c->instr, ATTR_DIMENSIONS);
-    EACH (d, dimensions)
-        draft_push(&draft, from.size[*d]);
-    return yields_draft(c, 0, from.type, &draft);
-}
-
-bool check_reverse(struct check *c)
-{
-    uint64_t taken = 0;
-    return needs_dimensions(c, ATTR_DIMENSIONS, operand_shape(c, 0).rank, &taken) &&
-           yields(c, 0, operand_shape(c, 0));
-}
-
-bool check_slice(struct check *c)
+static bool check_slice(struct check *c)
 {
     struct shape from = operand_shape(c, 0);
     if (!needs_list(c, ATTR_SLICE_STARTS, from.rank, 0) || !needs_list(c, ATTR_SLICE_LIMITS, from.rank, 0) ||
@@ -98,6 +20,19 @@ bool check_slice(struct check *c)
         draft_push(&draft, (limit - start + stride - 1) / stride);
     }
     return yields_draft(c, 0, from.type, &draft);
+}
+
+static void share_equal_dimensions(struct rule *rule, struct shape a, struct shape b)
+{
+    for (int d = 0; d < a.rank; d++)
+        if (a.size[d] == b.size[d])
+            rule_share_dimension(rule, d, a.size[d]);
+}
+
+/* Dynamic or not: a slice as long as its dimension can only start at 0. */
+static void rule_slice(struct rule *rule, const struct instr *instr)
+{
+    share_equal_dimensions(rule, instr->operands[0]->shape, instr->results[0].shape);
 }
 
 /* After `arrays` operands comes an integer scalar for each dimension of the first. */
@@ -121,7 +56,7 @@ static bool needs_part(struct check *c, struct shape part)
     return fits || check_fail(c, "%s does not fit in its first operand", shape_text(c->arena, part));
 }
 
-bool check_dynamic_slice(struct check *c)
+static bool check_dynamic_slice(struct check *c)
 {
     if (!needs_start_indices(c, 1) || !needs_list(c, ATTR_SLICE_SIZES, operand_shape(c, 0).rank, 0))
         return false;
@@ -130,13 +65,18 @@ bool check_dynamic_slice(struct check *c)
     return needs_part(c, part) && yields(c, 0, part);
 }
 
-bool check_dynamic_update_slice(struct check *c)
+static bool check_dynamic_update_slice(struct check *c)
 {
     return needs_start_indices(c, 2) && needs_same_type(c, 0, 2) && needs_part(c, operand_shape(c, 1)) &&
            yields(c, 0, operand_shape(c, 0));
 }
 
-bool check_pad(struct check *c)
+static void rule_dynamic_update_slice(struct rule *rule, const struct instr *instr)
+{
+    share_equal_dimensions(rule, instr->operands[0]->shape, instr->operands[1]->shape);
+}
+
+static bool check_pad(struct check *c)
 {
     struct shape from = operand_shape(c, 0);
     if (!needs_scalar(c, 1) || !needs_same_type(c, 0, 2) ||
@@ -155,7 +95,16 @@ bool check_pad(struct check *c)
     return yields_draft(c, 0, from.type, &draft);
 }
 
-bool check_concatenate(struct check *c)
+static void rule_pad(struct rule *rule, const struct instr *instr)
+{
+    struct shape shape = instr->results[0].shape;
+    struct ints low = attr_ints(instr, ATTR_PAD_LOW), high = attr_ints(instr, ATTR_PAD_HIGH);
+    for (int d = 0; d < shape.rank; d++)
+        if (low.at[d] == 0 && high.at[d] == 0 && instr->operands[0]->shape.size[d] == shape.size[d])
+            rule_share_dimension(rule, d, shape.size[d]);
+}
+
+static bool check_concatenate(struct check *c)
 {
     if (c->instr->operand_count == 0)
         return check_fail(c, "it needs an operand");
@@ -177,3 +126,36 @@ bool check_concatenate(struct check *c)
     }
     return yields_draft(c, 0, first.type, &draft);
 }
+
+static const struct op_attr slice_attrs[] = {
+    {"slice", FORM_SLICE, ATTR_SLICE_STARTS, .generic = "start_indices"},
+    {"slice", FORM_PART, ATTR_SLICE_LIMITS, .generic = "limit_indices"},
+    {"slice", FORM_PART, ATTR_SLICE_STRIDES, .generic = "strides"},
+};
+
+static const struct op_attr dynamic_slice_attrs[] = {
+    {"dynamic_slice_sizes", FORM_LIST, ATTR_SLICE_SIZES, .generic = "slice_sizes", .pretty = "sizes"},
+};
+
+static const struct op_attr pad_attrs[] = {
+    {"padding", FORM_PADDING, ATTR_PAD_LOW, .generic = "edge_padding_low", .pretty = "low"},
+    {"padding", FORM_PART, ATTR_PAD_HIGH, .generic = "edge_padding_high", .pretty = "high"},
+    {"padding", FORM_PART, ATTR_PAD_INTERIOR, .generic = "interior_padding", .pretty = "interior"},
+};
+
+static const struct op_attr concatenate_attrs[] = {
+    {"dimensions", FORM_LIST, ATTR_DIMENSIONS, .generic = "dimension", .pretty = "dim"},
+};
+
+static const struct op_info ops[] = {
+    {OP_SLICE, "slice", 1, MOVES | PICKS, check_slice, .rule = rule_slice, .attrs = ROWS(slice_attrs)},
+    {OP_DYNAMIC_SLICE, "dynamic-slice", ANY_ARITY, MOVES | PICKS, check_dynamic_slice, .rule = rule_slice,
+     .attrs = ROWS(dynamic_slice_attrs)},
+    {OP_DYNAMIC_UPDATE_SLICE, "dynamic-update-slice", ANY_ARITY, UPDATES, check_dynamic_update_slice,
+     .rule = rule_dynamic_update_slice},
+    {OP_PAD, "pad", 2, MOVES, check_pad, .rule = rule_pad, .attrs = ROWS(pad_attrs)},
+    {OP_CONCATENATE, "concatenate", ANY_ARITY, 0, check_concatenate, .rule = rule_except_dimensions,
+     .attrs = ROWS(concatenate_attrs)},
+};
+
+const struct op_family slice_ops = ROWS(ops);

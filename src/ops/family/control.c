@@ -1,5 +1,5 @@
-/* Shape checks of the ops that run a region. */
-#include "shardplan/ops/checks.h"
+/* Ops that run a region, and those that hand their operands on unchanged. */
+#include "shardplan/ops/family.h"
 
 /* The region's parameters are the operands from `first` on. */
 static bool needs_arguments(struct check *c, const struct region *region, const char *role, int first)
@@ -45,7 +45,7 @@ static bool yields_returned(struct check *c, const struct region *region, const 
     return ok;
 }
 
-bool check_while(struct check *c)
+static bool check_while(struct check *c)
 {
     if (c->instr->region_count != 2)
         return check_fail(c, "it needs a condition and a body");
@@ -62,7 +62,7 @@ bool check_while(struct check *c)
 }
 
 /* Before inlining, the selector may be followed by the arguments of each branch in turn. */
-bool check_conditional(struct check *c)
+static bool check_conditional(struct check *c)
 {
     const struct instr *instr = c->instr;
     if (instr->operand_count == 0 || instr->region_count == 0)
@@ -82,7 +82,7 @@ bool check_conditional(struct check *c)
     return ok;
 }
 
-bool check_call(struct check *c)
+static bool check_call(struct check *c)
 {
     if (c->instr->applied_count != 1)
         return check_fail(c, "it needs to_apply");
@@ -99,7 +99,7 @@ static bool needs_shard(struct check *c, struct shape shard, struct shape whole)
                                shape_text(c->arena, whole));
 }
 
-bool check_manual(struct check *c)
+static bool check_manual(struct check *c)
 {
     struct instr *instr = c->instr;
     if (instr->applied_count != 1)
@@ -116,3 +116,50 @@ bool check_manual(struct check *c)
         ok = needs_shard(c, region_return(body)->operands[i]->shape, instr->results[i].shape);
     return ok;
 }
+
+static void rule_manual(struct rule *rule, const struct instr *instr)
+{
+    (void)instr;
+    rule->arrays_are_apart = true;
+    for (int i = 0; i < rule_array_count(rule); i++) {
+        struct rule_array array = rule_array(rule, i);
+        for (int d = 0; d < array.shape.rank; d++)
+            rule_map(rule, &array.maps[d], rule_add_factor(rule, array.shape.size[d], FACTOR_PARALLEL));
+    }
+}
+
+static void rule_barrier(struct rule *rule, const struct instr *instr)
+{
+    rule->arrays_are_apart = true;
+    for (int i = 0; i < instr->result_count; i++) {
+        struct shape shape = instr->results[i].shape;
+        for (int d = 0; d < shape.rank; d++) {
+            int factor = rule_add_factor(rule, shape.size[d], FACTOR_PARALLEL);
+            rule_map_operand(rule, i, d, factor);
+            rule_map_result(rule, i, d, factor);
+        }
+    }
+}
+
+static const struct op_attr while_attrs[] = {
+    {"known_trip_count", FORM_INT, .key = ATTR_TRIP_COUNT},
+};
+
+static const struct op_info ops[] = {
+    {OP_WHILE, "while", ANY_ARITY, LOADS | TUPLE, check_while, .rule = NULL, .attrs = ROWS(while_attrs)},
+    {OP_CONDITIONAL, "conditional", ANY_ARITY, KERNEL | TUPLE, check_conditional, .rule = NULL,
+     .stablehlo = "case if"},
+    {OP_CALL, "call", ANY_ARITY, TUPLE, check_call, .rule = NULL,
+     .stablehlo = "call func.call fusion sdy.named_computation"},
+    {OP_MANUAL, "manual", ANY_ARITY, KERNEL | ONCE | TUPLE, check_manual, .rule = rule_manual,
+     .stablehlo = ""},
+    {OP_RETURN, "return", ANY_ARITY, LOADS | TUPLE, check_given, .rule = NULL,
+     .stablehlo = "return func.return sdy.return"},
+    {OP_OPT_BARRIER, "opt-barrier", ANY_ARITY, VIEW | LOADS | TUPLE, check_identity, .rule = rule_barrier,
+     .stablehlo = "optimization_barrier"},
+    {OP_CONSTRAINT, "constraint", 1, CHEAP | VIEW, check_identity, .rule = rule_elementwise,
+     .stablehlo = "sdy.propagation_barrier"},
+    {OP_RESHARD, "reshard", 1, 0, check_identity, .rule = NULL, .stablehlo = ""},
+};
+
+const struct op_family control_ops = ROWS(ops);
