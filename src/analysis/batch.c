@@ -153,8 +153,9 @@ static double *count_work(const struct classes *classes)
         for (int i = 0; i < 2; i++) {
             for (int d = 0; d < instr->operands[i]->shape.rank; d++) {
                 int root = class_of(classes, instr->operands[i], d);
-                /* Between equals, data is usually the left operand. */
-                work[root] += counted_at[root] == instr->id ? 0 : i == 0 ? 1.001 : 1;
+                /* Between equals, data is usually the left operand, and its batch is not summed over. */
+                bool is_row = i == 0 && ints_find(attr_ints(instr, ATTR_LHS_CONTRACTING_DIMS), d) < 0;
+                work[root] += counted_at[root] == instr->id ? 0 : is_row ? 1.001 : 1;
                 counted_at[root] = instr->id;
             }
         }
@@ -176,6 +177,19 @@ static const int *count_misplaced(const struct classes *classes)
     return misplaced;
 }
 
+/* A batch is not the last dimension of a matrix. */
+static bool starts_with_features(const struct classes *classes, const struct value *input)
+{
+    const struct region *entry = classes->graph->entry;
+    for (int i = 0; input->shape.type->kind == DTYPE_FLOAT && i < entry->parameter_count; i++) {
+        const struct value *other = region_parameter(entry, i);
+        if (other->shape.rank > 1 && leading_size(input) > 1 &&
+            class_of(classes, other, other->shape.rank - 1) == leading_class(classes, input))
+            return true;
+    }
+    return false;
+}
+
 /* The input that most looks like data, or NULL. */
 static const struct value *likeliest_input(const struct classes *classes, const bool *eligible,
                                            const double *work, const int *misplaced)
@@ -188,8 +202,38 @@ static const struct value *likeliest_input(const struct classes *classes, const 
             continue;
         int root = leading_class(classes, region_parameter(entry, i));
         double score = work[root] / (1 + misplaced[root]);
+        /* Such an input loses to any other that is in a product. */
+        if (score > best_score && starts_with_features(classes, region_parameter(entry, i)))
+            score /= (double)classes->count * classes->count;
         if (score > best_score) {
             best = region_parameter(entry, i);
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static bool looks_like_weight(const struct classes *classes, const struct value *input, const double *work)
+{
+    int products = 0;
+    EACH (instr, classes->graph->instrs)
+        products += op_has((*instr)->op, TRAIT_MULTIPLIES);
+    bool is_seldom_used = 2 * work[leading_class(classes, input)] < products;
+    return starts_with_features(classes, input) ||
+           (is_seldom_used && leading_size(input) > 1 && input->shape.type->kind == DTYPE_FLOAT);
+}
+
+/* A batch of one joins no class, so it has no work to be known by. Token ids are likelier than a bias. */
+static const struct value *single_example(const struct classes *classes, const bool *eligible)
+{
+    const struct region *entry = classes->graph->entry;
+    const struct value *best = NULL;
+    int best_score = 1;
+    for (int i = 0; i < entry->parameter_count; i++) {
+        const struct value *input = region_parameter(entry, i);
+        int score = input->shape.rank + (input->shape.type->kind == DTYPE_SIGNED ? MAX_RANK : 0);
+        if (eligible[i] && leading_size(input) == 1 && score > best_score) {
+            best = input;
             best_score = score;
         }
     }
@@ -212,6 +256,8 @@ static const bool *guess_inputs(const struct classes *classes)
     const double *work = count_work(classes);
     const int *misplaced = count_misplaced(classes);
     const struct value *data = likeliest_input(classes, is_batch, work, misplaced);
+    if (data && looks_like_weight(classes, data, work) && single_example(classes, is_batch))
+        data = single_example(classes, is_batch);
     for (int i = 0; data && i < count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
         if (!is_batch[i])
@@ -226,22 +272,42 @@ static const bool *guess_inputs(const struct classes *classes)
     return is_batch;
 }
 
-const int *batch_analyse(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
-                         const enum cloning *cloning, const bool *named)
+/* The last dimension of an array of floats holds features, not rows. */
+static int row_dimension(const struct value *input)
 {
-    struct classes classes = find_classes(arena, graph, rules, cloning);
-    const bool *inputs = named ? named : guess_inputs(&classes);
-    bool *is_batch = NEW(arena, bool, classes.count);
-    for (int i = 0; i < graph->entry->parameter_count; i++)
-        if (inputs[i] && region_parameter(graph->entry, i)->shape.rank > 0)
-            is_batch[leading_class(&classes, region_parameter(graph->entry, i))] = true;
-    int *dimensions = NEW(arena, int, graph->values.count);
+    int end = input->shape.rank - (input->shape.type->kind == DTYPE_FLOAT);
+    for (int d = leading_dimension(input); d < end; d++)
+        if (input->shape.size[d] > 1)
+            return d;
+    return leading_dimension(input);
+}
+
+static const int *find_dimensions(const struct classes *classes, const bool *inputs,
+                                  int (*dimension_of)(const struct value *input))
+{
+    const struct graph *graph = classes->graph;
+    bool *is_wanted = NEW(classes->arena, bool, classes->count);
+    for (int i = 0; i < graph->entry->parameter_count; i++) {
+        const struct value *input = region_parameter(graph->entry, i);
+        if (inputs[i] && input->shape.rank > 0)
+            is_wanted[class_of(classes, input, dimension_of(input))] = true;
+    }
+    int *dimensions = NEW(classes->arena, int, graph->values.count);
     EACH (value, graph->values) {
         int *found = &dimensions[(*value)->id];
         *found = -1;
         for (int d = (*value)->shape.rank - 1; d >= 0; d--)
-            if (is_batch[class_of(&classes, *value, d)])
+            if (is_wanted[class_of(classes, *value, d)])
                 *found = d;
     }
     return dimensions;
+}
+
+struct batch batch_analyse(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
+                           const enum cloning *cloning, const bool *named)
+{
+    struct classes classes = find_classes(arena, graph, rules, cloning);
+    const bool *inputs = named ? named : guess_inputs(&classes);
+    return (struct batch){find_dimensions(&classes, inputs, leading_dimension),
+                          find_dimensions(&classes, inputs, row_dimension)};
 }

@@ -47,7 +47,7 @@ static bool zero_can_split_most(const struct setup *setup)
     double surplus = 0;
     for (int i = 0; i < entry->parameter_count && axes; i++) {
         const struct value *input = region_parameter(entry, i);
-        if (setup->roles[input->id] != ROLE_NONE)
+        if (setup->roles[input->id] != ROLE_NONE && setup->roles[input->id] != ROLE_CACHE)
             surplus += (splits_evenly(setup->mesh, batch_axes ? batch_axes : axes, input->shape) ? 1 : -1) *
                        (double)shape_bytes(input->shape);
     }
@@ -92,8 +92,9 @@ bool find_roles(struct arena *arena, struct setup *setup, const struct rule *con
     bool *named = setup->options->batch_inputs.count ? NEW(arena, bool, graph->entry->parameter_count) : NULL;
     if (named && !name_batch_inputs(setup, named, diag))
         return false;
-    setup->batch_dimension = batch_analyse(arena, graph, rules, setup->cloning, named);
-    setup->roles = roles_analyse(arena, graph, setup->batch_dimension);
+    struct batch batch = batch_analyse(arena, graph, rules, setup->cloning, named);
+    setup->batch_dimension = batch.dimension;
+    setup->roles = roles_analyse(arena, graph, batch.rows);
     warn_of_idle_options(setup, diag);
     return true;
 }

@@ -11,9 +11,13 @@
 const char *memory_kind_name(enum memory_kind kind)
 {
     static const char *const names[] = {
-        [MEMORY_WEIGHTS] = "weights",           [MEMORY_OPTIMIZER_STATE] = "optimizer state",
-        [MEMORY_ARGUMENTS] = "other arguments", [MEMORY_GRADIENTS] = "gradients",
-        [MEMORY_COPIES] = "resharded copies",   [MEMORY_ACTIVATIONS] = "activations",
+        [MEMORY_WEIGHTS] = "weights",
+        [MEMORY_OPTIMIZER_STATE] = "optimizer state",
+        [MEMORY_ARGUMENTS] = "other arguments",
+        [MEMORY_GRADIENTS] = "gradients",
+        [MEMORY_COPIES] = "resharded copies",
+        [MEMORY_ACTIVATIONS] = "activations",
+        [MEMORY_CACHE] = "cache",
     };
     return names[kind];
 }
@@ -29,6 +33,7 @@ enum memory_kind memory_kind_of(const struct plan *plan, const struct value *buf
         return MEMORY_ACTIVATIONS;
     return role == ROLE_WEIGHT            ? MEMORY_WEIGHTS
            : role == ROLE_OPTIMIZER_STATE ? MEMORY_OPTIMIZER_STATE
+           : role == ROLE_CACHE           ? MEMORY_CACHE
                                           : MEMORY_ARGUMENTS;
 }
 

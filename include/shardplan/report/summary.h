@@ -30,6 +30,7 @@ enum memory_kind {
     MEMORY_GRADIENTS,
     MEMORY_COPIES,
     MEMORY_ACTIVATIONS,
+    MEMORY_CACHE,
     MEMORY_COUNT
 };
 

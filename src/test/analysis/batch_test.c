@@ -7,14 +7,17 @@
 #define OVER_ROWS ", lhs_contracting_dims={0}, rhs_contracting_dims={0} "
 #define FED_BACK "HloModule m, input_output_alias={ {0}: (0, {}) }\n"
 
-/* For each input: the batch's dimension, or w for a weight, s for optimizer state and - for anything else. */
+/* For each input: the batch's dimension, or w for a weight, s for optimizer state, c for a cache and - for
+ * anything else. */
 static const char *describe_inputs(const struct setup *setup)
 {
-    static const char letters[] = {[ROLE_NONE] = '-', [ROLE_WEIGHT] = 'w', [ROLE_OPTIMIZER_STATE] = 's'};
+    static const char letters[] = {
+        [ROLE_NONE] = '-', [ROLE_WEIGHT] = 'w', [ROLE_OPTIMIZER_STATE] = 's', [ROLE_CACHE] = 'c'};
     struct text text = {.arena = test_arena};
     for (int i = 0; i < setup->graph->entry->parameter_count; i++) {
         int id = region_parameter(setup->graph->entry, i)->id, batch = setup->batch_dimension[id];
-        text_printf(&text, "%c", batch >= 0 ? '0' + batch : letters[setup->roles[id]]);
+        text_printf(&text, "%c",
+                    batch >= 0 && setup->roles[id] != ROLE_CACHE ? '0' + batch : letters[setup->roles[id]]);
     }
     return text_string(&text);
 }
@@ -50,7 +53,7 @@ static const struct {
     /* Weights after a batch are none. */
     {"ENTRY e { x = f32[8,4] parameter(0)  w = f32[2,4] parameter(1)  v = f32[4,4] parameter(2)"
      " h = dot(x, v)" ROWS_BY_COLUMNS "y = f32[10,4] concatenate(h, w), dimensions={0} }",
-     "0-w", NULL},
+     "0ww", NULL},
     /* A second tower, and positions as many as the batch is long. */
     {FED_BACK "ENTRY e { w = f32[4,4] parameter(0)  a = f32[8,4] parameter(1)  b = f32[8,4] parameter(2)"
               " ids = s32[8,8] parameter(3)  positions = s32[8] parameter(4)"
@@ -72,6 +75,19 @@ static const struct {
      " start = tuple(zero, all, w, zeros)  loop = while(start), condition=more, body=step"
      " total = get-tuple-element(loop), index=3 }",
      "1w", "loop/g"},
+    /* One sequence, in training and not. */
+    {"ENTRY e { w = f32[4,4] parameter(0)  m = f32[4,4] parameter(1)  one = f32[1,8,4] parameter(2)"
+     " x = f32[8,4] reshape(one)  h = dot(x, w)" ROWS_BY_COLUMNS "g = dot(x, h)" OVER_ROWS "m2 = add(m, g) }",
+     "ws0", "g"},
+    {"ENTRY e { w = f32[4,4] parameter(0)  v = f32[4,4] parameter(1)  one = f32[1,4,4] parameter(2)"
+     " x = f32[4,4] reshape(one)  h = dot(x, w)" ROWS_BY_COLUMNS "y = dot(h, v)" ROWS_BY_COLUMNS "}",
+     "ww0", NULL},
+    /* One token, whose projection is written into a cache that nothing reads. */
+    {FED_BACK "ENTRY e { cache = f32[4,4] parameter(0)  w = f32[4,4] parameter(1)  v = f32[4,4] parameter(2)"
+              " x = f32[1,4] parameter(3)  at = s32[] parameter(4)  h = dot(x, w)" ROWS_BY_COLUMNS
+              "k = dot(h, v)" ROWS_BY_COLUMNS
+              "more = dynamic-update-slice(cache, k, at, at)  t = tuple(more) }",
+     "cww0-", NULL},
 };
 
 START_TEST(inputs_are_told_apart)
@@ -102,8 +118,27 @@ START_TEST(each_weight_has_one_gradient)
 }
 END_TEST
 
+static const char *const inferring[] = {"models/mlp_infer.hlo.gz", "models/gpt2_decode.mlir.gz",
+                                        "large/llama7b_prefill.mlir.gz", "models/shard_map.mlir.gz",
+                                        "faults/wrong-roles.json"};
+
+START_TEST(inference_has_no_gradients)
+{
+    struct graph *graph = test_graph_file(arena_printf(test_arena, "testdata/%s", inferring[_i]));
+    const struct setup *setup = test_setup(graph, "2x4", SLOW_DEVICE, NULL);
+    int weights = 0;
+    for (int id = 0; id < graph->values.count; id++) {
+        enum role role = setup->roles[id];
+        ck_assert(role == ROLE_NONE || role == ROLE_WEIGHT || role == ROLE_CACHE);
+        weights += role == ROLE_WEIGHT;
+    }
+    ck_assert_int_ge(weights, 3);
+}
+END_TEST
+
 SUITE(batch)
 {
     tcase_add_loop_test(tc, inputs_are_told_apart, 0, COUNT(cases));
     tcase_add_loop_test(tc, each_weight_has_one_gradient, 0, COUNT(trained));
+    tcase_add_loop_test(tc, inference_has_no_gradients, 0, COUNT(inferring));
 }

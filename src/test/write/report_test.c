@@ -22,6 +22,12 @@ static const struct {
     {LAYER, "[-,x,-]", "[-,-]", "[-,x,-]", "sequence parallel"},
     {LAYER, "[-,-,-]", "[-,x]", "[-,-,x]", "tensor parallel, split weights"},
     {EXPERTS, "[-,x,-]", "[x,-,-]", "[x,-,-]", "expert parallel, split weights"},
+    {"HloModule m\nENTRY e { x = f32[8,4,32] parameter(0)  w = f32[4,32,64] parameter(1)"
+     " y = dot(x, w), lhs_batch_dims={1}, rhs_batch_dims={0}, lhs_contracting_dims={2}, "
+     "rhs_contracting_dims={1}"
+     " scores = dot(y, y), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, "
+     "rhs_contracting_dims={2} }",
+     "[-,x,-]", "[x,-,-]", "[x,-,-]", "tensor parallel, split weights"},
     {LAYER, "[-,-,-]", "[-,-]", "[-,-,-] --forbid all-reduce,all-gather", "repeated work"},
     {"HloModule m\nENTRY e { x = f32[8] parameter(0)  w = f32[] parameter(1)  y = negate(x) }", "[x]", "[]",
      "[x]", "no dot or weight to split"},
