@@ -37,6 +37,7 @@ const struct flag flag_table[] = {
     {"seed", "N", FLAGS_SOLVER, .help = "for random choices (default: 0)"},
     {"threads", "N", FLAGS_SOLVER, .help = "the result is the same for any (default: all cores)"},
     {"from-plan", "FILE", FLAGS_START, .help = "check a stored plan and start from it"},
+    {"like", "PLAN", FLAGS_START, .help = "give arguments the specs that they have in another plan"},
 
     {"emit", "FORMAT", FLAGS_EMIT, .help = "json, text, html, hlo, stablehlo, strategies,\n"
                                            "problem, lp or liveness; for diff also markdown"},

@@ -8,10 +8,12 @@
 #include "shardplan/base/choice.h"
 #include "shardplan/base/clock.h"
 #include "shardplan/cli/flag.h"
+#include "shardplan/cli/stored.h"
 #include "shardplan/mesh/build.h"
 #include "shardplan/read/graph.h"
 #include "shardplan/read/options.h"
 #include "shardplan/read/settings.h"
+#include "shardplan/report/like.h"
 
 enum { MOST_THREADS = 1024 };
 
@@ -169,13 +171,26 @@ struct options *load_options(struct run *run, const struct mesh *mesh)
     return options;
 }
 
+static bool load_like(struct run *run, const struct graph *graph, const struct mesh *mesh,
+                      struct options *options)
+{
+    if (!flag_given(run, "like"))
+        return true;
+    const struct report *other = load_report(run, flag_value(run, "like"));
+    if (run->diag->status == STATUS_NO) /* nobody asked whether that plan is valid */
+        run->diag->status = STATUS_BAD_INPUT;
+    return other && pin_like(run->arena, graph, mesh, other, options, run->diag);
+}
+
 struct setup *load_setup(struct run *run)
 {
     const struct profile *profile = load_profile(run);
     struct graph *graph = profile ? load_graph(run, run->operands.at[0]) : NULL;
     const struct mesh *mesh = graph ? load_mesh(run, graph, profile) : NULL;
-    const struct options *options = mesh ? load_options(run, mesh) : NULL;
-    return options ? setup_new(run->arena, graph, mesh, options, run->diag) : NULL;
+    struct options *options = mesh ? load_options(run, mesh) : NULL;
+    return options && load_like(run, graph, mesh, options)
+               ? setup_new(run->arena, graph, mesh, options, run->diag)
+               : NULL;
 }
 
 static void show_progress(void *context, double cost, double bound)

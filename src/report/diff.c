@@ -3,21 +3,40 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "shardplan/base/fold.h"
 #include "shardplan/base/text.h"
 #include "shardplan/report/pairing.h"
+#include "shardplan/report/paths.h"
+#include "shardplan/report/signature.h"
 
 struct phrases {
     const char **at;
     int count, capacity;
 };
 
+/* In the order that they are listed. What follows from other changes comes last. */
+enum section {
+    SPLIT_ARGUMENTS,
+    SPLIT_COMMUNICATING,
+    ARGUMENTS,
+    COMMUNICATING,
+    SPLIT_OTHERS,
+    OTHERS,
+    SECTION_COUNT
+};
+
+struct single_changes {
+    VEC(struct change) changes; /* one a value */
+    VEC(struct fold_name) names;
+};
+
 struct differ {
     struct arena *arena;
     const struct report *old, *new;
-    VEC(struct change) changes; /* one a value */
-    VEC(struct fold_name) names;
+    bool same_graph;
+    struct single_changes sections[SECTION_COUNT];
 };
 
 static const char *text_of(struct arena *arena, const struct report *report, struct report_spec s)
@@ -71,27 +90,21 @@ static const char *describe_operands(struct arena *arena, const struct report *r
     return text_string(&text);
 }
 
-static void add_change(struct differ *differ, enum change_kind kind, const struct report_value *entry,
-                       const char *old, const char *new)
+static const char *title_of(const struct report_value *entry)
 {
-    struct change change = {kind, .op = entry->op, .shape = entry->shape, .old = old, .new = new};
-    PUSH(differ->arena, change.names, entry->name);
-    PUSH(differ->arena, differ->changes, change);
-    const char *like = arena_printf(differ->arena, "%s %s %s -> %s", entry->op, entry->shape, old ? old : "",
-                                    new ? new : "");
-    PUSH(differ->arena, differ->names, (struct fold_name){entry->label ? entry->label : entry->name, like});
+    return entry->label ? entry->label : entry->name;
 }
 
-static void compare_value(struct differ *differ, const struct paired_value *value)
+static void add_change(struct differ *differ, enum section section, enum change_kind kind,
+                       const struct report_value *entry, const char *old, const char *new)
 {
-    struct arena *arena = differ->arena;
-    const char *old = describe(arena, differ->old, value->twin), *new = describe(arena, differ->new, value);
-    if (strcmp(old, new) == 0 && !value->clones.count) {
-        old = arena_printf(arena, "%s from%s", old, describe_operands(arena, differ->old, value->twin));
-        new = arena_printf(arena, "%s from%s", new, describe_operands(arena, differ->new, value));
-    }
-    if (strcmp(old, new) != 0)
-        add_change(differ, CHANGE_SPLIT, value->entry, old, new);
+    struct single_changes *singles = &differ->sections[section];
+    struct change change = {kind, .op = entry->op, .shape = entry->shape, .old = old, .new = new};
+    PUSH(differ->arena, change.names, entry->name);
+    PUSH(differ->arena, singles->changes, change);
+    const char *like = arena_printf(differ->arena, "%d %s %s %s -> %s", kind, entry->op, entry->shape,
+                                    old && kind != CHANGE_RENAMED ? old : "", new ? new : "");
+    PUSH(differ->arena, singles->names, (struct fold_name){title_of(entry), like});
 }
 
 static bool communicates(const struct paired_value *value)
@@ -99,22 +112,80 @@ static bool communicates(const struct paired_value *value)
     return value->entry->steps.count || value->reshards.count;
 }
 
+static void compare_value(struct differ *differ, const struct paired_value *value, bool is_argument)
+{
+    struct arena *arena = differ->arena;
+    const struct report_value *entry = value->entry, *was = value->twin->entry;
+    const char *old = describe(arena, differ->old, value->twin), *new = describe(arena, differ->new, value);
+    if (is_argument && !differ->same_graph && entry->label && was->label &&
+        strcmp(entry->label, was->label) != 0)
+        add_change(differ, ARGUMENTS, CHANGE_RENAMED, entry, was->label, NULL);
+    if (strcmp(old, new) == 0 && !value->clones.count) {
+        old = arena_printf(arena, "%s from%s", old, describe_operands(arena, differ->old, value->twin));
+        new = arena_printf(arena, "%s from%s", new, describe_operands(arena, differ->new, value));
+    }
+    enum section section = is_argument                                        ? SPLIT_ARGUMENTS
+                           : communicates(value) || communicates(value->twin) ? SPLIT_COMMUNICATING
+                                                                              : SPLIT_OTHERS;
+    if (strcmp(old, new) != 0)
+        add_change(differ, section, CHANGE_SPLIT, entry, old, new);
+}
+
+static void add_unpaired(struct differ *differ, const struct report *report, struct paired_values values,
+                         enum change_kind kind)
+{
+    EACH (value, values) {
+        if (value->twin)
+            continue;
+        const char *words = describe(differ->arena, report, value);
+        enum section section = value - values.at < report->inputs.count ? ARGUMENTS
+                               : communicates(value)                    ? COMMUNICATING
+                                                                        : OTHERS;
+        add_change(differ, section, kind, value->entry, kind == CHANGE_REMOVED ? words : NULL,
+                   kind == CHANGE_ADDED ? words : NULL);
+    }
+}
+
 static void list_changes(struct differ *differ)
 {
     struct paired_values olds, news;
     pair_values(differ->arena, differ->old, differ->new, &olds, &news);
+    add_unpaired(differ, differ->new, news, CHANGE_ADDED);
+    add_unpaired(differ, differ->old, olds, CHANGE_REMOVED);
     EACH (value, news)
-        if (!value->twin)
-            add_change(differ, CHANGE_ADDED, value->entry, NULL, describe(differ->arena, differ->new, value));
-    EACH (value, olds)
-        if (!value->twin)
-            add_change(differ, CHANGE_REMOVED, value->entry, describe(differ->arena, differ->old, value),
-                       NULL);
-    for (int causes = 1; causes >= 0; causes--)
-        EACH (value, news)
-            if (value->twin && causes == (value - news.at < differ->new->inputs.count ||
-                                          communicates(value) || communicates(value->twin)))
-                compare_value(differ, value);
+        if (value->twin)
+            compare_value(differ, value, value - news.at < differ->new->inputs.count);
+}
+
+/* Arguments fold by their words too, so that a weight and its optimizer state can share a line. */
+static void fold_section(const struct differ *differ, enum section section, struct difference *difference)
+{
+    struct arena *arena = differ->arena;
+    const struct single_changes *singles = &differ->sections[section];
+    bool of_arguments = section == SPLIT_ARGUMENTS || section == ARGUMENTS;
+    struct folds folds = fold_names(arena, singles->names.at, singles->names.count,
+                                    FOLD_NUMBERS | (of_arguments ? FOLD_WORDS : FOLD_BRIEFLY));
+    EACH (fold, folds) {
+        struct change change = singles->changes.at[fold->members.at[0]];
+        change.pattern = fold->pattern;
+        VEC(const char *) olds = {0};
+        EACH (member, fold->members) {
+            PUSH(arena, olds, singles->changes.at[*member].old);
+            if (member > fold->members.at)
+                PUSH(arena, change.names, singles->changes.at[*member].names.at[0]);
+        }
+        if (change.kind == CHANGE_RENAMED)
+            change.old = brief_names(arena, olds.at, olds.count);
+        PUSH(arena, difference->changes, change);
+    }
+}
+
+static const char *graph_change(const struct differ *differ)
+{
+    if (differ->same_graph)
+        return NULL;
+    const char *of_arguments = signature_change(differ->arena, differ->old->inputs, differ->new->inputs);
+    return of_arguments ? of_arguments : "its ops, or their order, shapes or attributes, are not the same";
 }
 
 static bool same_cost(const struct cost_figures *a, const struct cost_figures *b)
@@ -130,18 +201,14 @@ static bool same_cost(const struct cost_figures *a, const struct cost_figures *b
 
 struct difference plan_diff(struct arena *arena, const struct report *old, const struct report *new)
 {
-    struct differ differ = {.arena = arena, .old = old, .new = new};
+    struct differ differ = {arena, old, new,
+                            .same_graph = strcasecmp(old->fingerprint, new->fingerprint) == 0};
     list_changes(&differ);
-    struct difference difference = {.old = old, .new = new};
-    struct folds folds = fold_names(arena, differ.names.at, differ.names.count, FOLD_NUMBERS | FOLD_BRIEFLY);
-    EACH (fold, folds) {
-        struct change change = differ.changes.at[fold->members.at[0]];
-        change.pattern = fold->pattern;
-        for (int i = 1; i < fold->members.count; i++)
-            PUSH(arena, change.names, differ.changes.at[fold->members.at[i]].names.at[0]);
-        PUSH(arena, difference.changes, change);
-    }
-    difference.any = folds.count || !same_cost(&old->cost, &new->cost) ||
+    struct difference difference = {.old = old, .new = new, .graph_change = graph_change(&differ)};
+    for (enum section section = 0; section < SECTION_COUNT; section++)
+        fold_section(&differ, section, &difference);
+    difference.any = difference.changes.count || difference.graph_change ||
+                     !same_cost(&old->cost, &new->cost) ||
                      strcmp(mesh_text(arena, old->mesh), mesh_text(arena, new->mesh)) != 0;
     return difference;
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "shardplan/base/map.h"
+#include "shardplan/report/signature.h"
 
 /* `spelled` has a value for each text of a shape met so far, which saves printing the same few shapes again.
  */
@@ -64,6 +65,17 @@ static const char *describe_difference(struct arena *arena, const struct report 
     return NULL;
 }
 
+static struct report_values arguments_of(struct arena *arena, const struct graph *graph)
+{
+    struct report_values arguments = {0};
+    for (int i = 0; i < graph->entry->parameter_count; i++) {
+        const struct value *value = region_parameter(graph->entry, i);
+        PUSH(arena, arguments,
+             (struct report_value){.label = value->label, .shape = shape_text(arena, value->shape)});
+    }
+    return arguments;
+}
+
 bool report_matches_graph(struct arena *arena, const struct report *report, const struct graph *graph,
                           struct diag *diag)
 {
@@ -71,9 +83,12 @@ bool report_matches_graph(struct arena *arena, const struct report *report, cons
     const char *difference = describe_difference(arena, report, graph, &line);
     if (strcasecmp(report->fingerprint, graph->fingerprint) == 0)
         return !difference || report_fault(report, line, diag, "%s", difference);
+    const char *of_arguments = signature_change(arena, report->inputs, arguments_of(arena, graph));
+    difference = of_arguments ? of_arguments : difference;
     return report_fault(report, line, diag,
                         "the plan was made for another graph ('%s', fingerprint %s, not %s): %s",
                         report->graph_name, report->fingerprint, graph->fingerprint,
                         difference ? difference : "ops and shapes agree, but attributes or wiring do not") ||
-           diag_hint(diag, "plan this graph again; `shardplan diff OLD NEW` then shows what changed");
+           diag_hint(diag, "plan this graph again, with --like OLD to keep the arguments' specs; `shardplan "
+                           "diff OLD NEW` then shows what changed");
 }

@@ -8,8 +8,12 @@
 
 enum { MOST_CHANGES_SHOWN = 40, LONGEST_PATTERN = 100 };
 
-static const char *const change_names[] = {
-    [CHANGE_SPLIT] = "changed", [CHANGE_ADDED] = "added", [CHANGE_REMOVED] = "removed"};
+static const char OTHER_GRAPH[] = "The graph has changed, so the old plan no longer passes check";
+
+static const char *const change_names[] = {[CHANGE_SPLIT] = "changed",
+                                           [CHANGE_ADDED] = "added",
+                                           [CHANGE_REMOVED] = "removed",
+                                           [CHANGE_RENAMED] = "renamed"};
 
 /* Makes text from the input safe for the format. */
 typedef const char *quoter(struct arena *arena, const char *text);
@@ -92,12 +96,17 @@ static const char *verdict(struct arena *arena, const struct difference *differe
 /* NULL if all are shown. */
 static const char *omitted(struct arena *arena, const struct difference *difference)
 {
-    int values = 0, groups = difference->changes.count - MOST_CHANGES_SHOWN;
+    int values[CHANGE_KINDS] = {0}, all = 0, groups = difference->changes.count - MOST_CHANGES_SHOWN;
+    if (groups <= 0)
+        return NULL;
     for (int i = MOST_CHANGES_SHOWN; i < difference->changes.count; i++)
-        values += difference->changes.at[i].names.count;
-    return groups > 0 ? arena_printf(arena, "And %d more values in %d groups; --emit json lists them all.",
-                                     values, groups)
-                      : NULL;
+        values[difference->changes.at[i].kind] += difference->changes.at[i].names.count;
+    struct text kinds = {.arena = arena};
+    for (int kind = 0; kind < CHANGE_KINDS; all += values[kind++])
+        if (values[kind])
+            text_printf(&kinds, "%s%d %s", kinds.length ? ", " : "", values[kind], change_names[kind]);
+    return arena_printf(arena, "And %d more values (%s) in %d groups; --emit json lists them all.", all,
+                        text_string(&kinds), groups);
 }
 
 static void write_change(struct text *out, const struct change *change, bool colour)
@@ -106,8 +115,9 @@ static void write_change(struct text *out, const struct change *change, bool col
         change->names.count > 1 ? arena_printf(out->arena, ", %d values", change->names.count) : "";
     const char *specs = change->kind == CHANGE_SPLIT
                             ? arena_printf(out->arena, "%s  ->  %s", change->old, change->new)
-                        : change->new ? change->new
-                                      : change->old;
+                        : change->kind == CHANGE_RENAMED ? arena_printf(out->arena, "was %s", change->old)
+                        : change->new                    ? change->new
+                                                         : change->old;
     write_line(out, TONE_PLAIN, colour, "  %-7s  %s (%s %s%s):  %s", change_names[change->kind],
                tail_text(out->arena, change->pattern, LONGEST_PATTERN), change->shape, change->op, count,
                specs);
@@ -119,6 +129,10 @@ void write_diff_text(struct text *out, const struct difference *difference, bool
         return;
     struct table costs = cost_table(out->arena, difference, as_it_is);
     write_table(out, &costs, colour);
+    if (difference->graph_change) {
+        text_put(out, "\n");
+        write_line(out, TONE_PLAIN, colour, "%s: %s.", OTHER_GRAPH, difference->graph_change);
+    }
     text_put(out, difference->changes.count ? "\n" : "");
     for (int i = 0; i < MIN(difference->changes.count, MOST_CHANGES_SHOWN); i++)
         write_change(out, &difference->changes.at[i], colour);
@@ -161,6 +175,8 @@ void write_diff_markdown(struct text *out, const struct difference *difference)
                  changes = change_table(arena, difference);
     write_markdown_table(out, &costs);
     text_put(out, "\n");
+    if (difference->graph_change)
+        text_printf(out, "%s: %s\n\n", OTHER_GRAPH, markdown_code(arena, difference->graph_change));
     if (difference->changes.count) {
         write_markdown_table(out, &changes);
         text_put(out, "\n");
@@ -201,6 +217,8 @@ void write_diff_json(struct text *out, const struct difference *difference)
 {
     text_put(out, "{");
     put_bool(out, "changed", difference->any);
+    if (difference->graph_change)
+        put_string(out, "graph_change", difference->graph_change);
     if (difference->is_gated) {
         put_real(out, "max_regression", difference->max_regression);
         put_bool(out, "time_regressed", difference->time_regressed);

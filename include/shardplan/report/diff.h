@@ -4,7 +4,13 @@
 
 #include "shardplan/report/report.h"
 
-enum change_kind { CHANGE_SPLIT, CHANGE_ADDED, CHANGE_REMOVED };
+enum change_kind {
+    CHANGE_SPLIT,
+    CHANGE_ADDED,
+    CHANGE_REMOVED,
+    CHANGE_RENAMED, /* an argument, in a graph that has changed; `old` is the pattern that it had */
+    CHANGE_KINDS
+};
 
 /* One change, of one value or of like values in many layers. */
 struct change {
@@ -16,7 +22,8 @@ struct change {
 
 struct difference {
     const struct report *old, *new;
-    VEC(struct change) changes; /* added and removed values first, then arguments, then the rest */
+    VEC(struct change) changes; /* those of arguments and of communication first */
+    const char *graph_change;   /* in words; NULL if one plan's graph is the other's, as check sees it */
     bool any;                   /* in those, the mesh or the cost */
 
     bool is_gated;
