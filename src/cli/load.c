@@ -95,7 +95,11 @@ bool load_mesh_links(struct run *run, const struct graph *graph, const struct pr
                      struct mesh *mesh)
 {
     const char *ids = flag_value(run, "device-ids");
-    if (!take_graph_names(run, graph, mesh))
+    if (ids && mesh->stages.name)
+        return diag_error(run->diag, flag_place(run, "device-ids"),
+                          "the stages of a pipeline take their devices in order") ||
+               diag_hint(run->diag, "leave out --device-ids or --pipeline-axis");
+    if (!mesh->stages.name && !take_graph_names(run, graph, mesh))
         return false;
     if (ids && !mesh_parse_device_ids(run->arena, ids, flag_place(run, "device-ids"), mesh, run->diag))
         return false;
@@ -111,14 +115,14 @@ static bool load_axes(struct run *run, const struct graph *graph, const struct p
     EACH (axis, profile->axes)
         if (!mesh_add_axis(mesh, axis->name, axis->size, place, run->diag))
             return false;
-    if (mesh->rank)
+    if (mesh_written_rank(mesh))
         return true;
     int count;
     const struct graph_axis *own = program_axes(run, graph, graph->mesh.count <= MAX_AXES, &count);
     for (int axis = 0; axis < count; axis++)
         if (!mesh_add_axis(mesh, own[axis].name, own[axis].size, place, run->diag))
             return false;
-    return mesh->rank ||
+    return mesh_written_rank(mesh) ||
            diag_error(run->diag, place, "no mesh is given, and neither the profile nor the graph has one") ||
            diag_hint(run->diag, "add one like --mesh 2x4, or --mesh data=2,model=4");
 }
@@ -126,6 +130,7 @@ static bool load_axes(struct run *run, const struct graph *graph, const struct p
 const struct mesh *load_mesh(struct run *run, const struct graph *graph, const struct profile *profile)
 {
     struct mesh *mesh = NEW(run->arena, struct mesh, 1);
+    mesh->stages.name = flag_value(run, "pipeline-axis");
     return load_axes(run, graph, profile, mesh) && load_mesh_links(run, graph, profile, mesh) ? mesh : NULL;
 }
 

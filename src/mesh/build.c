@@ -12,6 +12,7 @@
 enum { LONGEST_AXIS_NAME = 64 };
 
 static const char MESH_HINT[] = "write sizes like 2x4, or names and sizes like data=2,model=4";
+static const char *const DEFAULT_NAMES[MAX_AXES + 1] = {"x", "y", "z", "w", "v"};
 static const char DIGITS[] = "0123456789";
 
 /* A name is written bare in specs and flags, and between quotes in programs. */
@@ -25,22 +26,29 @@ static bool is_axis_name(const char *name)
 
 bool mesh_add_axis(struct mesh *mesh, const char *name, int64_t size, struct place place, struct diag *diag)
 {
-    if (mesh->rank == MAX_AXES)
+    struct stage_axis *stages = &mesh->stages;
+    if (stages->name && !name)
+        name = DEFAULT_NAMES[MIN(mesh->rank + (stages->size > 0), MAX_AXES)];
+    bool holds_stages = stages->name && strcmp(name, stages->name) == 0;
+    if (mesh->rank == MAX_AXES && !holds_stages)
         return diag_error(diag, place, "the mesh has more than %d axes", MAX_AXES) ||
                diag_hint(diag, "merge axes that are always used together, or leave out those of size 1");
     if (name && !is_axis_name(name))
         return diag_error(diag, place, "'%.80s' cannot name an axis", name) ||
                diag_hint(diag, "use up to %d letters, digits and underscores", LONGEST_AXIS_NAME);
-    if (name && mesh_find_axis(mesh, name) >= 0)
+    if (holds_stages ? stages->size > 0 : name && mesh_find_axis(mesh, name) >= 0)
         return diag_error(diag, place, "the mesh has two axes named '%s'", name) ||
                diag_hint(diag, "give each axis its own name");
     if (size < 1)
         return diag_error(diag, place, "an axis cannot have %" PRId64 " devices", size) ||
                diag_hint(diag, "give each axis a size of at least 1");
-    if (size > MAX_DEVICES / mesh_devices(mesh))
+    if (size > MAX_DEVICES / mesh_devices(mesh) / MAX(stages->size, 1))
         return diag_error(diag, place, "the mesh has more than %d devices", MAX_DEVICES) ||
                diag_hint(diag, "use smaller axes");
-    mesh->axes[mesh->rank++] = (struct axis){.name = name, .size = (int)size};
+    if (holds_stages)
+        *stages = (struct stage_axis){name, (int)size, mesh->rank};
+    else
+        mesh->axes[mesh->rank++] = (struct axis){.name = name, .size = (int)size};
     return true;
 }
 
@@ -116,11 +124,10 @@ bool mesh_parse_device_ids(struct arena *arena, const char *text, struct place p
 
 static void name_axes(struct mesh *mesh)
 {
-    static const char *const names[MAX_AXES] = {"x", "y", "z", "w"};
     for (int axis = 0; axis < mesh->rank; axis++)
         for (int i = axis; !mesh->axes[axis].name; i = (i + 1) % MAX_AXES)
-            if (mesh_find_axis(mesh, names[i]) < 0)
-                mesh->axes[axis].name = names[i];
+            if (mesh_find_axis(mesh, DEFAULT_NAMES[i]) < 0)
+                mesh->axes[axis].name = DEFAULT_NAMES[i];
 }
 
 /* The innermost link that joins the devices at two positions of the mesh, or -1. */
@@ -174,6 +181,8 @@ bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place
     mesh->tile = profile->tile;
     mesh->shares_dram = profile->tile > 0;
     name_axes(mesh);
+    if (mesh->stages.name && !mesh->stages.size)
+        return mesh_parse_axis(mesh, mesh->stages.name, (struct place){.file = "--pipeline-axis"}, diag) >= 0;
     for (int index = 0; index < mesh->rank; index++) {
         struct axis *axis = &mesh->axes[index];
         *axis = (struct axis){.name = axis->name, .size = axis->size};

@@ -50,16 +50,35 @@ int mesh_parse_axis(const struct mesh *mesh, const char *name, struct place plac
     const char *names[MAX_AXES] = {0};
     for (int axis = 0; axis < mesh->rank; axis++)
         names[axis] = mesh->axes[axis].name;
+    if (mesh->stages.size && strcmp(name, mesh->stages.name) == 0) {
+        diag_error(diag, place, "the axis '%s' holds the stages, so it splits no array", name);
+        diag_hint(diag, "use another axis: each stage has the rest of the mesh to itself");
+        return -1;
+    }
     diag_error(diag, place, "the mesh %s has no axis '%.80s'", mesh_text(diag->arena, mesh), name);
     choice_hint(name, names, mesh->rank, diag);
     return -1;
 }
 
+int mesh_written_rank(const struct mesh *mesh)
+{
+    return mesh->rank + (mesh->stages.size > 0);
+}
+
+struct axis mesh_written_axis(const struct mesh *mesh, int position)
+{
+    struct stage_axis stages = mesh->stages;
+    if (stages.size && position == stages.position)
+        return (struct axis){.name = stages.name, .size = stages.size};
+    return mesh->axes[position - (stages.size && position > stages.position)];
+}
+
 const char *mesh_text(struct arena *arena, const struct mesh *mesh)
 {
     struct text text = {.arena = arena};
-    for (int axis = 0; axis < mesh->rank; axis++)
-        text_printf(&text, "%s%s=%d", axis ? "," : "", mesh->axes[axis].name, mesh->axes[axis].size);
+    for (int i = 0; i < mesh_written_rank(mesh); i++)
+        text_printf(&text, "%s%s=%d", i ? "," : "", mesh_written_axis(mesh, i).name,
+                    mesh_written_axis(mesh, i).size);
     return text_string(&text);
 }
 

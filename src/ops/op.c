@@ -6,8 +6,8 @@
 
 static const struct op_family *const families[] = {
     &algebra_ops, &collective_ops,  &control_ops, &convolution_ops, &custom_call_ops,
-    &dot_ops,     &elementwise_ops, &index_ops,   &reduce_ops,      &reshape_ops,
-    &slice_ops,   &sort_ops,        &source_ops,
+    &dot_ops,     &elementwise_ops, &index_ops,   &pipeline_ops,    &reduce_ops,
+    &reshape_ops, &slice_ops,       &sort_ops,    &source_ops,
 };
 
 static struct op_info op_table[OP_COUNT];

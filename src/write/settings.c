@@ -36,9 +36,10 @@ static void append(json_t *object, const char *key, json_t *item)
 json_t *mesh_to_json(const struct mesh *mesh)
 {
     json_t *axes = json_array();
-    for (int axis = 0; axis < mesh->rank; axis++)
-        json_array_append_new(
-            axes, json_pack("{sssi}", "name", mesh->axes[axis].name, "size", mesh->axes[axis].size));
+    for (int i = 0; i < mesh_written_rank(mesh); i++) {
+        struct axis axis = mesh_written_axis(mesh, i);
+        json_array_append_new(axes, json_pack("{sssi}", "name", axis.name, "size", axis.size));
+    }
     return axes;
 }
 

@@ -22,6 +22,9 @@ enum op {
     OP_COPY,
     OP_COSH,
     OP_COSINE,
+    OP_SEND,    /* to another stage of a pipeline; ATTR_DIMENSIONS has the batch's dimension, if any */
+    OP_RECEIVE, /* from another stage, likewise */
+    OP_YIELD,   /* ends a stage's function; ATTR_K micro-batches may be waiting here at once */
     OP_COUNT_LEADING_ZEROS,
     OP_DIVIDE,
     OP_ERF,

@@ -4,7 +4,8 @@
 
 #include "shardplan/mesh/mesh.h"
 
-/* The name may be NULL until the mesh is connected. */
+/* The name may be NULL until the mesh is connected. If the mesh's `stages` has a name, the axis of that name
+ * goes there. */
 bool mesh_add_axis(struct mesh *mesh, const char *name, int64_t size, struct place place, struct diag *diag);
 /* Adds the axes of "2x4", "2,4" or "data=2,model=4". */
 bool mesh_parse(struct arena *arena, const char *text, struct place place, struct mesh *mesh,

@@ -13,10 +13,19 @@ struct axis {
     int link; /* the outermost of the profile's links that its groups cross */
 };
 
+/* The axis that holds the stages of a pipeline. No spec names it, so it is not among a mesh's `axes`, which
+ * are those of one stage. */
+struct stage_axis {
+    const char *name; /* NULL without a pipeline */
+    int size;
+    int position; /* how many of the other axes were written before it */
+};
+
 /* A set of axes is a bit mask, with bit i for axes[i]. */
 struct mesh {
     int rank;
     struct axis axes[MAX_AXES];
+    struct stage_axis stages;
     const int *device_ids; /* row-major; NULL for 0, 1, 2... */
     const struct profile *profile;
     int tile;         /* arrays are stored in square tiles of this side; 0 if they are not */
@@ -34,6 +43,9 @@ unsigned mesh_split_axes(const struct mesh *mesh);
 int mesh_find_axis(const struct mesh *mesh, const char *name);
 /* The same, with an error and a hint. */
 int mesh_parse_axis(const struct mesh *mesh, const char *name, struct place place, struct diag *diag);
+/* The axes as the user wrote them, with that of the stages in its place. */
+int mesh_written_rank(const struct mesh *mesh);
+struct axis mesh_written_axis(const struct mesh *mesh, int position);
 /* "data=2,model=4" */
 const char *mesh_text(struct arena *arena, const struct mesh *mesh);
 

@@ -36,6 +36,7 @@ struct op_family {
 };
 
 extern const struct op_family algebra_ops, collective_ops, control_ops, convolution_ops, custom_call_ops,
-    dot_ops, elementwise_ops, index_ops, reduce_ops, reshape_ops, slice_ops, sort_ops, source_ops;
+    dot_ops, elementwise_ops, index_ops, pipeline_ops, reduce_ops, reshape_ops, slice_ops, sort_ops,
+    source_ops;
 
 #endif

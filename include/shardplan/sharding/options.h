@@ -3,6 +3,7 @@
 #define SHARDPLAN_SHARDING_OPTIONS_H
 
 #include "shardplan/base/units.h"
+#include "shardplan/ir/pipeline.h"
 #include "shardplan/mesh/mesh.h"
 #include "shardplan/transform/bind.h"
 
@@ -47,6 +48,11 @@ struct options {
     bool merge_reductions;
     unsigned forbidden[COLLECTIVE_COUNT]; /* the axes on which each collective may not run */
     bool no_replicated_parameters, no_mixed_axes, no_recomputed_dots, split_batched_dots;
+
+    /* For a mesh that has an axis of stages. */
+    enum pipeline_schedule schedule;
+    int chunks;        /* on each stage; 0 for the schedule's default */
+    bool equal_layers; /* every chunk gets as many layers as can be, as in a layout by hand */
 
     enum solver solver;
     uint64_t seed;

@@ -9,7 +9,7 @@
 
 /* What a double, and so any reader of JSON, holds exactly. */
 #define MOST_EXACT ((int64_t)1 << 53)
-enum { MOST_GIVEN_TRIPS = 1000000000, MOST_MICRO_BATCHES = 1000000 };
+enum { MOST_GIVEN_TRIPS = 1000000000, MOST_MICRO_BATCHES = 1000000, MOST_CHUNKS = 1000 };
 
 PRINTF(2, 3) static void add_text(struct option_texts *texts, const char *format, ...)
 {
@@ -199,6 +199,53 @@ static void print_seed(struct option_texts *texts, const struct options *options
         add_text(texts, "%" PRIu64, options->seed);
 }
 
+/* The mesh has taken it already. */
+static bool parse_pipeline_axis(const struct option_input *in)
+{
+    return in->mesh->stages.name ||
+           diag_error(in->diag, in->place, "this mesh cannot have an axis of stages") ||
+           diag_hint(in->diag, "name one of the axes of --mesh");
+}
+
+static void print_pipeline_axis(struct option_texts *texts, const struct options *options,
+                                const struct mesh *mesh)
+{
+    (void)options;
+    if (mesh->stages.name)
+        add_text(texts, "%s", mesh->stages.name);
+}
+
+static bool parse_schedule(const struct option_input *in)
+{
+    int found =
+        choice_parse("schedule", in->text, pipeline_schedule_names, SCHEDULE_COUNT, in->place, in->diag);
+    if (found < 0)
+        return false;
+    in->options->schedule = (enum pipeline_schedule)found;
+    return true;
+}
+
+static void print_schedule(struct option_texts *texts, const struct options *options, const struct mesh *mesh)
+{
+    if (mesh->stages.name)
+        add_text(texts, "%s", pipeline_schedule_names[options->schedule]);
+}
+
+static bool parse_chunks(const struct option_input *in)
+{
+    int64_t chunks;
+    if (!count_parse(in->text, 1, MOST_CHUNKS, in->place, &chunks, in->diag))
+        return false;
+    in->options->chunks = (int)chunks;
+    return true;
+}
+
+static void print_chunks(struct option_texts *texts, const struct options *options, const struct mesh *mesh)
+{
+    if (mesh->stages.name && options->chunks)
+        add_text(texts, "%d", options->chunks);
+}
+
 #define FIELD(field) .offset = offsetof(struct options, field)
 
 const struct option_info option_table[] = {
@@ -219,6 +266,10 @@ const struct option_info option_table[] = {
     {"no-mixed-axes", OPTION_SWITCH, FIELD(no_mixed_axes)},
     {"no-recomputed-dots", OPTION_SWITCH, FIELD(no_recomputed_dots)},
     {"split-batched-dots", OPTION_SWITCH, FIELD(split_batched_dots)},
+    {"pipeline-axis", OPTION_WORD, .parse = parse_pipeline_axis, .print = print_pipeline_axis},
+    {"schedule", OPTION_WORD, .parse = parse_schedule, .print = print_schedule},
+    {"chunks", OPTION_WORD, .parse = parse_chunks, .print = print_chunks},
+    {"equal-layers", OPTION_SWITCH, FIELD(equal_layers)},
     {"solver", OPTION_WORD, .parse = parse_solver, .print = print_solver},
     {"seed", OPTION_WORD, .parse = parse_seed, .print = print_seed},
     {"gap", OPTION_QUANTITY, FIELD(gap), .quantity = QUANTITY_FRACTION},

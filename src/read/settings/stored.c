@@ -30,7 +30,7 @@ static bool read_axes(const struct document_node *list, struct mesh *mesh, struc
             !mesh_add_axis(mesh, name, size, node->place, diag))
             return false;
     }
-    return mesh->rank || diag_error(diag, list->place, "the mesh has no axes") ||
+    return mesh_written_rank(mesh) || diag_error(diag, list->place, "the mesh has no axes") ||
            diag_hint(diag, "list them like {\"name\": \"x\", \"size\": 2}");
 }
 
@@ -80,6 +80,9 @@ bool read_settings(struct arena *arena, json_t *plan, const char *file, struct m
     const struct document_node *axes = section(arena, plan, file, "mesh"),
                                *stored = section(arena, plan, file, "options");
     *mesh = (struct mesh){0};
+    const char *stages =
+        json_string_value(json_object_get(json_object_get(plan, "options"), "pipeline_axis"));
+    mesh->stages.name = stages ? arena_printf(arena, "%s", stages) : NULL;
     *options = options_default();
     if (!read_axes(axes, mesh, diag) || !node_expect(stored, NODE_MAP, diag))
         return false;
