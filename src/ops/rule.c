@@ -83,6 +83,16 @@ struct factor *rule_add_product_factor(struct rule *rule, int64_t size, enum fac
     return &rule->factors.at[factor];
 }
 
+int64_t common_divisor(int64_t a, int64_t b)
+{
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 void rule_add_flops(struct rule *rule, enum work work, double scale, const int *factors, int count)
 {
     rule->work = work;

@@ -25,6 +25,8 @@ void rule_add_flops(struct rule *rule, enum work work, double scale, const int *
 /* A product: two FLOPs for each combination of all the factors so far. */
 void rule_multiplies(struct rule *rule);
 
+int64_t common_divisor(int64_t a, int64_t b);
+
 typedef void rule_function(struct rule *rule, const struct instr *instr);
 
 /* Rules that several families use. */

@@ -105,16 +105,6 @@ static void cursor_take(struct rule *rule, struct cursor *cursor, int factor)
     cursor->taken *= rule->factors.at[factor].size;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* While both sides have covered the same elements they share factors. Where they part, as [6,4] and [4,6] do
  * after a factor of 2, what follows is whole until they meet again. */
 static void rule_reshape(struct rule *rule, const struct instr *instr)
