@@ -40,8 +40,9 @@ static bool is_usual(const struct attr *attr)
 static uint64_t mix_attributes(uint64_t hash, const struct instr *instr)
 {
     uint64_t in_any_order = 0;
+    /* Plans exist from when scaled-dot had no row, and so no attributes. */
     EACH (attr, instr->attrs)
-        if (!is_usual(attr))
+        if (!is_usual(attr) && instr->op != OP_SCALED_DOT)
             in_any_order += mix_ints(mix(0, attr->key), attr->value);
     if (instr->is_uniform) {
         /* Formats print a float with more or fewer digits. */

@@ -81,6 +81,7 @@ enum op {
     OP_CONCATENATE,
     OP_DOT,
     OP_RAGGED_DOT,
+    OP_SCALED_DOT,
     OP_CONVOLUTION,
     OP_GATHER,
     OP_SCATTER,

@@ -110,6 +110,42 @@ static void rule_ragged_dot(struct rule *rule, const struct instr *instr)
     rule_multiplies(rule);
 }
 
+/* Operands 2 and 3 scale operands 0 and 1: each is a scalar, or has an element for each block. */
+static bool check_scaled_dot(struct check *c)
+{
+    for (int side = LHS; side <= RHS; side++) {
+        struct shape array = operand_shape(c, side), scale = operand_shape(c, side + 2);
+        bool suits = scale.rank == 0 || scale.rank == array.rank;
+        for (int d = 0; suits && d < scale.rank; d++)
+            suits =
+                scale.size[d] == array.size[d] || (scale.size[d] > 0 && array.size[d] % scale.size[d] == 0);
+        if (!suits)
+            return check_fail(c, "operand %d must be a scalar, or divide operand %d into blocks", side + 2,
+                              side);
+    }
+    return check_dot(c);
+}
+
+/* A tile holds whole blocks, so a scaled factor counts blocks rather than elements. */
+static void rule_scaled_dot(struct rule *rule, const struct instr *instr)
+{
+    rule_dot(rule, instr);
+    for (int side = LHS; side <= RHS; side++) {
+        struct shape scale = instr->operands[side + 2]->shape;
+        for (int d = 0; d < scale.rank; d++) {
+            if (scale.size[d] <= 1)
+                continue;
+            int number = rule->operands[side][d].factors.at[0];
+            struct factor *factor = &rule->factors.at[number];
+            int64_t blocks = common_divisor(factor->size, scale.size[d]);
+            rule->flops.at[0].scale *= (double)factor->size / (double)blocks;
+            factor->size = blocks;
+            factor->even = true;
+            rule_map_operand(rule, side + 2, d, number);
+        }
+    }
+}
+
 static const struct op_attr dot_attrs[] = {
     {"lhs_batch_dims", FORM_LIST, ATTR_LHS_BATCH_DIMS, .generic = "lhs_batching_dimensions",
      .pretty = "batching_dims", .part = PART_LEFT},
@@ -138,6 +174,8 @@ static const struct op_info ops[] = {
      .attrs = ROWS(dot_attrs), .stablehlo = "dot_general"},
     {OP_RAGGED_DOT, "ragged-dot", 3, KERNEL | LEADS | MULTIPLIES, check_ragged_dot, .rule = rule_ragged_dot,
      .attrs = ROWS(ragged_dot_attrs)},
+    {OP_SCALED_DOT, "scaled-dot", 4, KERNEL | LEADS | MULTIPLIES, check_scaled_dot, .rule = rule_scaled_dot,
+     .attrs = ROWS(dot_attrs)},
 };
 
 const struct op_family dot_ops = ROWS(ops);

@@ -36,6 +36,7 @@ static const struct limit {
     [OP_CONVOLUTION] = {.restrict_rule = xla_restrict_convolution, .fault = xla_convolution_fault},
     [OP_GATHER] = {.fault = lookup_fault},
     [OP_SCATTER] = {.restrict_rule = split_indices_evenly, .fault = lookup_fault},
+    [OP_SCALED_DOT] = {.per_shard = true},
     [OP_TOPK] = {.per_shard = true},
     [OP_FFT] = {.per_shard = true},
     [OP_BATCH_NORM_INFERENCE] = {.per_shard = true},

@@ -125,6 +125,9 @@ static const struct {
      "f32[16,24] ragged-dot(%s), lhs_contracting_dims={1}, rhs_contracting_dims={1}, lhs_ragged_dims={0}, "
      "rhs_group_dims={0}",
      "_a,_ab,_->_b reduction=a"},
+    {"f8e4m3fn[16,64] f8e4m3fn[64,8] f8e8m0fnu[16,2] f8e8m0fnu[2,1]",
+     "bf16[16,8] scaled-dot(%s), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+     "ab,bc,ab,b_->ac reduction=b"},
     {"f32[20,8,5] f32[1,5,32]",
      "f32[5,8,32] convolution(%s), window={size=1 stride=2 lhs_dilate=2}, dim_labels=b0f_0io->b0f, "
      "batch_group_count=4",
