@@ -155,3 +155,17 @@ void graph_index(struct arena *arena, struct graph *graph)
             value->uses.at[value->uses.count++] = (struct use){*instr, i};
         }
 }
+
+const char *source_path(struct arena *arena, const char *call_path, const char *label)
+{
+    if (!call_path || !label)
+        return label ? label : call_path;
+    size_t root = strcspn(call_path, "/");
+    bool is_whole = strncmp(label, call_path, root) == 0 && label[root] == '/';
+    return is_whole ? label : arena_printf(arena, "%s/%s", call_path, label);
+}
+
+const char *value_title(struct arena *arena, const struct value *value)
+{
+    return value->label ? source_path(arena, value->instr->call_path, value->label) : value->name;
+}

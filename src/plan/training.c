@@ -11,7 +11,7 @@ static bool name_batch_inputs(const struct setup *setup, bool *named, struct dia
         bool any = false;
         for (int i = 0; i < entry->parameter_count; i++)
             if (region_parameter(entry, i)->shape.rank > 0 &&
-                value_matches(*glob, region_parameter(entry, i)))
+                value_matches(*glob, region_parameter(entry, i), true))
                 any = named[i] = true;
         if (!any)
             return diag_error(diag, (struct place){.file = "--batch-input"},

@@ -74,7 +74,7 @@ static struct collective_group describe_collective(struct arena *arena, const st
     struct collective_group group = {instr->name, "", "", *step, trips, step->seconds * (double)trips};
     if (instr->result_count) {
         const struct value *value = reshard_source(instr->results);
-        group.pattern = value->label ? value->label : value->name;
+        group.pattern = value_title(arena, value);
         group.shape = shape_text(arena, value->shape);
         instr = value->instr;
     }

@@ -31,9 +31,10 @@ bool subject_find(struct arena *arena, const struct graph *graph, const char *ma
                   struct diag *diag)
 {
     *subject = (struct subject){.match = match};
+    bool ops_too = glob_reaches_ops(graph, match);
     EACH (each, graph->values) {
         const struct value *value = *each, *first = subject->first;
-        if (!value_matches(match, value))
+        if (!value_matches(match, value, ops_too || !has_op_label(graph, value)))
             continue;
         if (first && !shape_same_sizes(first->shape, value->shape))
             return diag_error(diag, NOWHERE,

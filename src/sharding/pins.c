@@ -13,6 +13,7 @@ struct target {
     const char *name, *label; /* either may be NULL */
     const struct value *value;
     const struct pin **pin;
+    bool has_op_label;
     bool is_taken; /* by a later pin */
 };
 
@@ -65,9 +66,25 @@ static bool either_matches(const char *glob, const char *name, const char *label
     return (name && glob_matches(without_sigil(glob), name)) || (label && glob_matches(glob, label));
 }
 
-bool value_matches(const char *glob, const struct value *value)
+bool value_matches(const char *glob, const struct value *value, bool by_label)
 {
-    return either_matches(glob, value->name, value->label);
+    return either_matches(glob, value->name, by_label ? value->label : NULL);
+}
+
+bool has_op_label(const struct graph *graph, const struct value *value)
+{
+    return graph->format == FORMAT_STABLEHLO && value->instr->id >= graph->entry->parameter_count;
+}
+
+bool glob_reaches_ops(const struct graph *graph, const char *glob)
+{
+    EACH (value, graph->values)
+        if (either_matches(glob, (*value)->name, has_op_label(graph, *value) ? NULL : (*value)->label))
+            return false;
+    for (int i = 0; i < region_return(graph->entry)->operand_count; i++)
+        if (either_matches(glob, NULL, graph->outputs[i].label))
+            return false;
+    return true;
 }
 
 static bool wrong_rank(const struct pin *pin, int rank, const struct value *value, struct diag *diag)
@@ -166,14 +183,14 @@ static void list_targets(struct binder *binder, const struct graph *graph)
     EACH (value, graph->values)
         PUSH(arena, binder->targets,
              (struct target){(*value)->name, (*value)->label, *value, &binder->pins->values[(*value)->id],
-                             false});
+                             has_op_label(graph, *value), false});
     for (int i = 0; i < results->operand_count; i++)
         PUSH(arena, binder->targets,
              (struct target){NULL, graph->outputs[i].label, results->operands[i], &binder->pins->outputs[i],
-                             false});
+                             false, false});
     EACH (target, binder->targets) {
         add_namesake(binder, target->name, target);
-        add_namesake(binder, target->label, target);
+        add_namesake(binder, target->has_op_label ? NULL : target->label, target);
     }
 }
 
@@ -235,9 +252,11 @@ static bool bind_pin(struct binder *binder, const struct pin_request *request)
     if (!pin_parse(&notation, pin, &rank))
         return false;
     binder->pins->any_order |= !spec_in_mesh_order(pin->spec);
-    if (strpbrk(request->match, "*?")) {
+    if (strpbrk(request->match, "*?") || !map_find(&binder->namesakes, without_sigil(request->match))) {
+        bool ops_too = glob_reaches_ops(binder->notation.graph, request->match);
         EACH (target, binder->targets)
-            if (either_matches(request->match, target->name, target->label) &&
+            if (either_matches(request->match, target->name,
+                               ops_too || !target->has_op_label ? target->label : NULL) &&
                 !pin_target(binder, pin, rank, target, &tally))
                 return false;
     } else {

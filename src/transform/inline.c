@@ -20,6 +20,7 @@ struct site {
     struct region *region;
     const char *prefix; /* the name of the enclosing op, or NULL */
     struct map *names;  /* those taken within the entry, or within one piece of applied code */
+    const char *call_path;
 };
 
 static const char *joined(struct inliner *in, const char *prefix, const char *name)
@@ -53,6 +54,7 @@ static struct instr *named_copy(struct inliner *in, const struct site *site, con
 {
     struct instr *copy = instr_copy(in->arena, instr);
     copy->origin = copy;
+    copy->call_path = site->call_path;
     copy->name = unique(in, site, joined(in, site->prefix, own_name(instr)));
     for (int i = 0; i < instr->result_count; i++) {
         const char *name = instr->results[i].name;
@@ -124,7 +126,7 @@ static void adopt_constants(struct inliner *in, const struct site *site, struct 
 static struct region *copy_root(struct inliner *in, const struct region *region, bool is_applied)
 {
     struct region *root = region_new(in->arena, region->name, NULL);
-    struct site site = {root, NULL, &(struct map){.arena = in->scratch}};
+    struct site site = {root, NULL, &(struct map){.arena = in->scratch}, NULL};
     for (int i = 0; i < region->parameter_count; i++)
         region_append(in->arena, root, named_copy(in, &site, region->instrs.at[i]));
     copy_body(in, &site, region);
@@ -154,7 +156,7 @@ static struct site enter(struct inliner *in, const struct site *outer, struct in
                          const char *role)
 {
     owner->regions[index] = region_new(in->arena, joined(in, owner->name, role), owner);
-    return (struct site){owner->regions[index], owner->name, outer->names};
+    return (struct site){owner->regions[index], owner->name, outer->names, outer->call_path};
 }
 
 static void copy_loop(struct inliner *in, const struct site *site, const struct instr *loop,
@@ -202,6 +204,8 @@ static void inline_call(struct inliner *in, const struct site *site, const struc
     const struct region *callee = call->applied[0];
     struct site inner = *site;
     inner.prefix = joined(in, site->prefix, own_name(call));
+    if (call->result_count && (!site->call_path || strlen(site->call_path) < LONGEST_PREFIX))
+        inner.call_path = source_path(in->arena, site->call_path, call->results->label);
     for (int i = 0; i < call->operand_count; i++)
         bind(in, &inner, region_parameter(callee, i), in->copies[call->operands[i]->id]);
     copy_body(in, &inner, callee);

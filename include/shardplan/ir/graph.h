@@ -73,6 +73,7 @@ struct instr {
 
     struct place place;       /* in the input file */
     struct place user_source; /* in the user's model code, where the input says */
+    const char *call_path;    /* the source name of the inlined call that it came from, or NULL */
 
     /* The instruction of the input graph that a plan's instruction stands for: itself in the input graph,
      * and NULL for a reshard. An op that is made in several specs has clones, numbered from 0. */
@@ -152,6 +153,11 @@ bool region_has_side_effect(const struct region *region);
 
 /* The text of an attribute that planning ignores, or NULL. */
 const char *instr_extra(const struct instr *instr, const char *name);
+
+/* A label with the calls around it, which JAX leaves out within a called function. Either may be NULL. */
+const char *source_path(struct arena *arena, const char *call_path, const char *label);
+/* What people know a value by: that path, or else its name. */
+const char *value_title(struct arena *arena, const struct value *value);
 
 /* Numbers instructions, values and regions, and lists each value's uses. Call it again after a change. */
 void graph_index(struct arena *arena, struct graph *graph);

@@ -21,7 +21,7 @@ struct mlir_reader {
     struct map meshes; /* whether each mesh has axes, by symbol */
     struct mlir_opcodes all_opcodes;
     struct map opcodes;  /* each `struct mlir_opcode` found so far, by the op's full name */
-    struct map sources;  /* the `struct place` of each location found so far */
+    struct map sources;  /* what each location found so far says */
     int depth;           /* of calls and regions */
     int64_t array_count; /* results and operands so far */
 };
@@ -74,8 +74,8 @@ mlir_op_reader mlir_read_compare, mlir_read_fft, mlir_read_slice, mlir_read_sort
 
 /* The name that a location gives, or NULL. */
 const char *mlir_location_name(struct mlir_reader *reader, struct mlir_span location);
-/* The innermost file and line of a location, or NOWHERE. */
-struct place mlir_location_source(struct mlir_reader *reader, struct mlir_span location);
+/* Gives an op the innermost file and line of its location, and its results the name. */
+void mlir_locate(struct mlir_reader *reader, struct mlir_span location, struct instr *instr);
 
 /* annotations.c */
 

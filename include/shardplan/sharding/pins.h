@@ -28,7 +28,13 @@ bool pin_allows(const struct pin *pin, spec s);
 bool pins_bind(struct arena *arena, const struct graph *graph, const struct mesh *mesh,
                const struct options *options, struct pins *pins, struct diag *diag);
 
-/* Whether the glob matches the value's name or its label. */
-bool value_matches(const char *glob, const struct value *value);
+/* In StableHLO the labels of ops count only for a glob that matches nothing else, so that '*mlp*' means the
+ * weights. */
+bool glob_reaches_ops(const struct graph *graph, const char *glob);
+/* Whether the value's label is one of those. */
+bool has_op_label(const struct graph *graph, const struct value *value);
+
+/* Whether the glob matches the value's name, or perhaps its label. */
+bool value_matches(const char *glob, const struct value *value, bool by_label);
 
 #endif

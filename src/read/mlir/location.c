@@ -1,6 +1,7 @@
-/* MLIR's locations, which hold the names of arguments and the user's source lines. */
+/* MLIR's locations, which hold the names of arguments and ops, and the user's source lines. */
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "shardplan/read/mlir_lower.h"
 
@@ -57,14 +58,47 @@ static struct place find_source(struct mlir_reader *reader, struct mlir_span loc
     return NOWHERE;
 }
 
-struct place mlir_location_source(struct mlir_reader *reader, struct mlir_span location)
+/* JAX names an op loc("jit(f)/layer/add"(stack)), and may wrap that in "primitive:". The names in a bare
+ * stack of call sites are those of Python functions. */
+static const char *find_label(struct mlir_reader *reader, struct mlir_span location)
+{
+    for (int jumps = 0; jumps < MAX_NESTING; jumps++) {
+        const char *at = location.at + strspn(location.at, "loc( "), *end = at + 1;
+        if (*at == '#') {
+            while (mlir_is_name_character(*end))
+                end++;
+            const struct mlir_span *aliased = map_get(&reader->parser->aliases, at, (size_t)(end - at));
+            if (!aliased)
+                return NULL;
+            location = *aliased;
+            continue;
+        }
+        end = *at == '"' ? mlir_string_end(at) : NULL;
+        if (!end || *end == ':' || end - at <= 2)
+            return NULL;
+        if (end[-2] != ':')
+            return mlir_string(reader->arena, (struct mlir_span){at, end});
+        location.at = end;
+    }
+    return NULL;
+}
+
+struct located_op {
+    struct place source;
+    const char *label;
+};
+
+void mlir_locate(struct mlir_reader *reader, struct mlir_span location, struct instr *instr)
 {
     if (!location.at)
-        return NOWHERE;
-    struct place **known = (struct place **)map_slot(&reader->sources, location.at, mlir_length(location));
+        return;
+    struct located_op **known =
+        (struct located_op **)map_slot(&reader->sources, location.at, mlir_length(location));
     if (!*known) {
-        *known = NEW(reader->scratch, struct place, 1);
-        **known = find_source(reader, location);
+        *known = NEW(reader->scratch, struct located_op, 1);
+        **known = (struct located_op){find_source(reader, location), find_label(reader, location)};
     }
-    return **known;
+    instr->user_source = (*known)->source;
+    for (int i = 0; i < instr->result_count; i++)
+        instr->results[i].label = (*known)->label;
 }

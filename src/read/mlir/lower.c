@@ -257,7 +257,6 @@ static bool lower_instr(struct mlir_reader *reader, struct mlir_scope *scope, co
     if (mlir_is_rebuilt(instr->op))
         form->attributes = mlir_kept_entries(reader->arena, &op->attributes);
     instr->place = op->place;
-    instr->user_source = mlir_location_source(reader, op->location);
     instr->operand_count = count_leaves(operands, read_count);
     instr->operands = flattened(reader->arena, operands, read_count);
 
@@ -265,6 +264,7 @@ static bool lower_instr(struct mlir_reader *reader, struct mlir_scope *scope, co
     for (int i = 0, leaf = 0; i < op->result_types.count; leaf += results[i++].type->leaf_count)
         results[i] = shape_results(reader, op->result_types.at[i], &instr->results[leaf]);
     name_results(reader, op, results, instr);
+    mlir_locate(reader, op->location, instr);
     if (changes_storage(op, instr)) {
         instr->op = OP_MATH;
         instr->target = mlir_string(reader->arena, op->name);
