@@ -33,7 +33,7 @@ PAGE_FILES := $(sort $(wildcard src/write/page/*))
 PAGES := $(sort $(wildcard man/*.[157]))
 
 .PHONY: all test test-sanitized test-threads test-allocations test-jax test-packages
-.PHONY: test-xla test-xla-quick bench coverage fuzz lint tidy format install uninstall dist deb clean
+.PHONY: test-xla test-xla-quick fuzz-xla bench coverage fuzz lint tidy format install uninstall dist deb clean
 .PHONY: test-reports test-plans update-plans
 .DELETE_ON_ERROR:
 
@@ -118,6 +118,14 @@ test-xla: test-jax
 test-xla test-xla-quick: $(BUILD)/shardplan
 	python=$$(scripts/xla/setup.sh) && \
 		"$$python" -B scripts/xla/check.py $< --jobs $(XLA_JOBS) $(if $(findstring quick,$@),--quick)
+
+# Random programs and plans under XLA. The files of those that fail land in build/fuzz-xla/.
+FUZZ_PLANS ?= 5000
+FUZZ_SEED ?= 0
+
+fuzz-xla: $(BUILD)/shardplan
+	"$$(sh scripts/xla/setup.sh)" -B scripts/xla/fuzz.py $< --plans $(FUZZ_PLANS) --seed $(FUZZ_SEED) \
+		--keep $(BUILD)/fuzz-xla $(FUZZ_OPTIONS)
 
 # The figures of shardplan-benchmarks(7): make bench IOPDDL=folder CORPUS=folder [SECTIONS='contest peers']
 bench: $(BUILD)/shardplan
