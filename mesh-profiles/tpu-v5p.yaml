@@ -1,17 +1,39 @@
-# Published peaks. Bandwidths are for one device, in one direction.
-# Sources: jax-ml/scaling-book (tpus.md, sharding.md); Google Cloud's TPU v5p page.
-# The rate is for bf16, in which XLA also runs an f32 dot by default. The latency between pods is assumed.
-# The link is that of a slice without wraparound. With it (whole 4x4x4 cubes) an axis carries
-# twice as much: give that axis its bandwidth under `mesh`.
+# Peaks are from jax-ml/scaling-book (tpus.md, sharding.md) and Google Cloud's TPU v5p page. Bandwidths are for one
+# device, in one direction.
 name: tpu-v5p
 description: Google TPU v5p 95 GB, 3D torus, 8960 a pod
 device:
-  flops: 459 TFLOP/s
-  memory: 95 GiB
+  # The default is the bf16 rate, at which XLA also runs an f32 dot by default.
+  flops: {default: 459 TFLOP/s, s8: 918 TFLOP/s, u8: 918 TFLOP/s, s4: 918 TFLOP/s}
+  # What XLA reports as the capacity.
+  memory: 95.74 GiB
   memory_bandwidth: 2765 GB/s
+  # Products: fitted to published steps of MaxText on v4 to v6e. Memory: a copy on a v6e (AI-Hypercomputer/tpu-
+  # recipes). Attention is assumed.
+  efficiency: {products: 82%, attention: 45%, memory: 83%}
+  # Assumed: half the side of the matrix unit, which is 128. The launch time is assumed too.
+  half_rate: {side: 64, depth: 64}
+  launch_time: 1 us
 links:
-  - {devices: 8960, bandwidth: 90 GB/s, latency: 1 us}
-  - {bandwidth: 6 GB/s, latency: 8 us}
+  # A slice is at most a pod. For a job on several smaller slices, put the size of one here.
+  - devices: 8960
+    topology: torus
+    dimensions: 3
+    # Only slices of whole 4x4x4 cubes wrap around.
+    wrap_side: 4
+    wrap_devices: 64
+    # Of one link, and one hop.
+    bandwidth: 90 GB/s
+    latency: 1 us
+    # All-gathers on a v5e (jax-ml/scaling-book).
+    efficiency: 95%
+  # Between slices.
+  - topology: switch
+    bandwidth: 6 GB/s
+    # Assumed, from networks of GPUs.
+    efficiency: 95%
+    latency: 5 us
+    launch_time: 15 us
 # XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
 # (arXiv 2507.03114) on GPUs; the same is assumed here.
 overlap: weights

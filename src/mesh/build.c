@@ -130,17 +130,9 @@ static void name_axes(struct mesh *mesh)
                 mesh->axes[axis].name = DEFAULT_NAMES[i];
 }
 
-/* The innermost link that joins the devices at two positions of the mesh, or -1. */
-static int link_between(const struct mesh *mesh, int a, int b)
+static int device_at(const struct mesh *mesh, int position)
 {
-    if (mesh->device_ids) {
-        a = mesh->device_ids[a];
-        b = mesh->device_ids[b];
-    }
-    EACH (link, mesh->profile->links)
-        if (!link->devices || a / link->devices == b / link->devices)
-            return (int)(link - mesh->profile->links.at);
-    return -1;
+    return mesh->device_ids ? mesh->device_ids[position] : position;
 }
 
 /* Takes the worst figures between any two neighbours along the axis; false if some have no link. */
@@ -150,13 +142,12 @@ static bool take_link_figures(const struct mesh *mesh, int index, struct axis *a
     for (int position = 0; position < devices; position++) {
         if (position / stride % axis->size == 0)
             continue;
-        int crossed = link_between(mesh, position - stride, position);
+        int crossed = profile_link_between(mesh->profile, device_at(mesh, position - stride),
+                                           device_at(mesh, position));
         if (crossed < 0)
             return false;
         const struct link *link = &mesh->profile->links.at[crossed];
-        double bandwidth = link->bandwidth;
-        if (link->peer_bandwidth > 0)
-            bandwidth = MIN(bandwidth, (axis->size - 1) * link->peer_bandwidth);
+        double bandwidth = link_bandwidth_to(link, axis->size - 1);
         axis->bandwidth = axis->bandwidth > 0 ? MIN(axis->bandwidth, bandwidth) : bandwidth;
         axis->latency = MAX(axis->latency, link->latency);
         axis->link = MAX(axis->link, crossed);
@@ -173,6 +164,56 @@ static const struct profile_axis *matching_entry(const struct mesh *mesh, int in
     if (profile->axes.count == mesh->rank)
         return &profile->axes.at[index];
     return &profile->axes.at[index == mesh->rank - 1 ? profile->axes.count - 1 : 0];
+}
+
+/* The positions, rising, that differ from position 0 along these axes alone. */
+static const int *offsets_along(struct arena *arena, const struct mesh *mesh, unsigned axes)
+{
+    int *offsets = NEW(arena, int, mesh_group_size(mesh, axes)), count = 1;
+    for (int axis = mesh->rank - 1; axis >= 0; axis--) {
+        int size = axes >> axis & 1 ? mesh->axes[axis].size : 1, stride = mesh_stride(mesh, axis);
+        for (int i = count; i < count * size; i++)
+            offsets[i] = offsets[i - count] + stride;
+        count *= size;
+    }
+    return offsets;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+/* Every device waits for the slowest group. The order within a group is the library's to choose. */
+static struct group_links slowest_group(const struct mesh *mesh, unsigned axes)
+{
+    struct arena *scratch = arena_new();
+    const int *members = offsets_along(scratch, mesh, axes), *firsts = offsets_along(scratch, mesh, ~axes);
+    int size = mesh_group_size(mesh, axes), devices = mesh_devices(mesh), *ids = NEW(scratch, int, size);
+    struct group_links worst = {0};
+    bool linked = true;
+    for (int group = 0; linked && group < devices / size; group++) {
+        for (int i = 0; i < size; i++)
+            ids[i] = device_at(mesh, firsts[group] + members[i]);
+        if (mesh->device_ids)
+            qsort(ids, (size_t)size, sizeof *ids, compare_ids);
+        linked = group_links_include(&worst, mesh->profile, devices, ids, size);
+    }
+    arena_free(scratch);
+    return linked ? worst : (struct group_links){0};
+}
+
+/* An axis with figures of its own in the profile is not priced by the links. */
+static void connect_groups(struct mesh *mesh)
+{
+    unsigned by_devices = profile_has_topology(mesh->profile) ? mesh_split_axes(mesh) : 0;
+    for (int axis = 0; axis < mesh->rank; axis++) {
+        const struct profile_axis *entry = matching_entry(mesh, axis);
+        if (entry && (entry->bandwidth >= 0 || entry->latency >= 0))
+            by_devices &= ~(1U << axis);
+    }
+    for (unsigned axes = 1; axes < 1U << MAX_AXES; axes++)
+        mesh->groups[axes] = axes & ~by_devices ? (struct group_links){0} : slowest_group(mesh, axes);
 }
 
 bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place place, struct diag *diag)
@@ -199,5 +240,6 @@ bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place
                    diag_hint(diag,
                              "use a smaller mesh, or end the profile's links with one that has no 'devices'");
     }
+    connect_groups(mesh);
     return true;
 }

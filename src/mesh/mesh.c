@@ -1,4 +1,4 @@
-/* A mesh's axes, and the price of a collective along some of them. */
+/* A mesh's axes. */
 #include "shardplan/mesh/mesh.h"
 
 #include <string.h>
@@ -80,70 +80,4 @@ const char *mesh_text(struct arena *arena, const struct mesh *mesh)
         text_printf(&text, "%s%s=%d", i ? "," : "", mesh_written_axis(mesh, i).name,
                     mesh_written_axis(mesh, i).size);
     return text_string(&text);
-}
-
-/* The group as one ring, at the pace of its slowest axis. */
-static struct axis joined_axis(const struct mesh *mesh, unsigned axes)
-{
-    struct axis joined = {.size = 1};
-    for (int i = 0; i < mesh->rank; i++) {
-        const struct axis *axis = &mesh->axes[i];
-        if (!(axes >> i & 1))
-            continue;
-        joined.bandwidth = joined.size == 1 ? axis->bandwidth : MIN(joined.bandwidth, axis->bandwidth);
-        joined.latency = MAX(joined.latency, axis->latency);
-        joined.link = MAX(joined.link, axis->link);
-        joined.size *= axis->size;
-    }
-    return joined;
-}
-
-static int fastest_axis(const struct mesh *mesh, unsigned axes)
-{
-    int fastest = 0;
-    for (int axis = 1; axis < mesh->rank; axis++)
-        if (axes >> axis & 1 &&
-            (!(axes >> fastest & 1) || mesh->axes[axis].bandwidth > mesh->axes[fastest].bandwidth))
-            fastest = axis;
-    return fastest;
-}
-
-static double measured_seconds(const struct mesh *mesh, enum collective collective, const struct axis *axis,
-                               double payload)
-{
-    if (!mesh->profile)
-        return NOT_GIVEN;
-    return profile_measured_seconds(mesh->profile, collective, axis->size, axis->link, payload);
-}
-
-static double ring_seconds(const struct mesh *mesh, enum collective collective, const struct axis *axis,
-                           double payload)
-{
-    double measured = measured_seconds(mesh, collective, axis, payload);
-    if (measured >= 0)
-        return measured;
-    if (collective == COLLECTIVE_PERMUTE)
-        return axis->latency + payload / axis->bandwidth;
-    int steps = (collective == COLLECTIVE_ALL_REDUCE ? 2 : 1) * (axis->size - 1);
-    return steps * (axis->latency + payload / axis->size / axis->bandwidth);
-}
-
-/* One ring an axis. The fastest carries the whole payload, and each slower one a share of it. */
-double collective_seconds(const struct mesh *mesh, enum collective collective, unsigned axes, int64_t payload)
-{
-    axes &= mesh_split_axes(mesh);
-    if (!axes || collective == COLLECTIVE_SLICE)
-        return 0;
-    double total = 0, share = (double)payload;
-    struct axis joined = joined_axis(mesh, axes);
-    if (collective == COLLECTIVE_PERMUTE || measured_seconds(mesh, collective, &joined, share) >= 0)
-        return ring_seconds(mesh, collective, &joined, share);
-    while (axes) {
-        int axis = fastest_axis(mesh, axes);
-        total += ring_seconds(mesh, collective, &mesh->axes[axis], share);
-        if (collective != COLLECTIVE_ALL_TO_ALL)
-            share /= mesh->axes[axis].size;
-        axes &= ~(1U << axis);
-    }
-    return total;
 }

@@ -42,6 +42,40 @@ bool overlap_parse(const char *name, struct place place, enum overlap *overlap, 
     return true;
 }
 
+const char *const topology_names[TOPOLOGY_COUNT] = {[TOPOLOGY_SWITCH] = "switch", [TOPOLOGY_TORUS] = "torus"};
+
+bool profile_has_topology(const struct profile *profile)
+{
+    EACH (link, profile->links)
+        if (link->topology != TOPOLOGY_UNSTATED)
+            return true;
+    return false;
+}
+
+bool link_joins(const struct link *link, int a, int b)
+{
+    return !link->devices || a / link->devices == b / link->devices;
+}
+
+double link_bandwidth(const struct link *link)
+{
+    return link->bandwidth * link->efficiency;
+}
+
+double link_bandwidth_to(const struct link *link, int peers)
+{
+    return link->peer_bandwidth > 0 ? MIN(link->bandwidth, peers * link->peer_bandwidth) * link->efficiency
+                                    : link_bandwidth(link);
+}
+
+int profile_link_between(const struct profile *profile, int a, int b)
+{
+    EACH (link, profile->links)
+        if (link_joins(link, a, b))
+            return (int)(link - profile->links.at);
+    return -1;
+}
+
 /* The first number in a type's name is its width, but for pred. */
 static long type_bits(const char *type)
 {

@@ -43,6 +43,27 @@ json_t *mesh_to_json(const struct mesh *mesh)
     return axes;
 }
 
+/* An object without keys is left out. */
+static void set_object(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_size(value))
+        json_object_set(object, key, value);
+    json_decref(value);
+}
+
+static void add_measured_rates(json_t *device, const struct profile *profile)
+{
+    json_t *efficiency = json_object(), *half_rate = json_object();
+    set_figure(efficiency, "products", profile->efficiency.products, 0);
+    set_figure(efficiency, "attention", profile->efficiency.attention, 0);
+    set_figure(efficiency, "memory", profile->efficiency.memory, 0);
+    set_object(device, "efficiency", efficiency);
+    set_figure(half_rate, "side", profile->half_rate_side, 0);
+    set_figure(half_rate, "depth", profile->half_rate_depth, 0);
+    set_object(device, "half_rate", half_rate);
+    set_figure(device, "launch_time", profile->launch_seconds, 0);
+}
+
 static json_t *device_to_json(const struct profile *profile)
 {
     json_t *flops = profile->rates.count ? json_object() : number(profile->flops);
@@ -53,6 +74,8 @@ static json_t *device_to_json(const struct profile *profile)
     json_t *device = json_pack("{so}", "flops", flops);
     set_figure(device, "memory", (double)profile->memory, 0);
     set_figure(device, "memory_bandwidth", profile->memory_bandwidth, 0);
+    set_figure(device, "jax_memory_share", profile->jax_memory_share, 0);
+    add_measured_rates(device, profile);
     return device;
 }
 
@@ -63,6 +86,14 @@ static json_t *link_to_json(const struct link *link)
     set_figure(object, "bandwidth", link->bandwidth, NOT_GIVEN);
     set_figure(object, "latency", link->latency, NOT_GIVEN);
     set_figure(object, "peer_bandwidth", link->peer_bandwidth, 0);
+    set_figure(object, "efficiency", link->efficiency, 1);
+    set_text(object, "topology", topology_names[link->topology]);
+    set_figure(object, "launch_time", link->launch_seconds, 0);
+    set_figure(object, "ramp_time", link->ramp_seconds, 0);
+    set_figure(object, "switch_reduction", link->switch_reduction, 0);
+    set_figure(object, "dimensions", link->dimensions, 0);
+    set_figure(object, "wrap_side", link->wrap_side, 0);
+    set_figure(object, "wrap_devices", link->wrap_devices, 0);
     return object;
 }
 

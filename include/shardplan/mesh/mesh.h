@@ -2,7 +2,7 @@
 #ifndef SHARDPLAN_MESH_MESH_H
 #define SHARDPLAN_MESH_MESH_H
 
-#include "shardplan/mesh/profile.h"
+#include "shardplan/mesh/network.h"
 
 enum { MAX_AXES = 4, MAX_DEVICES = 1 << 20 };
 
@@ -28,6 +28,7 @@ struct mesh {
     struct stage_axis stages;
     const int *device_ids; /* row-major; NULL for 0, 1, 2... */
     const struct profile *profile;
+    struct group_links groups[1 << MAX_AXES]; /* by set of axes: the slowest of the groups along them */
     int tile;         /* arrays are stored in square tiles of this side; 0 if they are not */
     bool shares_dram; /* an array that is not split lies in memory that the devices share */
 };
@@ -52,5 +53,9 @@ const char *mesh_text(struct arena *arena, const struct mesh *mesh);
 /* `payload` is the larger of one device's operand and result. */
 double collective_seconds(const struct mesh *mesh, enum collective collective, unsigned axes,
                           int64_t payload);
+/* Each device of one run of consecutive devices sends to its twin in another, all at once. NOT_GIVEN if the
+ * profile joins no two such runs. */
+double transfer_seconds(const struct profile *profile, int devices_per_stage, int from_stage, int to_stage,
+                        int64_t bytes_per_device);
 
 #endif

@@ -22,7 +22,15 @@ enum overlap {
     OVERLAP_COUNT
 };
 
-enum { NOT_GIVEN = -1 };
+enum { NOT_GIVEN = -1, MAX_TORUS_DIMENSIONS = 3 };
+
+/* A profile in which no link has one is priced an axis of the mesh at a time. */
+enum topology { TOPOLOGY_UNSTATED, TOPOLOGY_SWITCH, TOPOLOGY_TORUS, TOPOLOGY_COUNT };
+
+/* The shares of their peaks that kernels reach; 0 where the profile gives none, and the peak holds. */
+struct efficiency {
+    double products, attention, memory;
+};
 
 struct rate {
     const char *type;
@@ -34,6 +42,14 @@ struct link {
     int devices; /* 0: all of them */
     double bandwidth, latency;
     double peer_bandwidth; /* of a point-to-point network, where a small group has few wires; else 0 */
+    double efficiency;     /* the share of either bandwidth that collectives reach */
+    enum topology topology;
+    double launch_seconds, ramp_seconds;
+    double switch_reduction; /* the share of `bandwidth` at which the switch adds; 0 if it does not */
+
+    /* Of a torus. A side wraps around if it is a multiple of wrap_side, in a multiple of wrap_devices chips.
+     */
+    int dimensions, wrap_side, wrap_devices;
 };
 
 struct profile_axis {
@@ -60,7 +76,12 @@ struct profile {
     VEC(struct rate) rates;
     int64_t memory;          /* 0: no budget */
     double memory_bandwidth; /* 0: memory traffic is free */
-    VEC(struct link) links;  /* innermost first */
+    double jax_memory_share; /* of `memory`, that JAX takes by default; 0: all */
+    struct efficiency efficiency;
+    double launch_seconds; /* of each kernel */
+    /* A product runs at half its efficiency if a side of its result, or its sum, is this short. */
+    int half_rate_side, half_rate_depth;
+    VEC(struct link) links; /* innermost first */
     VEC(struct profile_axis) axes;
     VEC(struct timing_table) tables;
     enum overlap overlap;
@@ -79,6 +100,17 @@ bool collective_parse(const char *name, struct place place, enum collective *col
 
 const char *overlap_name(enum overlap overlap);
 bool overlap_parse(const char *name, struct place place, enum overlap *overlap, struct diag *diag);
+
+/* By enum topology; the first is NULL. */
+extern const char *const topology_names[TOPOLOGY_COUNT];
+bool profile_has_topology(const struct profile *profile);
+
+bool link_joins(const struct link *link, int a, int b);
+/* What a device really sends on it; and the same, if it sends to only so many others. */
+double link_bandwidth(const struct link *link);
+double link_bandwidth_to(const struct link *link, int peers);
+/* The position of the innermost link that joins two devices, or -1. */
+int profile_link_between(const struct profile *profile, int a, int b);
 
 /* FLOP/s on operands of this HLO type. */
 double profile_flops(const struct profile *profile, const char *type);

@@ -7,7 +7,7 @@
 #include "shardplan/read/document.h"
 #include "shardplan/read/settings.h"
 
-enum { MOST_LINKS = 16, MOST_TABLES = 1024, MOST_POINTS = 1024, LARGEST_TILE = 1024 };
+enum { MOST_LINKS = 16, MOST_TABLES = 1024, MOST_POINTS = 1024, LARGEST_TILE = 1024, LONGEST_SIDE = 1 << 20 };
 
 /* Costs divide by rates, and must stay finite. */
 static const double LEAST_RATE = 1e-9;
@@ -32,6 +32,11 @@ static bool read_fraction(const struct document_node *node, double *value, struc
         return false;
     return !node || *value <= 1 || diag_error(diag, node->place, "'%.80s' is more than 100%%", node->text) ||
            diag_hint(diag, "write a share like 0.7 or 70%%");
+}
+
+static bool read_share(const struct document_node *node, double *value, struct diag *diag)
+{
+    return read_fraction(node, value, diag) && read_rate(node, QUANTITY_FRACTION, value, diag);
 }
 
 static bool read_list(const struct reader *reader, const struct document_node *list, int most,
@@ -83,35 +88,125 @@ static bool read_flops(const struct reader *reader, const struct document_node *
     return true;
 }
 
+static bool read_efficiency(const struct document_node *node, struct efficiency *efficiency,
+                            struct diag *diag)
+{
+    enum { PRODUCTS, ATTENTION, MEMORY, KEYS };
+    static const char *const keys[KEYS] = {"products", "attention", "memory"};
+    const struct document_node *field[KEYS];
+    return !node || (node_fields(node, keys, KEYS, field, diag) &&
+                     read_share(field[PRODUCTS], &efficiency->products, diag) &&
+                     read_share(field[ATTENTION], &efficiency->attention, diag) &&
+                     read_share(field[MEMORY], &efficiency->memory, diag));
+}
+
+static bool read_half_rate(const struct document_node *node, struct profile *profile, struct diag *diag)
+{
+    enum { SIDE, DEPTH, KEYS };
+    static const char *const keys[KEYS] = {"side", "depth"};
+    const struct document_node *field[KEYS];
+    return !node || (node_fields(node, keys, KEYS, field, diag) &&
+                     node_count(field[SIDE], 0, LONGEST_SIDE, &profile->half_rate_side, diag) &&
+                     node_count(field[DEPTH], 0, LONGEST_SIDE, &profile->half_rate_depth, diag));
+}
+
 static bool read_device(const struct reader *reader, const struct document_node *node)
 {
-    enum { FLOPS, MEMORY, MEMORY_BANDWIDTH, KEYS };
-    static const char *const keys[KEYS] = {"flops", "memory", "memory_bandwidth"};
+    enum { FLOPS, MEMORY, MEMORY_BANDWIDTH, JAX_MEMORY_SHARE, EFFICIENCY, HALF_RATE, LAUNCH_TIME, KEYS };
+    static const char *const keys[KEYS] = {"flops",      "memory",    "memory_bandwidth", "jax_memory_share",
+                                           "efficiency", "half_rate", "launch_time"};
     const struct document_node *field[KEYS];
+    struct profile *profile = reader->profile;
+    struct diag *diag = reader->diag;
     double memory = 0;
-    if (!node_fields(node, keys, KEYS, field, reader->diag) ||
-        !node_require(node, keys[FLOPS], field[FLOPS], reader->diag) || !read_flops(reader, field[FLOPS]) ||
-        !read_rate(field[MEMORY], QUANTITY_BYTES, &memory, reader->diag))
+    if (!node_fields(node, keys, KEYS, field, diag) || !node_require(node, keys[FLOPS], field[FLOPS], diag) ||
+        !read_flops(reader, field[FLOPS]) || !read_rate(field[MEMORY], QUANTITY_BYTES, &memory, diag))
         return false;
-    reader->profile->memory = field[MEMORY] ? MAX((int64_t)memory, 1) : 0;
-    return read_rate(field[MEMORY_BANDWIDTH], QUANTITY_BANDWIDTH, &reader->profile->memory_bandwidth,
-                     reader->diag);
+    profile->memory = field[MEMORY] ? MAX((int64_t)memory, 1) : 0;
+    return read_rate(field[MEMORY_BANDWIDTH], QUANTITY_BANDWIDTH, &profile->memory_bandwidth, diag) &&
+           read_share(field[JAX_MEMORY_SHARE], &profile->jax_memory_share, diag) &&
+           read_efficiency(field[EFFICIENCY], &profile->efficiency, diag) &&
+           read_half_rate(field[HALF_RATE], profile, diag) &&
+           node_quantity(field[LAUNCH_TIME], QUANTITY_SECONDS, &profile->launch_seconds, diag);
+}
+
+enum {
+    LINK_DEVICES,
+    LINK_BANDWIDTH,
+    LINK_LATENCY,
+    LINK_EFFICIENCY,
+    LINK_TOPOLOGY,
+    LINK_PEER_BANDWIDTH,
+    LINK_LAUNCH_TIME,
+    LINK_RAMP_TIME,
+    LINK_SWITCH_REDUCTION,
+    LINK_DIMENSIONS,
+    LINK_WRAP_SIDE,
+    LINK_WRAP_DEVICES,
+    LINK_KEYS
+};
+
+static const char *const link_keys[LINK_KEYS] = {
+    "devices",     "bandwidth", "latency",          "efficiency", "topology",  "peer_bandwidth",
+    "launch_time", "ramp_time", "switch_reduction", "dimensions", "wrap_side", "wrap_devices"};
+
+static bool topology_has_key(enum topology topology, int key)
+{
+    if (key >= LINK_DIMENSIONS)
+        return topology == TOPOLOGY_TORUS;
+    if (key == LINK_SWITCH_REDUCTION)
+        return topology == TOPOLOGY_SWITCH;
+    if (key == LINK_PEER_BANDWIDTH)
+        return topology != TOPOLOGY_TORUS;
+    return key < LINK_LAUNCH_TIME || topology != TOPOLOGY_UNSTATED;
+}
+
+static bool read_topology(const struct reader *reader, const struct document_node *const *field,
+                          struct link *link)
+{
+    const struct document_node *node = field[LINK_TOPOLOGY];
+    struct diag *diag = reader->diag;
+    if (!node_expect(node, NODE_SCALAR, diag))
+        return false;
+    int found = node ? choice_parse("topology", node->text, topology_names, TOPOLOGY_COUNT, node->place, diag)
+                     : TOPOLOGY_UNSTATED;
+    if (found < 0)
+        return false;
+    link->topology = (enum topology)found;
+    for (int key = 0; key < LINK_KEYS; key++)
+        if (field[key] && !topology_has_key(link->topology, key))
+            return diag_error(diag, field[key]->place, "'%s' means nothing on this kind of link",
+                              link_keys[key]) ||
+                   diag_hint(diag, "leave it out, or give the link 'topology: %s'",
+                             key >= LINK_DIMENSIONS ? "torus" : "switch");
+    if (!node || link->topology != TOPOLOGY_TORUS)
+        return true;
+    if (reader->profile->links.count)
+        return diag_error(diag, node->place, "only the first link can be a torus") ||
+               diag_hint(diag, "join the slices by a link with 'topology: switch'");
+    return node_require(node, link_keys[LINK_DIMENSIONS], field[LINK_DIMENSIONS], diag) &&
+           node_count(field[LINK_DIMENSIONS], 1, MAX_TORUS_DIMENSIONS, &link->dimensions, diag) &&
+           node_count(field[LINK_WRAP_SIDE], 1, MAX_DEVICES, &link->wrap_side, diag) &&
+           node_count(field[LINK_WRAP_DEVICES], 1, MAX_DEVICES, &link->wrap_devices, diag);
 }
 
 static bool read_link(const struct reader *reader, const struct document_node *node)
 {
-    enum { DEVICES, BANDWIDTH, LATENCY, PEER_BANDWIDTH, KEYS };
-    static const char *const keys[KEYS] = {"devices", "bandwidth", "latency", "peer_bandwidth"};
-    const struct document_node *field[KEYS];
+    const struct document_node *field[LINK_KEYS];
     struct profile *profile = reader->profile;
     struct diag *diag = reader->diag;
-    struct link link = {0};
-    if (!node_fields(node, keys, KEYS, field, diag) ||
-        !node_require(node, keys[BANDWIDTH], field[BANDWIDTH], diag) ||
-        !node_count(field[DEVICES], 1, MAX_DEVICES, &link.devices, diag) ||
-        !read_rate(field[BANDWIDTH], QUANTITY_BANDWIDTH, &link.bandwidth, diag) ||
-        !node_quantity(field[LATENCY], QUANTITY_SECONDS, &link.latency, diag) ||
-        !read_rate(field[PEER_BANDWIDTH], QUANTITY_BANDWIDTH, &link.peer_bandwidth, diag))
+    struct link link = {.efficiency = 1};
+    if (!node_fields(node, link_keys, LINK_KEYS, field, diag) ||
+        !node_require(node, link_keys[LINK_BANDWIDTH], field[LINK_BANDWIDTH], diag) ||
+        !node_count(field[LINK_DEVICES], 1, MAX_DEVICES, &link.devices, diag) ||
+        !read_rate(field[LINK_BANDWIDTH], QUANTITY_BANDWIDTH, &link.bandwidth, diag) ||
+        !node_quantity(field[LINK_LATENCY], QUANTITY_SECONDS, &link.latency, diag) ||
+        !read_rate(field[LINK_PEER_BANDWIDTH], QUANTITY_BANDWIDTH, &link.peer_bandwidth, diag) ||
+        !read_share(field[LINK_EFFICIENCY], &link.efficiency, diag) ||
+        !node_quantity(field[LINK_LAUNCH_TIME], QUANTITY_SECONDS, &link.launch_seconds, diag) ||
+        !node_quantity(field[LINK_RAMP_TIME], QUANTITY_SECONDS, &link.ramp_seconds, diag) ||
+        !read_share(field[LINK_SWITCH_REDUCTION], &link.switch_reduction, diag) ||
+        !read_topology(reader, field, &link))
         return false;
     EACH (inner, profile->links)
         if (!inner->devices || (link.devices && link.devices <= inner->devices))
