@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "shardplan/analysis/trips.h"
+#include "shardplan/cost/rate.h"
 #include "shardplan/sharding/split.h"
 
 struct tally {
@@ -64,10 +65,15 @@ static void add_collective(struct tally *tally, const struct instr *instr, enum 
 static void add_product(struct tally *tally, const struct instr *instr, double trips)
 {
     struct rule rule = rule_of(tally->arena, instr);
-    double flops = trips * split_flops(tally->mesh, &rule, &(struct split){0});
-    tally->flops += flops;
-    tally->compute_seconds +=
-        flops / profile_flops(tally->mesh->profile, instr->operands[0]->shape.type->name);
+    const struct profile *profile = tally->mesh->profile;
+    struct arithmetic local = {0};
+    local.flops = split_flops(tally->mesh, &rule, &(struct split){0});
+    for (int i = 0; i < instr->operand_count; i++)
+        local.operand_elements += (double)shape_elements(instr->operands[i]->shape);
+    for (int i = 0; i < instr->result_count; i++)
+        local.result_elements += (double)shape_elements(instr->results[i].shape);
+    tally->flops += trips * local.flops;
+    tally->compute_seconds += trips * (profile->launch_seconds + arithmetic_seconds(profile, &rule, local));
 }
 
 static void add_region(struct tally *tally, const struct region *region, double trips)

@@ -4,10 +4,12 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/base/map.h"
+#include "shardplan/cost/rate.h"
 
 static bool moves_bytes(const struct setup *setup, const struct instr *instr)
 {
-    return (setup->mesh->profile->memory_bandwidth > 0 || setup->mesh->shares_dram) &&
+    const struct profile *profile = setup->mesh->profile;
+    return (profile->memory_bandwidth > 0 || profile->launch_seconds > 0 || setup->mesh->shares_dram) &&
            instr->op != OP_PARAMETER && instr->result_count > 0 && setup->cloning[instr->id] == NOT_CLONED &&
            setup->fusion.storage[instr->results[0].id] != STORAGE_VIEW;
 }
@@ -48,7 +50,7 @@ static double access_seconds(const struct mesh *mesh, const struct value *value,
 {
     if (is_in_dram(mesh, s))
         return dram_seconds(mesh, value->shape);
-    double bandwidth = mesh->profile->memory_bandwidth;
+    double bandwidth = memory_rate(mesh->profile);
     return bandwidth > 0 ? (double)MAX(shard_bytes(mesh, value->shape, s), at_least) / bandwidth : 0;
 }
 
@@ -75,15 +77,46 @@ static double traffic_seconds(const struct setup *setup, const struct instr *ins
     return seconds;
 }
 
+static double shard_elements(const struct mesh *mesh, struct shape shape, spec s)
+{
+    double elements = 1;
+    for (int d = 0; d < shape.rank; d++)
+        elements *= (double)shard_size(mesh, shape, s, d);
+    return elements;
+}
+
+static struct arithmetic local_arithmetic(const struct mesh *mesh, const struct instr *instr,
+                                          const struct strategy *strategy)
+{
+    struct arithmetic local = {.flops = strategy->flops};
+    for (int i = 0; i < instr->operand_count; i++)
+        local.operand_elements += shard_elements(mesh, instr->operands[i]->shape, strategy->operands[i]);
+    for (int i = 0; i < instr->result_count; i++)
+        local.result_elements += shard_elements(mesh, instr->results[i].shape,
+                                                spec_without(strategy->results[i], strategy->scattered));
+    return local;
+}
+
+/* Any other op is part of its readers' kernels. */
+static bool ends_kernel(const struct setup *setup, const struct instr *instr)
+{
+    for (int i = 0; i < instr->result_count; i++)
+        if (writes(setup, instr, i))
+            return true;
+    return false;
+}
+
 double compute_seconds(const struct setup *setup, const struct instr *instr, const struct strategy *strategy)
 {
     const struct profile *profile = setup->mesh->profile;
     double arithmetic = strategy->flops > 0
-                            ? strategy->flops / profile_flops(profile, instr->operands[0]->shape.type->name)
+                            ? arithmetic_seconds(profile, catalog_rule(setup->catalog, instr),
+                                                 local_arithmetic(setup->mesh, instr, strategy))
                             : 0;
     if (!moves_bytes(setup, instr))
         return arithmetic;
-    return fmax(arithmetic, traffic_seconds(setup, instr, strategy));
+    double launch = ends_kernel(setup, instr) ? profile->launch_seconds : 0;
+    return launch + fmax(arithmetic, traffic_seconds(setup, instr, strategy));
 }
 
 int64_t scratch_bytes(const struct strategy *strategy)

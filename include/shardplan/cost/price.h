@@ -6,7 +6,7 @@
 
 /* Instructions are those of the input graph. */
 
-/* The larger of the time for its arithmetic and the time for its memory traffic. */
+/* Its launch, and the larger of the time for its arithmetic and the time for its memory traffic. */
 double compute_seconds(const struct setup *setup, const struct instr *instr, const struct strategy *strategy);
 /* Ops with the same strategies and the same pattern have the same compute_seconds. */
 uint64_t traffic_pattern(const struct setup *setup, const struct instr *instr);
