@@ -130,20 +130,16 @@ static void name_axes(struct mesh *mesh)
                 mesh->axes[axis].name = DEFAULT_NAMES[i];
 }
 
-static int device_at(const struct mesh *mesh, int position)
-{
-    return mesh->device_ids ? mesh->device_ids[position] : position;
-}
-
 /* Takes the worst figures between any two neighbours along the axis; false if some have no link. */
 static bool take_link_figures(const struct mesh *mesh, int index, struct axis *axis)
 {
     int stride = mesh_stride(mesh, index), devices = mesh_devices(mesh);
-    for (int position = 0; position < devices; position++) {
+    for (int i = 0; i < mesh_stage_count(mesh) * devices; i++) {
+        int stage = i / devices, position = i % devices;
         if (position / stride % axis->size == 0)
             continue;
-        int crossed = profile_link_between(mesh->profile, device_at(mesh, position - stride),
-                                           device_at(mesh, position));
+        int crossed = profile_link_between(mesh->profile, mesh_device_at(mesh, stage, position - stride),
+                                           mesh_device_at(mesh, stage, position));
         if (crossed < 0)
             return false;
         const struct link *link = &mesh->profile->links.at[crossed];
@@ -153,17 +149,6 @@ static bool take_link_figures(const struct mesh *mesh, int index, struct axis *a
         axis->link = MAX(axis->link, crossed);
     }
     return true;
-}
-
-/* The entry of the profile's own mesh whose figures this axis takes, or NULL. */
-static const struct profile_axis *matching_entry(const struct mesh *mesh, int index)
-{
-    const struct profile *profile = mesh->profile;
-    if (!profile->axes.count)
-        return NULL;
-    if (profile->axes.count == mesh->rank)
-        return &profile->axes.at[index];
-    return &profile->axes.at[index == mesh->rank - 1 ? profile->axes.count - 1 : 0];
 }
 
 /* The positions, rising, that differ from position 0 along these axes alone. */
@@ -189,15 +174,16 @@ static struct group_links slowest_group(const struct mesh *mesh, unsigned axes)
 {
     struct arena *scratch = arena_new();
     const int *members = offsets_along(scratch, mesh, axes), *firsts = offsets_along(scratch, mesh, ~axes);
-    int size = mesh_group_size(mesh, axes), devices = mesh_devices(mesh), *ids = NEW(scratch, int, size);
+    int size = mesh_group_size(mesh, axes), groups = mesh_devices(mesh) / size,
+        stages = mesh_stage_count(mesh), *ids = NEW(scratch, int, size);
     struct group_links worst = {0};
     bool linked = true;
-    for (int group = 0; linked && group < devices / size; group++) {
+    for (int group = 0; linked && group < stages * groups; group++) {
         for (int i = 0; i < size; i++)
-            ids[i] = device_at(mesh, firsts[group] + members[i]);
+            ids[i] = mesh_device_at(mesh, group / groups, firsts[group % groups] + members[i]);
         if (mesh->device_ids)
             qsort(ids, (size_t)size, sizeof *ids, compare_ids);
-        linked = group_links_include(&worst, mesh->profile, devices, ids, size);
+        linked = group_links_include(&worst, mesh->profile, stages * groups * size, ids, size);
     }
     arena_free(scratch);
     return linked ? worst : (struct group_links){0};
@@ -208,7 +194,7 @@ static void connect_groups(struct mesh *mesh)
 {
     unsigned by_devices = profile_has_topology(mesh->profile) ? mesh_split_axes(mesh) : 0;
     for (int axis = 0; axis < mesh->rank; axis++) {
-        const struct profile_axis *entry = matching_entry(mesh, axis);
+        const struct profile_axis *entry = mesh_profile_axis(mesh, axis);
         if (entry && (entry->bandwidth >= 0 || entry->latency >= 0))
             by_devices &= ~(1U << axis);
     }
@@ -228,7 +214,7 @@ bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place
         struct axis *axis = &mesh->axes[index];
         *axis = (struct axis){.name = axis->name, .size = axis->size};
         bool linked = take_link_figures(mesh, index, axis);
-        const struct profile_axis *entry = matching_entry(mesh, index);
+        const struct profile_axis *entry = mesh_profile_axis(mesh, index);
         if (entry && entry->latency >= 0)
             axis->latency = entry->latency;
         if (entry && entry->bandwidth >= 0)

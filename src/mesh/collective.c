@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "shardplan/mesh/mesh.h"
-#include "shardplan/mesh/torus.h"
 
 /* The group as one ring, at the pace of its slowest axis. */
 static struct axis joined_axis(const struct mesh *mesh, unsigned axes)
@@ -118,34 +117,25 @@ double collective_seconds(const struct mesh *mesh, enum collective collective, u
     return seconds_by_devices(mesh->profile, group, collective, (double)payload);
 }
 
-double transfer_seconds(const struct profile *profile, int devices_per_stage, int from_stage, int to_stage,
-                        int64_t bytes_per_device)
+double transfer_seconds(const struct mesh *mesh, int from_stage, int to_stage, int64_t bytes_per_device)
 {
     if (from_stage == to_stage)
         return 0;
-    int level = 0;
-    for (int device = 0; device < devices_per_stage && level >= 0; device++) {
-        int crossed = profile_link_between(profile, from_stage * devices_per_stage + device,
-                                           to_stage * devices_per_stage + device);
-        level = crossed < 0 ? crossed : MAX(level, crossed);
+    struct group_links twins = {0};
+    int devices = mesh_devices(mesh);
+    bool linked = true;
+    for (int position = 0; linked && position < devices; position++) {
+        int ids[] = {mesh_device_at(mesh, MIN(from_stage, to_stage), position),
+                     mesh_device_at(mesh, MAX(from_stage, to_stage), position)};
+        linked =
+            group_links_include(&twins, mesh->profile, devices * mesh_stage_count(mesh), ids, COUNT(ids));
     }
-    double bytes = (double)bytes_per_device, bandwidth = NOT_GIVEN, latency = 0;
-    double measured = profile_measured_seconds(profile, COLLECTIVE_PERMUTE, 2, level, bytes);
-    if (measured >= 0)
-        return measured;
-    if (level >= 0) {
-        const struct link *link = &profile->links.at[level];
-        /* On a torus, stages lie face to face, and the chips behind each other share a link. */
-        int hops = link->topology == TOPOLOGY_TORUS
-                       ? slice_of(link, devices_per_stage).sides[link->dimensions - 1]
-                       : 1;
-        bandwidth = link_bandwidth_to(link, 1) / hops;
-        latency = link->launch_seconds + hops * link->latency;
-    }
-    /* Stages lie along the major axis. */
-    if (profile->axes.count && profile->axes.at[0].bandwidth >= 0)
-        bandwidth = profile->axes.at[0].bandwidth;
-    if (profile->axes.count && profile->axes.at[0].latency >= 0)
-        latency = profile->axes.at[0].latency;
-    return bandwidth > 0 ? latency + bytes / bandwidth : NOT_GIVEN;
+    const struct profile_axis *entry = mesh_profile_axis(mesh, STAGE_AXIS);
+    if (entry && entry->latency >= 0)
+        twins.permute.latency = entry->latency;
+    if (entry && entry->bandwidth >= 0)
+        twins.permute.seconds_per_byte = 1 / entry->bandwidth;
+    else if (!linked)
+        return NOT_GIVEN;
+    return seconds_by_devices(mesh->profile, &twins, COLLECTIVE_PERMUTE, (double)bytes_per_device);
 }

@@ -25,6 +25,34 @@ int mesh_stride(const struct mesh *mesh, int axis)
     return mesh_group_size(mesh, ~0U << (axis + 1));
 }
 
+int mesh_stage_count(const struct mesh *mesh)
+{
+    return mesh->stages.name ? mesh->stages.size : 1;
+}
+
+int mesh_device_at(const struct mesh *mesh, int stage, int position)
+{
+    int device = mesh->device_ids ? mesh->device_ids[position] : position;
+    if (!mesh->stages.name)
+        return device;
+    int run = mesh_group_size(mesh, ~0U << mesh->stages.position);
+    return (device / run * mesh->stages.size + stage) * run + device % run;
+}
+
+const struct profile_axis *mesh_profile_axis(const struct mesh *mesh, int axis)
+{
+    const struct profile *profile = mesh->profile;
+    bool staged = mesh->stages.name != NULL;
+    int rank = mesh->rank + staged;
+    int written =
+        axis == STAGE_AXIS ? mesh->stages.position : axis + (staged && axis >= mesh->stages.position);
+    if (!profile->axes.count)
+        return NULL;
+    if (profile->axes.count == rank)
+        return &profile->axes.at[written];
+    return &profile->axes.at[written == rank - 1 ? profile->axes.count - 1 : 0];
+}
+
 unsigned mesh_split_axes(const struct mesh *mesh)
 {
     unsigned axes = 0;

@@ -38,6 +38,13 @@ int mesh_devices(const struct mesh *mesh);
 int mesh_group_size(const struct mesh *mesh, unsigned axes);
 /* How far apart two neighbours along the axis are, in row-major order. */
 int mesh_stride(const struct mesh *mesh, int axis);
+/* 1 without a pipeline. */
+int mesh_stage_count(const struct mesh *mesh);
+/* The number, in the whole machine, of the device at a row-major position of one stage. */
+int mesh_device_at(const struct mesh *mesh, int stage, int position);
+/* The entry of the profile's own mesh whose figures an axis takes, or NULL. */
+enum { STAGE_AXIS = -1 };
+const struct profile_axis *mesh_profile_axis(const struct mesh *mesh, int axis);
 /* The axes of more than one device; a spec names no other. */
 unsigned mesh_split_axes(const struct mesh *mesh);
 /* -1 if there is none. */
@@ -53,9 +60,8 @@ const char *mesh_text(struct arena *arena, const struct mesh *mesh);
 /* `payload` is the larger of one device's operand and result. */
 double collective_seconds(const struct mesh *mesh, enum collective collective, unsigned axes,
                           int64_t payload);
-/* Each device of one run of consecutive devices sends to its twin in another, all at once. NOT_GIVEN if the
- * profile joins no two such runs. */
-double transfer_seconds(const struct profile *profile, int devices_per_stage, int from_stage, int to_stage,
-                        int64_t bytes_per_device);
+/* Each device of one stage sends to its twin in another, all at once. NOT_GIVEN if the profile does not join
+ * them. */
+double transfer_seconds(const struct mesh *mesh, int from_stage, int to_stage, int64_t bytes_per_device);
 
 #endif

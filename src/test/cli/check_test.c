@@ -287,7 +287,7 @@ END_TEST
 
 START_TEST(a_search_starts_from_a_stored_plan)
 {
-    json_t *stored = command_json("check " SAMPLE_GRAPH " " SAMPLE_PLAN);
+    json_t *stored = command_json("check " SAMPLE_GRAPH " " SAMPLE_PLAN " --profile a100");
     json_t *found = command_json(SAMPLE_GRAPH " --mesh 2x4 --solver random --from-plan " SAMPLE_PLAN);
     ck_assert_double_le(plan_figure(found, "total_seconds"), plan_figure(stored, "total_seconds"));
     assert_contains(run_command(SAMPLE_GRAPH " --mesh 4x2 --from-plan " SAMPLE_PLAN).err,

@@ -89,9 +89,9 @@ static const struct {
 } results[] = {
     {"--version", "shardplan 0."},
     {"help sweep", "Usage: shardplan sweep GRAPH"},
-    {"plan " PLAN, "\"memory_budget\": 85899345920, \"soft_budget\": true"},
+    {"plan " PLAN, "\"memory_budget\": 85094039552, \"soft_budget\": true"},
     {"--mesh=2x4 --memory_budget None -- " GRAPH, "\"memory_budget\": \"none\", \"solver\""},
-    {"- --mesh 2x4 --profile H100 < " GRAPH, "\"memory_budget\": 85899345920, \"solver\""},
+    {"- --mesh 2x4 --profile H100 < " GRAPH, "\"memory_budget\": 85008140206, \"solver\""},
     {GRAPH " --profile testdata/formats/profile.yaml", "{\"name\": \"model\", \"size\": 4}"},
     {ANNOTATED, "{\"name\": \"data\", \"size\": 2}"},
     {ANNOTATED " --mesh 2x4", "{\"name\": \"data\", \"size\": 2}"},
