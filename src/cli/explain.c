@@ -2,6 +2,7 @@
 #include "shardplan/cli/command.h"
 #include "shardplan/cli/load.h"
 #include "shardplan/cli/stored.h"
+#include "shardplan/search/fit.h"
 #include "shardplan/write/trials.h"
 
 bool command_explain(struct run *run)
@@ -19,7 +20,7 @@ bool command_explain(struct run *run)
     struct outcome outcome;
     struct explanation explanation;
     struct trial_settings trial_settings = load_trial_settings(&settings);
-    if ((start && !settings.start) || !search_plan(run->arena, setup, &settings, &outcome, run->diag) ||
+    if ((start && !settings.start) || !search_fit(run->arena, setup, &settings, &outcome, run->diag) ||
         !explain(run->arena, &outcome, subject, &trial_settings, &explanation, run->diag))
         return false;
     struct text out = {.arena = run->arena};

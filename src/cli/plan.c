@@ -3,6 +3,7 @@
 #include "shardplan/cli/emit.h"
 #include "shardplan/cli/load.h"
 #include "shardplan/cli/stored.h"
+#include "shardplan/search/fit.h"
 
 bool command_plan(struct run *run)
 {
@@ -18,6 +19,6 @@ bool command_plan(struct run *run)
     if (start && !settings.start)
         return false;
     struct outcome outcome;
-    return search_plan(run->arena, setup, &settings, &outcome, run->diag) &&
+    return search_fit(run->arena, setup, &settings, &outcome, run->diag) &&
            emit(run, format, setup, &outcome);
 }

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "shardplan/base/clock.h"
-#include "shardplan/search/search.h"
+#include "shardplan/search/fit.h"
 #include "shardplan/solve/parallel.h"
 
 struct batch {
@@ -24,7 +24,7 @@ static void plan_trial(struct arena *arena, const struct batch *batch, struct tr
                                        .started = clock_seconds()};
     const struct setup *setup = setup_new(arena, batch->graph, trial->mesh, &trial->options, &trial->diag);
     struct outcome outcome;
-    if (!setup || !search_plan(arena, setup, &settings, &outcome, &trial->diag))
+    if (!setup || !search_fit(arena, setup, &settings, &outcome, &trial->diag))
         return;
     trial->cost = outcome_cost(&outcome);
     trial->solver = outcome_solver(&outcome, trial->options.solver);

@@ -5,7 +5,10 @@ const char *const solver_names[SOLVER_COUNT] = {
     "random", "shard-first", "shard-last", "shard-largest",
 };
 
+const char *const remat_names[REMAT_COUNT] = {"none", "auto", "full", "qkv", "dots", "attention"};
+
 struct options options_default(void)
 {
-    return (struct options){.budget = NO_BUDGET, .micro_batches = 1, .gap = 1e-3, .effort = 1};
+    return (struct options){
+        .budget = NO_BUDGET, .micro_batches = 1, .accumulate = 1, .gap = 1e-3, .effort = 1};
 }

@@ -81,6 +81,8 @@ struct instr {
     int clone;
     /* The instruction of the user's program that a transform made this one from; NULL where none did. */
     const struct instr *derived_from;
+    /* A forward op that the backward pass does again, or the barrier that holds such ops back. */
+    bool is_recomputed;
 
     int id; /* set by graph_index: its place in graph->instrs */
 };

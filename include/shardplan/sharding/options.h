@@ -32,6 +32,17 @@ struct trip_request {
 
 enum { NO_BUDGET = -1 };
 
+/* Those after REMAT_AUTO are a model's named policies. */
+enum remat { REMAT_NONE, REMAT_AUTO, REMAT_FULL, REMAT_QKV, REMAT_DOTS, REMAT_ATTENTION, REMAT_COUNT };
+enum { ACCUMULATE_AUTO = 0 };
+
+/* The choices by which the graph that is planned is made from the user's. All zeros leave it as it is. */
+struct rewrite {
+    bool rematerialises; /* the backward pass reads what is kept through barriers, and may gather it again */
+    struct ints recomputed; /* value ids in the user's graph, rising */
+    int micro_batches;      /* 0 unless the batch is split */
+};
+
 /* Axis sets are bit masks over the mesh's axes. */
 struct options {
     int64_t budget;      /* bytes a device, or NO_BUDGET */
@@ -45,6 +56,9 @@ struct options {
     VEC(const char *) batch_inputs;
     int zero;          /* 0 to 3 */
     int micro_batches; /* at least 1 */
+    enum remat remat;
+    int accumulate;         /* at least 1, or ACCUMULATE_AUTO */
+    struct rewrite rewrite; /* what the search has chosen for those two; before it, a named policy's values */
     bool merge_reductions;
     unsigned forbidden[COLLECTIVE_COUNT]; /* the axes on which each collective may not run */
     bool no_replicated_parameters, no_mixed_axes, no_recomputed_dots, split_batched_dots;
@@ -62,5 +76,6 @@ struct options {
 
 struct options options_default(void);
 extern const char *const solver_names[SOLVER_COUNT];
+extern const char *const remat_names[REMAT_COUNT];
 
 #endif

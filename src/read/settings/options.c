@@ -183,6 +183,43 @@ static void print_solver(struct option_texts *texts, const struct options *optio
     add_text(texts, "%s", solver_names[options->solver]);
 }
 
+static bool parse_remat(const struct option_input *in)
+{
+    int found = choice_parse("policy", in->text, remat_names, REMAT_COUNT, in->place, in->diag);
+    if (found < 0)
+        return false;
+    in->options->remat = (enum remat)found;
+    return true;
+}
+
+static void print_remat(struct option_texts *texts, const struct options *options, const struct mesh *mesh)
+{
+    (void)mesh;
+    if (options->remat != REMAT_NONE)
+        add_text(texts, "%s", remat_names[options->remat]);
+}
+
+static bool parse_accumulate(const struct option_input *in)
+{
+    static const char *const automatic[] = {"auto"};
+    int64_t count = ACCUMULATE_AUTO;
+    if (choice_find(in->text, automatic, COUNT(automatic)) < 0 &&
+        !count_parse(in->text, 1, MOST_MICRO_BATCHES, in->place, &count, in->diag))
+        return diag_hint(in->diag, "give a number of micro-batches that divides the batch, or auto");
+    in->options->accumulate = (int)count;
+    return true;
+}
+
+static void print_accumulate(struct option_texts *texts, const struct options *options,
+                             const struct mesh *mesh)
+{
+    (void)mesh;
+    if (options->accumulate == ACCUMULATE_AUTO)
+        add_text(texts, "auto");
+    else if (options->accumulate > 1)
+        add_text(texts, "%d", options->accumulate);
+}
+
 static bool parse_seed(const struct option_input *in)
 {
     int64_t seed;
@@ -260,6 +297,8 @@ const struct option_info option_table[] = {
     {"batch-input", OPTION_LIST, .parse = parse_batch_input, .print = print_batch_inputs},
     {"zero", OPTION_COUNT, FIELD(zero), .least = 0, .most = 3},
     {"micro-batches", OPTION_COUNT, FIELD(micro_batches), .least = 1, .most = MOST_MICRO_BATCHES},
+    {"remat", OPTION_WORD, .parse = parse_remat, .print = print_remat},
+    {"accumulate", OPTION_WORD, .parse = parse_accumulate, .print = print_accumulate},
     {"merge-reductions", OPTION_SWITCH, FIELD(merge_reductions)},
     {"forbid", OPTION_LIST, .parse = parse_forbid, .print = print_forbid},
     {"no-replicated-parameters", OPTION_SWITCH, FIELD(no_replicated_parameters)},

@@ -1,0 +1,94 @@
+#include "shardplan/analysis/cut.h"
+
+bool same_cut(struct cut a, struct cut b)
+{
+    return a.dimension == b.dimension && a.inner == b.inner;
+}
+
+/* A reshape keeps the order of the elements, and so the distance between two micro-batches. */
+static struct cut reshaped(struct shape from, struct shape to, struct cut cut, int count)
+{
+    int64_t distance = cut.inner;
+    for (int d = cut.dimension + 1; d < from.rank; d++)
+        distance *= from.size[d];
+    for (int d = to.rank - 1; d >= 0 && distance > 0 && to.size[d] > 0; d--) {
+        if (to.size[d] % (distance * count) == 0)
+            return (struct cut){d, distance};
+        if (distance % to.size[d] != 0)
+            break;
+        distance /= to.size[d];
+    }
+    return NO_CUT;
+}
+
+/* The factor of a dimension within which the cut falls, or -1. `inner` becomes what is left of it there. */
+static int factor_at(const struct rule *rule, const struct dimension_map *map, int64_t *inner, int count)
+{
+    for (int i = map->factors.count - 1; i >= 0; i--) {
+        int64_t size = rule->factors.at[map->factors.at[i]].size;
+        if (size % (*inner * count) == 0)
+            return map->factors.at[i];
+        if (*inner % size != 0)
+            break;
+        *inner /= size;
+    }
+    return -1;
+}
+
+static struct cut cut_of_factor(const struct rule *rule, struct rule_array array, int factor, int64_t inner)
+{
+    for (int d = 0; d < array.shape.rank; d++) {
+        int64_t within = inner;
+        for (int i = array.maps[d].factors.count - 1; i >= 0; i--) {
+            if (array.maps[d].factors.at[i] == factor)
+                return (struct cut){d, within};
+            within *= rule->factors.at[array.maps[d].factors.at[i]].size;
+        }
+    }
+    return NO_CUT;
+}
+
+/* A device that holds some rows of a table knows which they are. An op that is merely made smaller does not.
+ */
+static bool cuts_indexed_rows(const struct instr *instr, struct cut table)
+{
+    return table.dimension >= 0 && ints_find(attr_ints(instr, ATTR_START_INDEX_MAP), table.dimension) >= 0;
+}
+
+/* Nor does it know that its groups have become fewer. */
+static bool cuts_groups(const struct instr *instr, int factor)
+{
+    return factor == 0 &&
+           attr_int(instr, ATTR_FEATURE_GROUP_COUNT, 1) * attr_int(instr, ATTR_BATCH_GROUP_COUNT, 1) > 1;
+}
+
+bool cut_through(const struct rule *rule, int array, struct cut cut, int count, struct cut *cuts)
+{
+    const struct instr *instr = rule->instr;
+    struct rule_array given = rule_array(rule, array);
+    if (instr->op == OP_RESHAPE) {
+        cuts[array] = cut;
+        cuts[1 - array] = reshaped(given.shape, rule_array(rule, 1 - array).shape, cut, count);
+        return cuts[1 - array].dimension >= 0;
+    }
+    if (!rule->known || rule->arrays_are_apart || rule->shares_draw || instr->op == OP_BITCAST ||
+        instr->has_side_effect)
+        return false;
+    int number = factor_at(rule, &given.maps[cut.dimension], &cut.inner, count);
+    if (number < 0 || cuts_groups(instr, number))
+        return false;
+    const struct factor *factor = &rule->factors.at[number];
+    if (factor->window || (factor->kind != FACTOR_PARALLEL && factor->kind != FACTOR_REDUCTION))
+        return false;
+    bool sums = factor->kind == FACTOR_REDUCTION;
+    for (int i = 0; i < rule_array_count(rule); i++) {
+        cuts[i] = cut_of_factor(rule, rule_array(rule, i), number, cut.inner);
+        /* A kernel's scratch space is no sum, and nothing reads it. */
+        if (i >= instr->operand_count && cuts[i].dimension < 0 && !sums &&
+            instr->results[i - instr->operand_count].uses.count > 0)
+            return false;
+    }
+    bool combines =
+        rule->combiner == COMBINER_SUM || (rule->combiner == COMBINER_OTHER && instr->op == OP_REDUCE);
+    return (!sums || combines) && !cuts_indexed_rows(instr, cuts[0]);
+}
