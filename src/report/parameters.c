@@ -86,8 +86,13 @@ static struct parameter_groups group_parameters(const struct grouping *grouping)
         fold_names(arena, names, inputs->count, grouping->detail >= FOLDED ? FOLD_NUMBERS | FOLD_WORDS : 0);
     EACH (fold, folds) {
         const struct report_value *first = &inputs->at[fold->members.at[0]];
-        struct parameter_group group = {
-            lines[fold->members.at[0]], fold->pattern, first->shape, first->spec, fold->members.count, 0};
+        struct parameter_group group = {lines[fold->members.at[0]],
+                                        fold->pattern,
+                                        first->shape,
+                                        first->spec,
+                                        fold->members.count,
+                                        0,
+                                        fold->members.at};
         EACH (member, fold->members) {
             group.bytes +=
                 value_bytes(grouping->plan, region_parameter(grouping->plan->graph->entry, *member));

@@ -50,6 +50,45 @@ const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome
     return bytes;
 }
 
+static const char *pattern_of(struct arena *arena, const struct fold *fold, const char *first)
+{
+    return strcmp(fold->pattern, "*") != 0 ? fold->pattern : arena_printf(arena, "%s and others", first);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct buffer_group *a = left, *b = right;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    return a->members.at[0]->id - b->members.at[0]->id;
+}
+
+struct buffer_groups peak_groups(struct arena *arena, const struct outcome *outcome)
+{
+    const struct plan *plan = outcome->plan;
+    const struct value **buffers;
+    int count = peak_buffers(arena, plan, &outcome->evaluation, &buffers);
+    struct fold_name *names = NEW(arena, struct fold_name, count);
+    for (int i = 0; i < count; i++)
+        names[i] = (struct fold_name){value_title(arena, reshard_source(buffers[i])),
+                                      arena_printf(arena, "%d %u %s", memory_kind_of(plan, buffers[i]),
+                                                   plan->specs[buffers[i]->id],
+                                                   shape_text(arena, buffers[i]->shape))};
+    struct buffer_groups groups = {0};
+    struct folds folds = fold_names(arena, names, count, FOLD_NUMBERS | FOLD_WORDS | FOLD_BRIEFLY);
+    EACH (fold, folds) {
+        struct buffer_group group = {.pattern = pattern_of(arena, fold, names[fold->members.at[0]].name)};
+        EACH (member, fold->members) {
+            PUSH(arena, group.members, buffers[*member]);
+            group.bytes += value_bytes(plan, buffers[*member]);
+        }
+        PUSH(arena, groups, group);
+    }
+    if (groups.count > 1)
+        qsort(groups.at, (size_t)groups.count, sizeof *groups.at, largest_first);
+    return groups;
+}
+
 const char *source_text(struct arena *arena, const struct instr *instr)
 {
     struct place place = instr->user_source.file ? instr->user_source : instr->place;
@@ -71,7 +110,8 @@ static struct collective_group describe_collective(struct arena *arena, const st
                                                    const struct instr *instr, const struct step *step)
 {
     int64_t trips = report_trips(outcome, instr);
-    struct collective_group group = {instr->name, "", "", *step, trips, step->seconds * (double)trips};
+    struct collective_group group = {instr->name, "", "", *step, trips, step->seconds * (double)trips, {0}};
+    PUSH(arena, group.members, instr);
     if (instr->result_count) {
         const struct value *value = reshard_source(instr->results);
         group.pattern = value_title(arena, value);
@@ -103,12 +143,10 @@ struct collective_groups collective_groups(struct arena *arena, const struct out
     struct folds folds = fold_names(arena, names.at, names.count, FOLD_NUMBERS | FOLD_WORDS | FOLD_BRIEFLY);
     EACH (fold, folds) {
         struct collective_group group = singles.at[fold->members.at[0]];
-        if (strcmp(fold->pattern, "*") != 0)
-            group.pattern = fold->pattern;
-        else
-            group.pattern = arena_printf(arena, "%s and others", group.pattern);
+        group.pattern = pattern_of(arena, fold, group.pattern);
         for (int i = 1; i < fold->members.count; i++) {
             group.count += singles.at[fold->members.at[i]].count;
+            PUSH(arena, group.members, singles.at[fold->members.at[i]].members.at[0]);
             group.seconds += singles.at[fold->members.at[i]].seconds;
         }
         PUSH(arena, groups, group);

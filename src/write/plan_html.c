@@ -10,7 +10,7 @@
 #include "shardplan/write/page.h"
 #include "shardplan/write/plan_parts.h"
 
-enum { MEMORY_POINTS = 800, COSTLIEST_SHOWN = 12, LONGEST_NAME = 70 };
+enum { MEMORY_POINTS = 800, COSTLIEST_SHOWN = 12, LARGEST_SHOWN = 10, LONGEST_NAME = 400 };
 
 /* A node is a value before any reshard, an op without a result, or an output. */
 struct page_writer {
@@ -37,6 +37,18 @@ static const char *spec_of(const struct page_writer *writer, const struct value 
 {
     return spec_text(writer->arena, writer->plan->setup->mesh, writer->plan->specs[value->id],
                      value->shape.rank);
+}
+
+/* The node of the value, or of the one that it is a copy of. */
+static int node_of(const struct page_writer *writer, const struct value *value)
+{
+    value = reshard_source(value);
+    return writer->first_node[value->instr->id] + value->index;
+}
+
+static int node_at(const struct page_writer *writer, const struct instr *instr)
+{
+    return instr->result_count ? node_of(writer, instr->results) : writer->first_node[instr->id];
 }
 
 static void put_priced_steps(struct text *out, const struct page_writer *writer, const struct instr *instr)
@@ -70,7 +82,7 @@ static void put_edge(struct page_writer *writer, const struct value *operand)
     const struct value *source = reshard_source(operand);
     if (source != operand)
         put_raw(writer->out, NULL, "[");
-    put_integer(writer->out, NULL, writer->first_node[source->instr->id] + source->index);
+    put_integer(writer->out, NULL, node_of(writer, source));
     if (source == operand)
         return;
     struct text route = {.arena = writer->arena};
@@ -150,6 +162,14 @@ static void put_node(struct page_writer *writer, struct node node)
     text_put(out, "]");
 }
 
+/* With the loops around it, so that a body's ops count under the loop's pass. NULL if it has no label. */
+static const char *path_of(struct arena *arena, const struct value *value)
+{
+    const struct instr *owner = value->instr->region->owner;
+    const char *around = owner && owner->result_count && value->label ? path_of(arena, owner->results) : NULL;
+    return value->label ? source_path(arena, around, value_title(arena, value)) : NULL;
+}
+
 /* Returns how many nodes it wrote. */
 static int put_nodes(struct page_writer *writer, const struct instr *instr)
 {
@@ -167,8 +187,8 @@ static int put_nodes(struct page_writer *writer, const struct instr *instr)
     bool by_slot = instr->op == OP_WHILE || instr->op == OP_OPT_BARRIER;
     for (int i = 0; i < instr->result_count; i++) {
         const struct value *value = &instr->results[i];
-        put_node(writer, (struct node){value->name, value->label, op, instr, value, i == 0, by_slot ? i : 0,
-                                       by_slot ? 1 : instr->operand_count});
+        put_node(writer, (struct node){value->name, path_of(writer->arena, value), op, instr, value, i == 0,
+                                       by_slot ? i : 0, by_slot ? 1 : instr->operand_count});
     }
     return MAX(instr->result_count, 1);
 }
@@ -201,7 +221,7 @@ static void put_memory(struct page_writer *writer)
             highest = evaluation->memory[time] > evaluation->memory[highest] ? time : highest;
         put_raw(writer->out, NULL, "[");
         put_integer(writer->out, NULL, evaluation->memory[highest]);
-        put_integer(writer->out, NULL, writer->first_node[highest]);
+        put_integer(writer->out, NULL, node_at(writer, writer->plan->graph->instrs.at[highest]));
         text_put(writer->out, "]");
     }
     text_put(writer->out, "]");
@@ -210,6 +230,65 @@ static void put_memory(struct page_writer *writer)
     for (int kind = 0; kind < MEMORY_COUNT; kind++)
         put_integer(writer->out, memory_kind_name(kind), bytes[kind]);
     text_put(writer->out, "}");
+}
+
+/* Each of the next three writes a table, and the nodes that its rows stand for. */
+
+static void put_live(struct page_writer *writer)
+{
+    struct arena *arena = writer->arena;
+    struct buffer_groups groups = peak_groups(arena, writer->outcome);
+    struct table table = {.arena = arena, .alignment = "rrllll"};
+    TABLE_ROW(&table, TONE_FAINT, "per device", "count", "kind", "shape", "spec", "value");
+    int64_t rest = writer->outcome->evaluation.peak_bytes;
+    groups.count = MIN(groups.count, LARGEST_SHOWN);
+    put_raw(writer->out, "live_nodes", "[");
+    EACH (group, groups) {
+        const struct value *first = group->members.at[0];
+        TABLE_ROW(&table, TONE_PLAIN, bytes_text(arena, (double)group->bytes),
+                  arena_printf(arena, "%d", group->members.count),
+                  memory_kind_name(memory_kind_of(writer->plan, first)), shape_text(arena, first->shape),
+                  spec_of(writer, first), group->pattern);
+        rest -= group->bytes;
+        put_raw(writer->out, NULL, "[");
+        EACH (member, group->members)
+            put_integer(writer->out, NULL, node_of(writer, *member));
+        text_put(writer->out, "]");
+    }
+    text_put(writer->out, "]");
+    put_integer(writer->out, "live_rest", rest);
+    put_table(writer->out, "live", table);
+}
+
+static void put_parameters(struct page_writer *writer, const struct report *report)
+{
+    struct parameter_groups groups = parameter_groups(writer->arena, writer->outcome, report);
+    put_raw(writer->out, "parameters_nodes", "[");
+    EACH (group, groups) {
+        put_raw(writer->out, NULL, "[");
+        for (int i = 0; i < group->count; i++)
+            put_integer(writer->out, NULL,
+                        node_of(writer, region_parameter(writer->plan->graph->entry, group->members[i])));
+        text_put(writer->out, "]");
+    }
+    text_put(writer->out, "]");
+    put_table(writer->out, "parameters", parameter_table(writer->arena, writer->outcome, report));
+}
+
+static void put_collectives(struct page_writer *writer)
+{
+    struct collective_groups groups = collective_groups(writer->arena, writer->outcome);
+    groups.count = MIN(groups.count, COSTLIEST_SHOWN);
+    put_raw(writer->out, "collectives_nodes", "[");
+    EACH (group, groups) {
+        put_raw(writer->out, NULL, "[");
+        EACH (member, group->members)
+            put_integer(writer->out, NULL, node_at(writer, *member));
+        text_put(writer->out, "]");
+    }
+    text_put(writer->out, "]");
+    put_table(writer->out, "collectives",
+              collective_table(writer->arena, writer->outcome, COSTLIEST_SHOWN, LONGEST_NAME));
 }
 
 static void put_overview(struct text *out, const struct outcome *outcome, const struct report *report)
@@ -229,8 +308,6 @@ static void put_overview(struct text *out, const struct outcome *outcome, const 
     put_integer(out, "inputs", report->inputs.count);
     put_cost(out, "cost", &report->cost);
     put_table(out, "axes", axis_table(arena, outcome));
-    put_table(out, "parameters", parameter_table(arena, outcome, report));
-    put_table(out, "collectives", collective_table(arena, outcome, COSTLIEST_SHOWN, LONGEST_NAME));
     put_raw(out, "warnings", "[");
     EACH (warning, report->warnings)
         put_string(out, NULL, warning->message);
@@ -251,6 +328,12 @@ void write_plan_html(struct text *out, const struct outcome *outcome, const stru
     put_overview(&json, outcome, report);
     put_graph(&writer);
     put_memory(&writer);
+    put_live(&writer);
+    put_parameters(&writer, report);
+    put_collectives(&writer);
     text_put(&json, "}\n");
-    write_page(out, "plan_body", (const char *const[]){"graph", "tiles", "tree", "plan", NULL}, &json);
+    write_page(
+        out, "plan_body",
+        (const char *const[]){"graph", "view", "search", "tiles", "detail", "tree", "memory", "plan", NULL},
+        &json);
 }

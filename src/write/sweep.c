@@ -17,7 +17,7 @@ static const char *summary(struct arena *arena, const struct sweep *sweep)
 {
     const struct trial *best = sweep->best;
     if (!best)
-        return "No plan fits its budget.";
+        return "No plan fits its budget; --memory-budget none compares their speed.";
     return arena_printf(arena, "Best: %s a step in %s, on %s.", seconds_text(arena, best->cost.total_seconds),
                         bytes_text(arena, (double)best->cost.peak_bytes), machine_text(arena, best->mesh));
 }
@@ -31,8 +31,13 @@ static void add_trial(struct table *table, const struct trial *trial, const stru
         TABLE_ROW(table, TONE_FAINT, mesh, budget, "-", "", "", "", "", trial_failure(arena, trial));
         return;
     }
-    const char *versus = !cost->fits     ? "does not fit"
-                         : trial == best ? "best"
+    /* The plan is then one of least memory, whose time says nothing of the mesh. */
+    if (!cost->fits) {
+        TABLE_ROW(table, TONE_FAINT, mesh, budget, "-", "does not fit", "",
+                  bytes_text(arena, (double)cost->peak_bytes), "", "");
+        return;
+    }
+    const char *versus = trial == best ? "best"
                          : same_figure(best->cost.total_seconds, cost->total_seconds)
                              ? "same"
                              : change_text(arena, best->cost.total_seconds, cost->total_seconds);
@@ -95,6 +100,9 @@ void write_sweep_html(struct text *out, const struct sweep *sweep)
     text_put(&json, "{");
     put_points(&json, sweep);
     put_string(&json, "summary", summary(out->arena, sweep));
+    put_string(&json, "hardware", sweep->trials.at->mesh->profile->name);
+    put_raw(&json, "warnings", "[");
+    text_put(&json, "]");
     put_table(&json, "table", sweep_table(out->arena, sweep));
     text_put(&json, "}\n");
     write_page(out, "sweep_body", (const char *const[]){"sweep", NULL}, &json);

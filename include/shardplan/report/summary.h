@@ -54,7 +54,8 @@ struct parameter_group {
     const char *shape; /* NULL if they differ */
     struct report_spec spec;
     int count;
-    int64_t bytes; /* of them all, on one device */
+    int64_t bytes;      /* of them all, on one device */
+    const int *members; /* their positions */
 };
 
 struct parameter_groups {
@@ -72,6 +73,7 @@ struct collective_group {
     struct step step;
     int64_t count; /* trips included */
     double seconds;
+    VEC(const struct instr *) members; /* of the plan */
 };
 
 struct collective_groups {
@@ -81,6 +83,21 @@ struct collective_groups {
 
 /* The costliest first. */
 struct collective_groups collective_groups(struct arena *arena, const struct outcome *outcome);
+
+/* Like buffers of many layers that are live at the peak. */
+struct buffer_group {
+    const char *pattern;
+    int64_t bytes;
+    VEC(const struct value *) members;
+};
+
+struct buffer_groups {
+    struct buffer_group *at;
+    int count, capacity;
+};
+
+/* The largest first. */
+struct buffer_groups peak_groups(struct arena *arena, const struct outcome *outcome);
 
 const char *source_text(struct arena *arena, const struct instr *instr);
 

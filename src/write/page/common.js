@@ -27,10 +27,53 @@ const bytesText = (bytes) => quantity(bytes, 1024, ["B", "KiB", "MiB", "GiB", "T
 const secondsText = (seconds) => (seconds ? quantity(seconds * 1e9, 1000, ["ns", "us", "ms", "s"]) : "0 s");
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-function table({ alignment, rows }, rowClass = () => "") {
-  const cells = (tag, row) => row.map((cell, i) => html(tag, { class: alignment[i] === "r" ? "right" : "" }, cell));
-  return html("table", {}, rows.map((row, i) => html("tr", { class: rowClass(i) }, cells(i ? "td" : "th", row))));
+// `content` may replace a cell. On a narrow screen each cell shows its own title.
+function table({ alignment, rows: [titles, ...rows] }, { rowClass = () => "", content = (cell) => cell } = {}) {
+  const side = (column) => (alignment[column] === "r" ? "right" : "");
+  const cell = (text, row, column) => html("td", { class: side(column), "data-title": titles[column] }, content(text, row, titles[column]));
+  return html("table", {}, html("thead", {}, html("tr", {}, titles.map((title, column) => html("th", { class: side(column) }, title)))),
+    html("tbody", {}, rows.map((cells, row) => html("tr", { class: rowClass(row) }, cells.map((text, column) => cell(text, row, column))))));
 }
+
+// Adds a card after the summary.
+const section = (title, ...children) => byId("more").appendChild(html("section", {}, html("h2", {}, title), ...children));
+
+// Draws a picture at the container's width in pixels, so that its text never shrinks.
+function responsive(container, draw) {
+  let width = null;
+  const redraw = () => {
+    if (width === container.clientWidth) return;
+    const hadFocus = container.contains(document.activeElement);
+    width = container.clientWidth;
+    container.replaceChildren(...[draw(Math.max(width, 200))].flat());
+    if (hadFocus) container.querySelector("[tabindex]")?.focus({ preventScroll: true });
+  };
+  redraw();
+  new ResizeObserver(() => requestAnimationFrame(redraw)).observe(container);
+}
+
+// Gives a picture a cursor over its `count` parts, which the pointer and the keys move alike.
+// `partAt` takes a point of the picture, `show` draws the cursor, and `act` is for a click or Enter.
+function withCursor(picture, { label, count, columns = 10, start = 0, partAt, show, act }) {
+  let part = start;
+  const move = (to) => show((part = Math.min(Math.max(to, 0), count - 1)));
+  const point = (event) => {
+    const box = picture.getBoundingClientRect();
+    move(partAt(event.clientX - box.left, event.clientY - box.top));
+  };
+  const leap = Math.ceil(count / 10);
+  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns, PageUp: -leap, PageDown: leap, Home: -count, End: count };
+  const keydown = (event) => {
+    if (event.altKey || event.metaKey || !(event.key in steps || (act && event.key === "Enter"))) return;
+    event.preventDefault();
+    if (event.key === "Enter") act(part);
+    else move(part + steps[event.key]);
+  };
+  return fill(picture, { tabindex: 0, role: "application", "aria-label": `${label}; the arrow keys move through it`, keydown,
+    focus: () => move(part), pointermove: point, click: (event) => (point(event), act?.(part)) }, []);
+}
+
+const caption = () => html("p", { class: "note caption", "aria-live": "polite" });
 
 function legend(entries) {
   const entry = ([colour, text]) => html("span", {}, html("span", { class: "swatch", style: `background:${colour}` }), text);

@@ -18,6 +18,24 @@ function readNode([name, label, op, shape, spec, shard, source, steps, bytes, co
 }
 
 const nodes = data.nodes.map(readNode);
+const isEnd = (node) => node.id < data.inputs || node.op === "output";
+
+// JAX labels an op "jit(step)/transpose(jvp(Model))/while/body/closed_call/layers/mlp/dot_general", and XLA
+// joins the labels of merged ops with ";". That reads "backward/loop/layers/mlp/dot_general": the pass comes
+// first, wherever it stands in the path.
+function plainPath(label) {
+  if (!label.includes("/")) return label;
+  const path = label.split(";")[0].replace(/^p?jit\([^/]*\)\//, "").replace(/(^|\/)while(\/(body|cond))?(?=\/|$)/g, "$1loop").split("/");
+  const has = (word) => path.some((part) => part.includes(`${word}(`));
+  const isPlumbing = (part, i) => i + 1 < path.length && /\b(jvp|transpose)\(|^(closed_call|checkpoint|remat2?|p?jit)$/.test(part);
+  const parts = path.filter((part, i) => !isPlumbing(part, i)).map((part) => (part === "rematted_computation" ? "recomputed" : part));
+  return [...(has("transpose") ? ["backward"] : has("jvp") ? ["forward"] : []), ...parts].join("/");
+}
+
+const titleOf = (node) => (node.title ??= plainPath(node.label) || node.name);
+const shortTitleOf = (node) => (isEnd(node) ? titleOf(node) : titleOf(node).split("/").slice(-2).join("/"));
+const secondsOf = (item) => item.compute + item.communication;
+const communicates = (node) => node.steps !== "" || node.users.some((edge) => edge.communicates);
 for (const node of nodes) for (const edge of node.operands) nodes[edge.from].users.push(edge);
 
 const UNSCOPED = nodes.some((node) => node.label.includes("/")) ? "ops outside any layer" : "ops";
@@ -34,15 +52,14 @@ function folderAt(folder, path) {
   return folder;
 }
 
-// JAX labels an op "jit(step)/transpose(jvp(Model))/layers/3/mlp/dot_general".
+// A loop's own results stand in its folder.
 function scopeOf(label) {
-  const path = label.split("/").slice(0, -1);
-  if (/^p?jit\(/.test(path[0])) path.shift();
-  const plain = (part) => (/^transpose\(jvp\(/.test(part) ? "backward" : /^jvp\(/.test(part) ? "forward" : part);
-  return path.length ? path.map(plain) : [UNSCOPED];
+  const path = plainPath(label).split("/");
+  const scope = path.at(-1) === "loop" ? path : path.slice(0, -1);
+  return scope.length ? scope : [UNSCOPED];
 }
 
-// It labels an argument or a result "params['layers']['3']['kernel']".
+// JAX labels an argument or a result "params['layers']['3']['kernel']".
 const treePathOf = (label) => label.split(/[[\]'".]+/).filter(Boolean).slice(0, -1);
 
 function sortIntoFolders() {

@@ -7,28 +7,13 @@ function breakdown(parts, format) {
     legend(shown.map(({ name, value, colour }) => [colour, `${name} ${format(value)}`]))];
 }
 
-function memoryChart() {
-  const [width, height, left, top, bottom] = [660, 140, 56, 8, 120];
-  const peak = data.cost.peak_memory_bytes;
-  const showsBudget = data.budget >= 0 && data.budget < 2 * peak;
-  const marks = ticks(0, Math.max(peak, showsBudget ? data.budget : 0, 1), true);
-  const step = (width - left) / data.memory.length;
-  const y = (bytes) => bottom - ((bottom - top) * bytes) / marks.at(-1);
-  const outline = data.memory.map(([bytes], i) => `V${y(bytes)}H${left + (i + 1) * step}`).join("");
-  const stretch = ([bytes, id], i) => {
-    const node = nodes[Math.min(id, nodes.length - 1)];
-    return node && svg("rect", { x: left + i * step, y: top, width: step, height: bottom - top, fill: "transparent",
-      cursor: "pointer", click: () => reveal(node) }, svg("title", {}, `${bytesText(bytes)} at ${node.label || node.name}`));
-  };
-  return svg("svg", { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Memory over time" },
-    marks.flatMap((bytes) => [svg("line", { class: "grid", x1: left, x2: width, y1: y(bytes), y2: y(bytes) }),
-      svg("text", { x: left - 6, y: y(bytes) + 4, "text-anchor": "end" }, bytesText(bytes))]),
-    svg("path", { d: `M${left} ${bottom}${outline}V${bottom}Z`, fill: "var(--faint)", "fill-opacity": 0.45 }),
-    showsBudget && svg("path", { d: `M${left} ${y(data.budget)}H${width}`, stroke: "var(--bad)", "stroke-dasharray": 4 }),
-    showsBudget && svg("text", { x: left + 4, y: y(data.budget) + 12 }, "budget"),
-    svg("text", { x: (left + width) / 2, y: height - 4, "text-anchor": "middle" },
-      "live memory from the first op to the last; click to find the op"),
-    data.memory.map(stretch));
+// A click anywhere on a row follows its link, which lists the row's values in the graph.
+function linkedTable(name) {
+  if (data[name].rows.length < 2) return "None.";
+  const content = (text, row, title) => (title !== "value" && title !== "name" ? text
+    : link(`${name}.${row}`, { group: `${name}.${row}`, node: data[`${name}_nodes`][row][0] }, "status", plainPath(text)));
+  const click = (event) => event.target.closest("a") || !getSelection().isCollapsed || event.target.closest("tr")?.querySelector("a")?.click();
+  return fill(table(data[name], { content }), { class: "linked", click }, []);
 }
 
 function drawSummary() {
@@ -43,14 +28,18 @@ function drawSummary() {
   byId("time").append(...breakdown([["compute", cost.compute_seconds], ...collectives], secondsText));
   fill(byId("memory-title"), { class: cost.fits ? "" : "bad" }, [`Peak memory ${data.peak_text}`]);
   byId("peak").append(...breakdown(Object.entries(data.peak), bytesText));
-  byId("memory").append(memoryChart());
-  for (const id of ["axes", "parameters", "collectives"]) byId(id).append(data[id].rows.length > 1 ? table(data[id]) : "None.");
+  byId("axes").append(table(data.axes));
+  for (const name of ["live", "parameters", "collectives"]) byId(name).append(linkedTable(name));
+  drawMemory();
 }
 
 drawSummary();
 openFirstView();
 const inView = openRows(root, 0, []).map(({ item }) => item).filter((item) => !item.children);
-chosen = (inView.length ? inView : nodes).reduce((best, node) => (best && secondsOf(best) >= secondsOf(node) ? best : node), null);
-draw();
-byId("search").addEventListener("input", draw);
-byId("communicating").addEventListener("change", draw);
+firstChoice = (inView.length ? inView : nodes).reduce((best, node) => (best && secondsOf(best) >= secondsOf(node) ? best : node), null)?.id;
+readAddress();
+byId("search").addEventListener("input", (event) => refine({ search: event.target.value }));
+byId("communicating").addEventListener("change", (event) => refine({ communicating: event.target.checked ? "1" : "" }));
+byId("skip").addEventListener("click", () => keyed("detail")?.focus());
+byId("rows").addEventListener("keydown", moveAmongRows);
+new ResizeObserver(drawArcs).observe(byId("rows"));

@@ -1,5 +1,5 @@
 // Pictures of how a spec cuts an array into tiles, and of which device holds which.
-const MOST_TILES_DRAWN = 4096;
+const [MOST_TILES_DRAWN, MOST_TILES_LISTED, MOST_DEVICES_LISTED] = [4096, 64, 16];
 
 const product = (numbers) => numbers.reduce((a, b) => a * b, 1);
 const sizeOf = (axes) => product(axes.map((axis) => data.mesh[axis].size));
@@ -26,11 +26,11 @@ function cells(rows, columns, width, height, describe) {
   const [w, h] = [width / columns, height / rows];
   return Array.from({ length: Math.min(rows * columns, MOST_TILES_DRAWN) }, (_, i) => {
     const [x, y] = [(i % columns) * w, Math.floor(i / columns) * h];
-    const { colour, text, title } = describe(i);
+    const { colour, text } = describe(i);
     const stroke = { stroke: "var(--card)", "stroke-width": Math.min(w, h) > 3 ? 1 : 0 };
     const number = { class: "tile", x: x + w / 2, y: y + h / 2 + 4, "text-anchor": "middle" };
     return svg("g", {}, svg("rect", { x, y, width: w, height: h, fill: colour, ...stroke }),
-      title && svg("title", {}, title), text && w > 7 * text.length && h > 11 && svg("text", number, text));
+      text && w > 7 * text.length && h > 11 && svg("text", number, text));
   });
 }
 
@@ -41,12 +41,32 @@ function tileIcon(spec) {
   return svg("svg", { width: 16, height: 16 }, cells(rows, columns, 16, 16, (i) => ({ colour: colour(i) })));
 }
 
-function picture(title, downText, acrossText, rows, columns, describe) {
-  const side = 160;
-  return html("div", {}, html("h3", {}, title), svg("svg", { width: side + 16, height: side + 16 },
-    svg("text", { x: 16 + side / 2, y: 11, "text-anchor": "middle" }, acrossText),
-    svg("text", { transform: `translate(11 ${16 + side / 2}) rotate(-90)`, "text-anchor": "middle" }, downText),
-    svg("g", { transform: "translate(16 16)" }, cells(rows, columns, side, side, describe))));
+function picture(title, downText, acrossText, rows, columns, describe, words) {
+  const [margin, side] = [16, 150];
+  const [w, h] = [side / columns, side / rows];
+  const cursor = svg("rect", { class: "cursor", width: w, height: h, visibility: "hidden" });
+  const drawing = svg("svg", { width: side + margin, height: side + margin },
+    svg("text", { x: margin + side / 2, y: 11, "text-anchor": "middle" }, acrossText),
+    svg("text", { transform: `translate(11 ${margin + side / 2}) rotate(-90)`, "text-anchor": "middle" }, downText),
+    svg("g", { transform: `translate(${margin} ${margin})` }, cells(rows, columns, side, side, describe), cursor));
+  const show = (i) => {
+    fill(cursor, { x: (i % columns) * w, y: Math.floor(i / columns) * h, visibility: "visible" }, []);
+    words.textContent = describe(i).words();
+  };
+  const cellAt = (place, size, count) => Math.min(Math.max(Math.floor((place - margin) / size), 0), count - 1);
+  const partAt = (x, y) => cellAt(y, h, rows) * columns + cellAt(x, w, columns);
+  return html("div", {}, html("h3", {}, title), withCursor(drawing, { label: title, count: rows * columns, columns, partAt, show }));
+}
+
+const sizesOf = (shape) => shape.match(/\[(.*?)\]/)[1].split(",").filter(Boolean).map(Number);
+
+// "[0:512, 256:512]". The last tiles of an uneven split are short or empty.
+function rangeText(node, axes, tile) {
+  const [whole, shard] = [sizesOf(node.shape), sizesOf(node.shard)];
+  return `[${whole.map((size, dimension) => {
+    const index = Math.floor(tile / sizeOf(axes.slice(dimension + 1).flat())) % sizeOf(axes[dimension]);
+    return [index, index + 1].map((end) => Math.min(end * shard[dimension], size)).join(":");
+  }).join(", ")}]`;
 }
 
 function tileOfDevice(device, axes) {
@@ -63,20 +83,28 @@ function tilePictures(node) {
   const all = data.mesh.map((_, axis) => axis);
   const [major, minor] = [all.slice(0, all.length >> 1), all.slice(all.length >> 1)];
   const meshSide = (numbers) => numbers.map((axis) => `${data.mesh[axis].name}=${data.mesh[axis].size}`).join(", ");
-  const tile = (number, title) => ({ colour: tileColour(number, tiles), text: String(number), title });
-  const held = (device) => {
-    const number = tileOfDevice(device, axes);
-    return tile(number, `device ${data.device_ids[device] ?? device} holds tile ${number}`);
-  };
-  const copies = sizeOf(all) / tiles;
   // A small array fills only some of a grid's cores, which these pictures would not show.
   if (data.is_grid) return [html("p", {}, `Each shard is ${node.shard} (${bytesText(node.bytes)} of L1)`)];
+  const deviceNumber = (device) => data.device_ids[device] ?? device;
+  const holders = Array.from({ length: tiles }, () => []);
+  for (let device = 0; device < sizeOf(all); device++) holders[tileOfDevice(device, axes)].push(deviceNumber(device));
+  const devicesText = (tile) => holders[tile].slice(0, MOST_DEVICES_LISTED).join(", ") +
+    (holders[tile].length > MOST_DEVICES_LISTED ? ` and ${holders[tile].length - MOST_DEVICES_LISTED} more` : "");
+  const ofTile = (tile) => ({ colour: tileColour(tile, tiles), text: String(tile),
+    words: () => `tile ${tile} is ${rangeText(node, axes, tile)}, on device${holders[tile].length > 1 ? "s" : ""} ${devicesText(tile)}` });
+  const ofDevice = (device) => {
+    const tile = tileOfDevice(device, axes);
+    return { ...ofTile(tile), words: () => `device ${deviceNumber(device)} holds tile ${tile}, ${rangeText(node, axes, tile)}` };
+  };
+  const listed = holders.slice(0, MOST_TILES_LISTED).map((_, tile) => [String(tile), rangeText(node, axes, tile), devicesText(tile)]);
+  const words = caption();
   return [
-    html("p", {}, `${counted(tiles, "tile")} of ${node.shard} (${bytesText(node.bytes)}), `,
-      tiles === 1 ? "whole on every device" : `each on ${counted(copies, "device")}`),
+    html("h3", {}, `${counted(tiles, "tile")} of ${node.shard} (${bytesText(node.bytes)}), `,
+      tiles === 1 ? "whole on every device" : `each on ${counted(sizeOf(all) / tiles, "device")}`),
     html("div", { class: "pictures" },
-      picture("The array's tiles", along(down), along(across), rows, columns, (i) => tile(i, `tile ${i}`)),
-      picture("The tile on each device", meshSide(major), meshSide(minor), sizeOf(major), sizeOf(minor), held)),
+      picture("The array's tiles", along(down), along(across), rows, columns, ofTile, words),
+      picture("The tile on each device", meshSide(major), meshSide(minor), sizeOf(major), sizeOf(minor), ofDevice, words)),
+    words, fill(table({ alignment: "rll", rows: [["tile", "range", "devices"], ...listed] }), { class: "tiles code" }, []),
+    tiles > MOST_TILES_LISTED && html("p", { class: "note" }, "The arrow keys reach the other tiles in the pictures."),
   ];
 }
-

@@ -1,10 +1,8 @@
-// The folded graph: a row for each folder or value that is in view, arcs for the edges, and the chosen value.
-const [ROW_HEIGHT, ARCS_WIDTH, MOST_ARCS, MOST_MATCHES, MOST_EDGES_LISTED] = [22, 90, 2500, 300, 40];
-let chosen = null;
+// The folded graph: a row for each folder or value that is in view, and arcs for the edges.
+const [MOST_ARCS, MOST_MATCHES] = [2500, 300];
+let rowsInView = [];
 
-const secondsOf = (item) => item.compute + item.communication;
-const longestOf = (items) => Math.max(0, ...items.map(secondsOf)) || 1;
-const communicates = (node) => node.steps !== "" || node.users.some((edge) => edge.communicates);
+const longestOf = (items, measure = secondsOf) => Math.max(0, ...items.map(measure)) || 1;
 const withoutFigures = (route) => route.replace(/ \(.*?\)/g, "");
 
 function openRows(folder, depth, rows) {
@@ -16,47 +14,50 @@ function openRows(folder, depth, rows) {
   return rows;
 }
 
-// Every word must be found, in any field. Null if nothing is asked for.
-function matches() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const onlyCommunicating = byId("communicating").checked;
-  if (!words.length && !onlyCommunicating) return null;
-  return nodes.filter((node) => {
-    node.text ??= [node.name, node.label, node.op, node.shape, node.spec, node.source, node.steps,
-      ...node.users.map((edge) => edge.route ?? "")].join(" ").toLowerCase();
-    return words.every((word) => node.text.includes(word)) && (!onlyCommunicating || communicates(node));
-  });
-}
-
-function timeCells(item, longest) {
+// A list that is sorted by communication shows that time alone.
+function timeCells(item, longest, onlyCommunication) {
+  const compute = onlyCommunication ? 0 : item.compute;
   const part = (seconds, colour) => html("span", { style: `width:${(100 * seconds) / longest}%;background:var(${colour})` });
   const title = `compute ${secondsText(item.compute)}, communication ${secondsText(item.communication)}`;
-  return [html("span", { class: "time" }, secondsOf(item) ? secondsText(secondsOf(item)) : ""),
-    html("span", { class: "bar", title }, part(item.compute, "--compute"), part(item.communication, "--moves"))];
+  return [html("span", { class: "time" }, compute + item.communication ? secondsText(compute + item.communication) : ""),
+    html("span", { class: "bar", title }, part(compute, "--compute"), part(item.communication, "--moves"))];
 }
 
 function valueCells(node, isMatch) {
   const routes = new Set([node.steps, ...node.users.map((edge) => edge.communicates && edge.route)].filter(Boolean));
-  const name = node.label && node.id < data.inputs ? node.label : node.name;
-  return [node.shape && tileIcon(node.spec), html("span", { class: "name" }, name), html("span", { class: "spec" }, node.spec),
-    html("span", { class: "about" }, `${node.shape} ${isMatch && name !== node.label && node.label ? node.label : node.op}`),
-    html("span", { class: "moves" }, [...routes].map(withoutFigures).join("; "))];
+  return [node.shape && tileIcon(node.spec), html("span", { class: "name" }, isMatch ? titleOf(node) : shortTitleOf(node)),
+    html("span", { class: "spec" }, node.spec), html("span", { class: "about" }, `${node.shape} ${node.op}`),
+    routes.size > 0 && html("span", { class: "moves" }, [...routes].map(withoutFigures).join("; "))];
 }
 
-function rowElement({ item, depth, longest, isMatch }, position) {
-  const act = () => {
-    if (item.children) item.open = !item.open;
-    else chosen = item;
-    draw();
-    byId("rows").children[position].focus({ preventScroll: true });
-  };
-  const row = html("button", { class: item.children ? "row folder" : item === chosen ? "row value chosen" : "row value",
-    style: `padding-left:${4 + 16 * depth}px`, title: item.label || item.name, click: act });
-  if (item.children) row.setAttribute("aria-expanded", item.open);
+function toggle(folder, position) {
+  folder.open = !folder.open;
+  draw();
+  byId("rows").children[position].focus({ preventScroll: true });
+}
+
+function rowElement({ item, depth, longest, isMatch, onlyCommunication }, position) {
+  const key = `value ${item.id}`;
+  const attributes = item.children ? { class: "row folder", "aria-expanded": item.open, click: () => toggle(item, position) }
+    : { class: item === chosenNode() ? "row value chosen" : "row value", "data-key": key, click: () => go({ node: item.id }, key) };
   const cells = !item.children ? valueCells(item, isMatch) : [
     html("span", { class: "name" }, `${item.open ? "▾" : "▸"} ${/^\d+$/.test(item.name) ? `${item.parent.name}/` : ""}${item.name}`),
     html("span", { class: "about" }, counted(item.count, "value"))];
-  return fill(row, {}, [cells, timeCells(item, longest)]);
+  return html("button", { ...attributes, style: `--depth:${depth}` }, html("span", { class: "words" }, cells),
+    timeCells(item, longest, onlyCommunication));
+}
+
+// The arrow keys work as in any tree.
+function moveAmongRows(event) {
+  const elements = [...byId("rows").children];
+  const position = elements.indexOf(event.target);
+  const { item } = rowsInView[position];
+  const to = { ArrowUp: position - 1, ArrowDown: position + 1, Home: 0, End: elements.length - 1, ArrowRight: position + 1,
+    ArrowLeft: rowsInView.findIndex((row) => row.item === item.parent) }[event.key];
+  if (to === undefined || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  if (item.children && event.key === (item.open ? "ArrowLeft" : "ArrowRight")) toggle(item, position);
+  else elements[to]?.focus();
 }
 
 // One arc for all the edges between two rows; a closed folder stands for everything in it.
@@ -64,7 +65,7 @@ function arcsBetween(rows) {
   const rowOf = new Int32Array(nodes.length).fill(-1);
   const claim = (item, row) => (item.children ? item.children.forEach((child) => claim(child, row)) : (rowOf[item.id] = row));
   rows.forEach(({ item }, row) => item.open || claim(item, row));
-  const arcs = new Map();
+  const [arcs, chosen] = [new Map(), chosenNode()];
   for (const node of nodes) {
     for (const edge of node.operands) {
       const [from, to] = [rowOf[edge.from], rowOf[edge.to]];
@@ -80,58 +81,50 @@ function arcsBetween(rows) {
   return [...arcs.values()].sort((a, b) => rank(a) - rank(b)).slice(-MOST_ARCS);
 }
 
-function arcElement({ from, to, routes, isChosen }, rows) {
-  const [top, bottom] = [from, to].map((row) => (row + 0.5) * ROW_HEIGHT);
-  const bend = ARCS_WIDTH - 1.3 * ARCS_WIDTH * (1 - 1 / Math.sqrt(1 + Math.abs(to - from) / 3));
-  const title = [`${rows[from].item.name} → ${rows[to].item.name}`, ...[...routes].slice(0, 8)].join("\n");
-  return svg("path", { d: `M${ARCS_WIDTH} ${top}C${bend} ${top} ${bend} ${bottom} ${ARCS_WIDTH} ${bottom}`,
-    class: `${routes.size ? "moves" : ""} ${isChosen ? "chosen" : ""}` }, svg("title", {}, title));
-}
-
-function edgeList(title, edges, otherEnd) {
-  const entry = (edge) => {
-    const other = nodes[otherEnd(edge)];
-    return html("div", { class: "code" }, html("button", { class: "link", click: () => reveal(other) }, other.name),
-      ` ${other.op} ${other.spec}`, edge.route && html("div", { class: "route" }, `to ${edge.spec}: ${edge.route}`));
+// Rows wrap rather than cut a name, so their places are known only once they are laid out.
+function drawArcs() {
+  const width = byId("arcs").clientWidth;
+  const middles = [...byId("rows").children].map((row) => row.offsetTop + row.offsetHeight / 2);
+  const nameAt = (row) => (rowsInView[row].item.children ? rowsInView[row].item.name : shortTitleOf(rowsInView[row].item));
+  const arcElement = ({ from, to, routes, isChosen }) => {
+    const bend = width - 1.3 * width * (1 - 1 / Math.sqrt(1 + Math.abs(to - from) / 3));
+    return svg("path", { d: `M${width} ${middles[from]}C${bend} ${middles[from]} ${bend} ${middles[to]} ${width} ${middles[to]}`,
+      class: `${routes.size ? "moves" : ""} ${isChosen ? "chosen" : ""}` },
+    svg("title", {}, [`${nameAt(from)} → ${nameAt(to)}`, ...[...routes].slice(0, 8)].join("\n")));
   };
-  const rest = edges.length - MOST_EDGES_LISTED;
-  return edges.length ? [html("h3", {}, title), ...edges.slice(0, MOST_EDGES_LISTED).map(entry),
-    rest > 0 && html("p", { class: "note" }, `and ${rest} more`)] : [];
-}
-
-function detailOf(node) {
-  return html("div", {}, html("h2", {}, node.name), html("p", { class: "note" }, `${node.label} ${node.source}`),
-    html("p", { class: "code" }, `${node.shape} ${node.op}`, node.spec && `, spec ${node.spec}`),
-    node.steps && html("p", { class: "code route" }, `finished by ${node.steps}`),
-    node.shape ? tilePictures(node) : [],
-    edgeList("Reads", node.operands, (edge) => edge.from), edgeList("Read by", node.users, (edge) => edge.to));
+  byId("arcs").replaceChildren(svg("svg", { width, height: byId("rows").offsetHeight, "aria-hidden": true }, arcsBetween(rowsInView).map(arcElement)));
 }
 
 function statusOf(found) {
-  if (!found) {
-    return "Click a row to unfold it. Arcs are data flow, bars compare time within a folder, and orange is communication.";
+  if (!found) return ["Click a row to unfold it. Arcs are data flow, bars compare time within a folder, and orange is communication."];
+  if (groupOf(view.group)) {
+    return [`${counted(found.length, "value")} in that row of the table. `, link("leave", { group: "" }, "search", view.search ? "Return to the search" : "Return to the graph")];
   }
-  return `${counted(found.length, "value")} found${found.length > MOST_MATCHES ? `; these are the first ${MOST_MATCHES}` : ""}`;
+  const order = view.communicating ? ", the costliest communication first" : "";
+  return [`${counted(found.length, "value")} found${order}${found.length > MOST_MATCHES ? `; these are the first ${MOST_MATCHES}` : ""}`];
+}
+
+function matchRows(found) {
+  const [shown, onlyCommunication] = [found.slice(0, MOST_MATCHES), view.communicating !== "" && !view.group];
+  const longest = longestOf(shown, onlyCommunication ? (node) => node.communication : secondsOf);
+  return shown.map((item) => ({ item, depth: 0, longest, isMatch: true, onlyCommunication }));
+}
+
+// Scrolls the list alone, and not the page.
+function bringChosenRowIntoView() {
+  const [row, scroller] = [byId("rows").querySelector(".chosen"), byId("scroller")];
+  if (row && (row.offsetTop < scroller.scrollTop || row.offsetTop + row.offsetHeight > scroller.scrollTop + scroller.clientHeight)) {
+    scroller.scrollTop = row.offsetTop - scroller.clientHeight / 2;
+  }
 }
 
 function draw() {
   const found = matches();
-  const shown = found?.slice(0, MOST_MATCHES);
-  const rows = shown?.map((item) => ({ item, depth: 0, longest: longestOf(shown), isMatch: true })) ?? openRows(root, 0, []);
-  byId("status").textContent = statusOf(found);
-  byId("rows").replaceChildren(...rows.map(rowElement));
-  byId("arcs").replaceChildren(svg("svg", { width: ARCS_WIDTH, height: rows.length * ROW_HEIGHT },
-    arcsBetween(rows).map((arc) => arcElement(arc, rows))));
-  if (chosen) byId("detail").replaceChildren(detailOf(chosen));
-}
-
-function reveal(node) {
-  chosen = node;
-  byId("search").value = "";
-  byId("communicating").checked = false;
-  for (let folder = node.parent; folder; folder = folder.parent) folder.open = true;
-  draw();
-  byId("rows").querySelector(".chosen").scrollIntoView({ block: "nearest" });
+  rowsInView = found ? matchRows(found) : openRows(root, 0, []);
+  byId("status").replaceChildren(...statusOf(found));
+  byId("rows").replaceChildren(...rowsInView.map(rowElement));
+  drawArcs();
+  if (chosenNode()) byId("detail").replaceChildren(detailOf(chosenNode(), !found));
 }
 
 // Opens a small graph wholly. In a large one, it follows the costliest folders down to the first of many layers.
