@@ -34,7 +34,7 @@ PAGES := $(sort $(wildcard man/*.[157]))
 
 .PHONY: all test test-sanitized test-threads test-allocations test-jax test-packages
 .PHONY: test-xla test-xla-quick fuzz-xla bench coverage fuzz lint tidy format install uninstall dist deb clean
-.PHONY: test-reports test-plans update-plans
+.PHONY: bench-kernels test-reports test-plans update-plans
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/shardplan
@@ -132,6 +132,10 @@ bench: $(BUILD)/shardplan
 	python3 scripts/bench.py $< $(if $(IOPDDL),--iopddl "$(IOPDDL)") $(if $(CORPUS),--corpus "$(CORPUS)") \
 		$(if $(SECTIONS),--sections $(SECTIONS))
 
+# The built-in profiles against timed collectives and products: make bench-kernels KERNELS=kernels.json
+bench-kernels: $(BUILD)/shardplan
+	python3 scripts/bench_kernels.py $< "$(KERNELS)"
+
 # Lines of src/ that the suites run; build/coverage/index.html has the details.
 # gcov sometimes counts a branch below zero, which gcovr cannot parse; only lines are reported here.
 coverage:
@@ -182,7 +186,7 @@ install: $(BUILD)/shardplan
 	install -d "$(DESTDIR)$(BINDIR)"
 	install -m 755 $(BUILD)/shardplan "$(DESTDIR)$(BINDIR)/shardplan"
 	install -d "$(DESTDIR)$(DATADIR)/shardplan"
-	install -m 755 scripts/nccl_table.py scripts/shardplan_ci.sh "$(DESTDIR)$(DATADIR)/shardplan"
+	install -m 755 scripts/nccl_table.py scripts/calibrate.py scripts/shardplan_ci.sh "$(DESTDIR)$(DATADIR)/shardplan"
 	install -m 644 scripts/shardplan_jax.py scripts/schemas/*.schema.json "$(DESTDIR)$(DATADIR)/shardplan"
 	install -d "$(DESTDIR)$(BASH_COMPLETIONS)" "$(DESTDIR)$(ZSH_COMPLETIONS)"
 	install -m 644 scripts/completion/shardplan.bash "$(DESTDIR)$(BASH_COMPLETIONS)/shardplan"

@@ -9,6 +9,7 @@
 const struct flag flag_table[] = {
     {"mesh", "SHAPE", FLAGS_MACHINE, .help = "axis sizes, major first: 2x4 or data=2,model=4"},
     {"profile", "NAME|FILE", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "the hardware (default: a100)"},
+    {"network", "RATE", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "what one device sends between hosts: 50GB/s"},
     {"device-ids", "LIST", FLAGS_MACHINE, .help = "the devices in row-major order of the mesh: 0,2,1,3"},
     {"memory-budget", "SIZE|none", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "per device (default: the profile's memory)"},
 

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "shardplan/base/choice.h"
 #include "shardplan/base/clock.h"
 #include "shardplan/cli/flag.h"
 #include "shardplan/cli/stored.h"
@@ -17,7 +16,6 @@
 
 enum { MOST_THREADS = 1024 };
 
-static const char DEFAULT_PROFILE[] = "a100";
 /* Whoever sets a time limit wants the time used. */
 static const double GAP_UNDER_TIME_LIMIT = 1e-6;
 
@@ -25,39 +23,6 @@ struct graph *load_graph(struct run *run, const char *path)
 {
     struct source *source = NEW(run->arena, struct source, 1);
     return file_read(run->arena, path, source, run->diag) ? read_graph(run->arena, source, run->diag) : NULL;
-}
-
-const struct source *builtin_profile(const char *name)
-{
-    for (const struct source *profile = builtin_profiles; profile->name; profile++)
-        if (choice_find(name, &profile->name, 1) == 0)
-            return profile;
-    return NULL;
-}
-
-bool unknown_profile(const char *name, struct place place, struct diag *diag)
-{
-    VEC(const char *) names = {0};
-    for (const struct source *profile = builtin_profiles; profile->name; profile++)
-        PUSH(diag->arena, names, profile->name);
-    return diag_error(diag, place, "unknown profile '%s'", name) ||
-           choice_hint(name, names.at, names.count, diag);
-}
-
-const struct profile *load_profile(struct run *run)
-{
-    const char *name = flag_value(run, "profile");
-    if (!name)
-        name = DEFAULT_PROFILE;
-    if (builtin_profile(name))
-        return read_profile(run->arena, builtin_profile(name), run->diag);
-    if (!strpbrk(name, "./") && strcmp(name, "-") != 0 && access(name, F_OK)) {
-        unknown_profile(name, flag_place(run, "profile"), run->diag);
-        return NULL;
-    }
-    struct source source;
-    return file_read(run->arena, name, &source, run->diag) ? read_profile(run->arena, &source, run->diag)
-                                                           : NULL;
 }
 
 /* Frameworks declare a dozen axes and leave most at size 1, so those may be left out. */

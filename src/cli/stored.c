@@ -50,13 +50,14 @@ static struct graph *load_graph_and_report(struct run *run, const struct report 
     return files.report ? files.graph : NULL;
 }
 
-/* The plan's own settings, but for what --profile, --memory-budget and the pin flags say. */
+/* The plan's own settings, but for what --profile, --network, --memory-budget and the pin flags say. */
 static struct setup *stored_setup(struct run *run, struct graph *graph, const struct report *stored)
 {
     struct mesh *mesh = COPY(run->arena, struct mesh, stored->mesh, 1);
     struct options *options = COPY(run->arena, struct options, stored->options, 1);
-    if (flag_given(run, "profile")) {
-        const struct profile *profile = load_profile(run);
+    if (flag_given(run, "profile") || flag_given(run, "network")) {
+        const struct profile *profile =
+            flag_given(run, "profile") ? load_profile(run) : with_network_flag(run, mesh->profile);
         if (!profile || !mesh_connect(mesh, profile, flag_place(run, "profile"), run->diag))
             return NULL;
         if (profile->tile != stored->mesh->profile->tile) {
@@ -65,7 +66,8 @@ static struct setup *stored_setup(struct run *run, struct graph *graph, const st
             diag_hint(run->diag, "plan the graph again with this profile");
             return NULL;
         }
-        options->budget = profile->memory ? profile->memory : NO_BUDGET;
+        if (flag_given(run, "profile"))
+            options->budget = profile->memory ? profile->memory : NO_BUDGET;
     }
     if (flag_given(run, "profile") || flag_given(run, "memory-budget"))
         options->budget_is_soft = false;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "shardplan/cost/mfu.h"
+
 #define OPTIMAL_GAP 1e-6
 
 double gap_between(double cost, double bound)
@@ -46,12 +48,15 @@ struct cost_figures outcome_cost(const struct outcome *outcome)
         .compute_seconds = cost->compute_seconds,
         .communication_seconds = cost->communication_seconds,
         .flops = cost->flops,
+        .has_mfu = true,
         .peak_bytes = evaluation->peak_bytes,
         .fits = evaluation->fits,
         .is_estimate = outcome->plan->setup->options->micro_batches > 1,
     };
     for (int kind = 0; kind < COLLECTIVE_SLICE; kind++)
         result.collectives[kind] = cost->collectives[kind];
+    if (result.total_seconds > 0)
+        result.mfu = peak_rate_seconds(outcome->plan->setup) / result.total_seconds;
     return result;
 }
 

@@ -73,6 +73,8 @@ void put_cost(struct text *out, const char *key, const struct cost_figures *cost
         put_bool(out, "estimate", true);
     put_line(out, 2);
     put_whole(out, "flops_per_device", cost->flops);
+    if (cost->has_mfu)
+        put_real(out, "mfu", cost->mfu);
     put_integer(out, "peak_memory_bytes", cost->peak_bytes);
     put_bool(out, "fits", cost->fits);
     put_line(out, 2);

@@ -2,6 +2,7 @@
 #include "shardplan/write/plan.h"
 
 #include "shardplan/report/summary.h"
+#include "shardplan/target/targets.h"
 #include "shardplan/write/overview.h"
 
 enum { COSTLIEST_SHOWN = 5, LONGEST_NAME = 44 };
@@ -24,7 +25,10 @@ static void write_time(struct text *out, const struct report *report, bool colou
                    "  an estimate for one of %d micro-batches, which share the reduction of gradients",
                    report->options->micro_batches);
     struct table table = {.arena = arena, .alignment = "lrrl"};
-    add_share(&table, "compute", QUANTITY_SECONDS, cost->compute_seconds, cost->total_seconds, "");
+    add_share(&table, "compute", QUANTITY_SECONDS, cost->compute_seconds, cost->total_seconds,
+              cost->mfu > 0
+                  ? arena_printf(arena, "MFU %s", quantity_text(arena, QUANTITY_FRACTION, cost->mfu))
+                  : "");
     for (int kind = 0; kind < COLLECTIVE_SLICE; kind++) {
         const struct collective_total *total = &cost->collectives[kind];
         if (total->count)
@@ -33,6 +37,17 @@ static void write_time(struct text *out, const struct report *report, bool colou
                                    (long long)total->count, total->count == 1 ? "" : "s"));
     }
     write_table(out, &table, colour);
+}
+
+static void write_jax_share(struct text *out, const struct report *report, bool colour)
+{
+    const struct profile *profile = report->mesh->profile;
+    double taken = profile->jax_memory_share * (double)profile->memory;
+    if (taken > 0 && (double)report->cost.peak_bytes > taken && report->cost.peak_bytes <= profile->memory)
+        write_line(out, TONE_BAD, colour,
+                   "  past the %s (%s) that JAX takes by default: raise XLA_PYTHON_CLIENT_MEM_FRACTION",
+                   quantity_text(out->arena, QUANTITY_FRACTION, profile->jax_memory_share),
+                   bytes_text(out->arena, taken));
 }
 
 static void write_memory(struct text *out, const struct outcome *outcome, const struct report *report,
@@ -47,6 +62,8 @@ static void write_memory(struct text *out, const struct outcome *outcome, const 
             add_share(&table, memory_kind_name(kind), QUANTITY_BYTES, (double)bytes[kind],
                       (double)report->cost.peak_bytes, "");
     write_table(out, &table, colour);
+    if (outcome->plan->setup->target == &xla_target)
+        write_jax_share(out, report, colour);
 }
 
 /* Shows with this mesh's own axes how a spec is written in JAX. */

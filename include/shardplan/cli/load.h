@@ -2,16 +2,14 @@
 #ifndef SHARDPLAN_CLI_LOAD_H
 #define SHARDPLAN_CLI_LOAD_H
 
-#include "shardplan/base/file.h"
-#include "shardplan/cli/run.h"
+#include "shardplan/cli/profile.h"
 #include "shardplan/search/search.h"
 #include "shardplan/search/trial.h"
 
-/* The next four and setup_new, on the graph of the first operand. */
+/* The next three, load_profile and setup_new, on the graph of the first operand. */
 struct setup *load_setup(struct run *run);
 
 struct graph *load_graph(struct run *run, const char *path);
-const struct profile *load_profile(struct run *run);
 /* From --mesh, else the profile, else the graph. */
 const struct mesh *load_mesh(struct run *run, const struct graph *graph, const struct profile *profile);
 /* The mesh is NULL for a command that takes only the solver's flags. */
@@ -26,9 +24,5 @@ bool load_mesh_links(struct run *run, const struct graph *graph, const struct pr
 bool load_search_settings(struct run *run, struct search_settings *settings);
 /* From what that gave. */
 struct trial_settings load_trial_settings(const struct search_settings *settings);
-/* The text of a built-in profile; NULL, and no error, if none has this name. */
-const struct source *builtin_profile(const char *name);
-/* The error for such a name. */
-bool unknown_profile(const char *name, struct place place, struct diag *diag);
 
 #endif
