@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "shardplan/ops/family.h"
+#include "shardplan/ops/kernel.h"
 
 static const struct op_family *const families[] = {
     &algebra_ops, &collective_ops,  &control_ops, &convolution_ops, &custom_call_ops,
@@ -66,7 +67,7 @@ const char *attr_name(enum op op, enum attr_key key)
 
 bool instr_has(const struct instr *instr, enum op_trait trait)
 {
-    return op_has(instr->op, trait);
+    return instr->op == OP_CUSTOM_CALL ? (custom_call_traits(instr) & trait) != 0 : op_has(instr->op, trait);
 }
 
 bool instr_is_view(const struct instr *instr)
@@ -92,6 +93,17 @@ bool instr_is_linear(const struct instr *instr)
         return instr->operands[0]->shape.type->kind == DTYPE_FLOAT &&
                instr->results[0].shape.type->kind == DTYPE_FLOAT;
     return op_has(instr->op, TRAIT_LINEAR);
+}
+
+/* A kernel's first operands may be indices or sizes. */
+const struct dtype *instr_flops_type(const struct instr *instr)
+{
+    for (int i = 0; instr->op == OP_CUSTOM_CALL && i < instr->operand_count; i++) {
+        struct shape shape = instr->operands[i]->shape;
+        if (shape.rank >= 2 && (shape.type->kind == DTYPE_FLOAT || (i == 0 && shape.type->bits <= 8)))
+            return shape.type;
+    }
+    return instr->operand_count ? instr->operands[0]->shape.type : dtype_named("f32");
 }
 
 const char *instr_op_name(const struct instr *instr)

@@ -6,6 +6,7 @@ struct rule rule_new(struct arena *arena, const struct instr *instr)
     struct rule rule = {.arena = arena, .instr = instr};
     rule.operands = NEW(arena, struct dimension_map *, instr->operand_count);
     rule.results = NEW(arena, struct dimension_map *, instr->result_count);
+    rule.is_scratch = NEW(arena, bool, instr->result_count);
     for (int i = 0; i < instr->operand_count; i++)
         rule.operands[i] = NEW(arena, struct dimension_map, instr->operands[i]->shape.rank);
     for (int i = 0; i < instr->result_count; i++)
@@ -18,6 +19,7 @@ struct rule rule_of(struct arena *arena, const struct instr *instr)
     struct rule rule = rule_new(arena, instr);
     rule_function *function = op_info(instr->op)->rule;
     rule.known = function != NULL;
+    rule.is_unpriced = instr->op == OP_UNKNOWN;
     rule.combiner = combiner_of(instr);
     if (function)
         function(&rule, instr);
@@ -120,7 +122,25 @@ bool rule_array_has(struct rule_array array, int factor)
 bool rule_result_sums(const struct rule *rule, int result, int factor)
 {
     struct rule_array array = rule_array(rule, rule->instr->operand_count + result);
-    return rule->factors.at[factor].kind == FACTOR_REDUCTION && !rule_array_has(array, factor);
+    return rule->factors.at[factor].kind == FACTOR_REDUCTION && !rule->is_scratch[result] &&
+           !rule_array_has(array, factor);
+}
+
+void rule_find_sums(struct rule *rule)
+{
+    for (int i = 0; i < rule->instr->result_count; i++) {
+        struct rule_array result = rule_array(rule, rule->instr->operand_count + i);
+        for (int f = 0; f < rule->factors.count && !rule->is_scratch[i]; f++) {
+            struct factor *factor = &rule->factors.at[f];
+            if (factor->kind == FACTOR_PARALLEL && factor->size > 1 && !rule_array_has(result, f))
+                factor->kind = FACTOR_REDUCTION;
+        }
+    }
+}
+
+bool is_workspace(struct shape shape)
+{
+    return shape.rank == 1 && shape.type->bits == 8;
 }
 
 void rule_whole(struct rule *rule, const struct instr *instr)

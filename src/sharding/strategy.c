@@ -3,6 +3,8 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/base/text.h"
+#include "shardplan/ops/config.h"
+#include "shardplan/ops/kernel.h"
 #include "shardplan/sharding/target.h"
 
 enum { EXTRA_SETS = WITH_PARTIAL_OPERANDS << 1 };
@@ -75,6 +77,8 @@ static void key_instr(struct text *key, const struct instr *instr)
     key_bytes(key, head, sizeof head);
     key_string(key, instr->target);
     key_string(key, instr->rule_text);
+    const struct kernel *kernel = kernel_of(instr);
+    key_string(key, kernel && kernel->reads_config ? config_of(instr) : NULL);
     for (int i = 0; i < instr->operand_count; i++)
         shape_key(key, instr->operands[i]->shape);
     for (int i = 0; i < instr->result_count; i++)

@@ -35,7 +35,7 @@ struct enumerator {
     const struct splitter *splitter;
     unsigned extras;
     struct arena *scratch;
-    struct targets factors, dimensions;
+    struct targets factors;
     spec *specs;
     VEC(struct candidate) candidates;
 };
@@ -96,8 +96,10 @@ static void consider(struct enumerator *enumerator, struct split *split)
     bool in_order = true;
     for (int i = 0; i < instr->operand_count + instr->result_count; i++)
         in_order = in_order && spec_in_mesh_order(enumerator->specs[i]);
-    if ((!in_order && !(enumerator->extras & WITH_ANY_ORDER)) ||
-        split_fault(splitter, split, enumerator->specs))
+    /* Grouped heads need an axis the size of the key heads first, wherever the mesh has it. */
+    bool any_order = (enumerator->extras & WITH_ANY_ORDER) ||
+                     (splitter->rule->work == WORK_ATTENTION && !split->scatter.count);
+    if ((!in_order && !any_order) || split_fault(splitter, split, enumerator->specs))
         return;
     struct candidate candidate = rate(splitter, split, in_order);
     candidate.number = enumerator->candidates.count;
@@ -149,8 +151,13 @@ static void list_finishes(struct enumerator *enumerator, struct split *split)
     unsigned reduced = split_reduced(rule, split);
     bool may_stay_partial = reduced && (enumerator->extras & WITH_PARTIAL_RESULT) && op_makes_partial(rule);
     if (!may_stay_partial || !split->partial_operands) {
-        struct filling scatter = {enumerator, split, &split->scatter, &enumerator->dimensions, consider};
-        place_axes(&scatter, enumerator->extras & WITH_SCATTER ? reduced : 0);
+        int result =
+            reduced && (enumerator->extras & WITH_SCATTER) ? split_scattered_result(rule, split) : -1;
+        struct targets dimensions = {0};
+        for (int d = 0; result >= 0 && d < rule->instr->results[result].shape.rank; d++)
+            offer_target(&dimensions, d, rule->instr->results[result].shape.size[d]);
+        struct filling scatter = {enumerator, split, &split->scatter, &dimensions, consider};
+        place_axes(&scatter, result >= 0 ? reduced : 0);
     }
     if (may_stay_partial) {
         struct split partial = *split;
@@ -166,8 +173,6 @@ static void list_candidates(struct enumerator *enumerator)
     for (int f = 0; f < rule->factors.count; f++)
         if (rule->factors.at[f].kind != FACTOR_WHOLE)
             offer_target(&enumerator->factors, f, rule->factors.at[f].size);
-    for (int d = 0; instr->result_count == 1 && d < instr->results[0].shape.rank; d++)
-        offer_target(&enumerator->dimensions, d, instr->results[0].shape.size[d]);
     enumerator->specs = NEW(enumerator->scratch, spec, instr->operand_count + instr->result_count);
 
     unsigned axes = mesh_split_axes(enumerator->splitter->mesh);
@@ -224,7 +229,7 @@ struct splitter splitter_new(struct arena *arena, const struct mesh *mesh, const
     enum { BATCH_FACTORS_WANTED = 2 };
     struct splitter splitter = {
         .arena = arena, .mesh = mesh, .options = options, .target = target, .rule = rule};
-    if (!op_has(rule->instr->op, TRAIT_MULTIPLIES) ||
+    if (!instr_has(rule->instr, TRAIT_MULTIPLIES) ||
         !(options->split_batched_dots || options->no_recomputed_dots))
         return splitter;
     struct enumerator enumerator = {.splitter = &splitter, .scratch = arena_new()};

@@ -35,8 +35,9 @@ static const char *read_dimension(struct matching *matching, const struct rule_a
         int axis = axes.at[i];
         unsigned bit = 1U << axis;
         bool scatters = array->is_result && (split_reduced_in(rule, split, array->index) & bit);
-        if (scatters && rule->instr->result_count == 1 && !split->partial_result) {
-            split->scatter = placing_with(split->scatter, axis, dimension);
+        if (scatters && !split->partial_result) {
+            if (array->index == split_scattered_result(rule, split))
+                split->scatter = placing_with(split->scatter, axis, dimension);
         } else if (!map->factors.count) {
             return arena_printf(splitter->arena, "dimension %d of %s %d must stay whole", dimension,
                                 role_of(array), array->index);

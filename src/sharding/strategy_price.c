@@ -84,8 +84,8 @@ static void add_finish(struct pricing *pricing, int index, spec result)
     const struct rule *rule = pricing->splitter->rule;
     struct shape shape = rule->instr->results[index].shape;
     const struct mesh *mesh = pricing->splitter->mesh;
-    unsigned scattered = placing_axes(&pricing->split->scatter);
-    unsigned rest = split_reduced_in(rule, pricing->split, index) & ~scattered;
+    unsigned reduced = split_reduced_in(rule, pricing->split, index);
+    unsigned scattered = placing_axes(&pricing->split->scatter) & reduced, rest = reduced & ~scattered;
     int64_t bytes = shard_bytes(mesh, shape, result);
     if (rule->shares_draw)
         rest = mesh_split_axes(mesh) & ~spec_used(result);

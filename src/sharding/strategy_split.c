@@ -48,6 +48,21 @@ unsigned split_reduced_in(const struct rule *rule, const struct split *split, in
     return axes;
 }
 
+int split_scattered_result(const struct rule *rule, const struct split *split)
+{
+    const struct instr *instr = rule->instr;
+    unsigned reduced = split_reduced(rule, split);
+    int first = -1;
+    for (int i = 0; i < instr->result_count; i++) {
+        unsigned own = split_reduced_in(rule, split, i);
+        if (own && (own != reduced ||
+                    (first >= 0 && instr->results[i].shape.rank != instr->results[first].shape.rank)))
+            return -1;
+        first = own && first < 0 ? i : first;
+    }
+    return rule->combiner == COMBINER_GATHER ? -1 : first;
+}
+
 int split_batch_factors(const struct rule *rule, const struct split *split)
 {
     int count = 0;
@@ -82,7 +97,7 @@ void split_specs(const struct rule *rule, const struct split *split, spec *specs
     }
     for (int i = 0; i < instr->result_count; i++) {
         spec s = array_spec(&split->factors, rule->results[i], instr->results[i].shape.rank);
-        for (int k = 0; k < split->scatter.count; k++)
+        for (int k = 0; k < split->scatter.count && split_reduced_in(rule, split, i); k++)
             s = spec_append(s, split->scatter.at[k].target, split->scatter.at[k].axis);
         *specs++ = split->partial_result ? spec_with_partial(s, split_reduced_in(rule, split, i)) : s;
     }
@@ -143,19 +158,21 @@ static const char *array_fault(const struct splitter *splitter, const struct spl
     return fault;
 }
 
-static const char *scatter_fault(const struct splitter *splitter, const struct split *split, spec result)
+/* Each result that is a sum is scattered alike. */
+static const char *scatter_fault(const struct splitter *splitter, const struct split *split,
+                                 const spec *results)
 {
     const struct rule *rule = splitter->rule;
-    struct shape shape = rule->instr->results[0].shape;
     unsigned scattered = placing_axes(&split->scatter);
-    if (rule->combiner == COMBINER_GATHER || rule->instr->result_count > 1)
-        return "a reduction with several results cannot finish by reduce-scatter";
     if (scattered & splitter->options->forbidden[COLLECTIVE_REDUCE_SCATTER])
         return "it needs a reduce-scatter, which the options forbid on that axis";
-    for (int i = 0; i < split->scatter.count; i++) {
-        int d = split->scatter.at[i].target;
-        if (shape.size[d] == 0 || shape.size[d] % spec_tiles(splitter->mesh, result, d) != 0)
-            return "a reduce-scatter cannot split a dimension unevenly";
+    for (int r = 0; r < rule->instr->result_count; r++) {
+        struct shape shape = rule->instr->results[r].shape;
+        for (int i = 0; i < split->scatter.count && split_reduced_in(rule, split, r); i++) {
+            int d = split->scatter.at[i].target;
+            if (shape.size[d] == 0 || shape.size[d] % spec_tiles(splitter->mesh, results[r], d) != 0)
+                return "a reduce-scatter cannot split a dimension unevenly";
+        }
     }
     return NULL;
 }
@@ -173,7 +190,7 @@ static const char *finish_fault(const struct splitter *splitter, const struct sp
         return "it needs an all-gather, which the options forbid on that axis";
     if (rule->combiner != COMBINER_GATHER && (rest & forbidden[COLLECTIVE_ALL_REDUCE]))
         return "it needs an all-reduce, which the options forbid on that axis";
-    return split->scatter.count ? scatter_fault(splitter, split, results[0]) : NULL;
+    return split->scatter.count ? scatter_fault(splitter, split, results) : NULL;
 }
 
 static const char *switch_fault(const struct splitter *splitter, const struct split *split)

@@ -23,6 +23,7 @@ enum {
     UPDATES = TRAIT_UPDATES,
     PICKS = TRAIT_PICKS,
     SUMS = TRAIT_SUMS,
+    PRODUCT = KERNEL | LEADS | MULTIPLIES,
 };
 
 #define ROWS(array)                                                                                          \

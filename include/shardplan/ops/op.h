@@ -77,6 +77,9 @@ bool instr_loads(const struct instr *instr, int operand);
 /* Whether it can work on the terms of a sum one by one. A conversion can only between floats. */
 bool instr_is_linear(const struct instr *instr);
 
+/* The element type whose rate its FLOPs run at. */
+const struct dtype *instr_flops_type(const struct instr *instr);
+
 /* The opcode, or the target where that says more. */
 const char *instr_op_name(const struct instr *instr);
 

@@ -54,7 +54,11 @@ struct rule {
     enum combiner combiner;
     VEC(struct flops_term) flops; /* to be added up */
     enum work work;
-    bool shares_draw; /* devices that hold the same tile take its random numbers from one of them */
+    bool is_unpriced;      /* it may do much arithmetic, and we do not know how much */
+    bool mask_is_unknown;  /* attention, priced as if it had none */
+    const char *why_whole; /* a clause for the user, on a factor that one might expect to split; or NULL */
+    bool *is_scratch;      /* by result: each device has its own, which is no part of any sum */
+    bool shares_draw;      /* devices that hold the same tile take its random numbers from one of them */
     /* The arrays have nothing to do with each other, so an axis may split a factor of each: a barrier or a
      * shard_map. Strategies list only a few of the combinations, but any of them matches. */
     bool arrays_are_apart;
@@ -78,12 +82,13 @@ bool rule_array_has(struct rule_array array, int factor);
 bool rule_result_sums(const struct rule *rule, int result, int factor);
 
 /* What an instruction's reducer and initial values allow. Its rule depends on nothing else but its op,
- * target, rule text, shapes and attributes. */
+ * target, rule text, shapes and attributes, and the config of a kernel that reads one. */
 enum combiner combiner_of(const struct instr *instr);
 
 /* As an einsum: "ik,kj->ij reduction=k". A product is in brackets, and a whole dimension is _. */
 const char *rule_notation(struct arena *arena, const struct rule *rule);
 
+bool rule_text_is_shardy(const char *text);
 /* Whether the custom call's rule_text is well formed and suits its shapes. A text that is not is no rule. */
 bool rule_text_check(struct arena *arena, const struct instr *instr, struct place place, struct diag *diag);
 

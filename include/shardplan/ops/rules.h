@@ -25,6 +25,11 @@ void rule_add_flops(struct rule *rule, enum work work, double scale, const int *
 /* A product: two FLOPs for each combination of all the factors so far. */
 void rule_multiplies(struct rule *rule);
 
+/* Makes a reduction of each parallel factor that some result lacks, unless that is scratch. */
+void rule_find_sums(struct rule *rule);
+/* Whether a result looks like the bytes that a library asks for to work in. */
+bool is_workspace(struct shape shape);
+
 int64_t common_divisor(int64_t a, int64_t b);
 
 typedef void rule_function(struct rule *rule, const struct instr *instr);
@@ -34,5 +39,7 @@ rule_function rule_whole, rule_elementwise, rule_except_dimensions, rule_select_
 
 /* rule_text.c: reads either notation into an empty rule. */
 bool rule_parse(struct rule *rule, const char *text, struct place place, struct diag *diag);
+/* A call's traits, as the words of its rule change them. */
+unsigned rule_text_traits(const char *text, unsigned traits);
 
 #endif

@@ -41,6 +41,8 @@ unsigned placing_axes_of(const struct placing *placing, int target);
 /* The axes along which devices are left with different terms of some result, and of this one. */
 unsigned split_reduced(const struct rule *rule, const struct split *split);
 unsigned split_reduced_in(const struct rule *rule, const struct split *split, int result);
+/* The first result that is a sum, if all of those can finish by the same reduce-scatter; else -1. */
+int split_scattered_result(const struct rule *rule, const struct split *split);
 int split_batch_factors(const struct rule *rule, const struct split *split);
 /* Whether the op's result may be left a partial sum. */
 bool op_makes_partial(const struct rule *rule);

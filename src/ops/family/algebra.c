@@ -66,6 +66,7 @@ static void rule_matrices(struct rule *rule, const struct instr *instr)
 {
     struct shape shape = instr->operands[0]->shape;
     share_leading(rule, shape, shape.rank - 2);
+    rule->is_unpriced = true;
 }
 
 static const char *const fft_types[] = {"FFT", "IFFT", "RFFT", "IRFFT", NULL};

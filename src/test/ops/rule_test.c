@@ -139,11 +139,12 @@ static const struct {
     {"f32[8,4,4]", "(f32[8,4,4], f32[8,4]) " CALL("Eigh"), "a__->a__,a_"},
     {"f32[4,4]", "(f32[4,4], s32[]) " CALL("cusolver_potrf_ffi"), "__->__,"},
     {"bf16[2,128,16,64] bf16[2,128,4,64] bf16[2,128,4,64]",
-     "(bf16[2,16,128,64], f32[2,16,128], u8[0]) " CALL("__cudnn$fmhaSoftmax"), "a_b_,a_b_,a_b_->ab__,ab_,_"},
+     "(bf16[2,16,128,64], f32[2,16,128], u8[0]) " CALL("__cudnn$fmhaSoftmax"),
+     "ab(cd)_,a_c_,a_c_->a(cd)b_,a(cd)b,_"},
     {"bf16[2,4,128,64] bf16[2,4,128,64] bf16[2,4,128,64]",
-     "(bf16[2,4,128,64], u8[0]) " CALL("__cudnn$fmhaSoftmax"), "ab__,ab__,ab__->ab__,_"},
+     "(bf16[2,4,128,64], u8[0]) " CALL("__cudnn$fmhaSoftmax"), "abc_,ab__,ab__->abc_,_"},
     {"bf16[2,4,128,64] bf16[2,4,128,64] bf16[2,4,128,64] bf16[1,4,128,128]",
-     "(bf16[2,4,128,64], u8[0]) " CALL("__cudnn$fmhaScaleBiasSoftmax"), "____,____,____,____->____,_"},
+     "(bf16[2,4,128,64], u8[0]) " CALL("__cudnn$fmhaScaleBiasSoftmax"), "abc_,ab__,ab__,_bc_->abc_,_"},
 };
 
 START_TEST(other_op_has_its_rule)
@@ -184,9 +185,9 @@ static struct instr *call_with_rule(const char *text)
 static const struct {
     const char *text, *rule;
 } good_texts[] = {
-    {"bik,bkj->bij,b", "abc,acd->abd,a reduction=c"},
-    {" bik, bkj -> bij, b whole=k,i", "a__,a_b->a_b,a"},
-    {"...ik,...kk->...ik,...", "ab_,a__->ab_,a"},
+    {"bik,bkj->bij,b", "abc,acd->abd,a reduction=b,c,d"},
+    {" bik, bkj -> bij, b whole=k,i", "a__,a_b->a_b,a reduction=b"},
+    {"...ik,...kk->...ik,...", "ab_,a__->ab_,a reduction=b"},
     {"b__,b__->b__,b", "a__,a__->a__,a"},
     {"#sdy.op_sharding_rule<([i, j, k], [i, l, m])->([i, n, o], [i]) {i=2, j=8, k=4, l=4, m=4, n=8, o=4}, "
      "custom>",
