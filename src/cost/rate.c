@@ -4,7 +4,7 @@
 
 double peak_flops(const struct profile *profile, const struct instr *instr)
 {
-    double peak = profile_flops(profile, instr->operand_count ? instr->operands[0]->shape.type->name : "f32");
+    double peak = profile_flops(profile, instr_flops_type(instr)->name);
     /* A dot of two types widens the narrower. A profile of peaks alone keeps to the first operand's rate. */
     if (instr->op == OP_DOT && profile->efficiency.products > 0)
         peak = fmin(peak, profile_flops(profile, instr->operands[1]->shape.type->name));

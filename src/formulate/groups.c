@@ -73,8 +73,7 @@ static bool has_own_choice(const struct setup *setup, const struct instr *instr)
     for (int i = 0; i < instr->operand_count; i++)
         if (instr->operands[i]->instr->op == OP_CONSTRAINT && setup->pins.values[instr->operands[i]->id])
             return true;
-    if (op_has(instr->op, TRAIT_LEADS) || instr->op == OP_CUSTOM_CALL || instr->result_count == 0 ||
-        instr->operand_count == 0)
+    if (instr_has(instr, TRAIT_LEADS) || instr->result_count == 0 || instr->operand_count == 0)
         return true;
     int result = instr->results[0].id;
     bool starts_or_ends_sum = setup->may_be_partial[result] != setup->may_be_partial[instr->operands[0]->id];

@@ -86,6 +86,8 @@ static const char *rule_text(struct arena *arena, const struct rule_request *rul
     text_put(&text, rule->rule);
     EACH (factor, rule->whole)
         text_printf(&text, "%s%s", factor == rule->whole.at ? " whole=" : ",", *factor);
+    if (rule->flops)
+        text_printf(&text, " flops=%s", rule->flops);
     return text_string(&text);
 }
 

@@ -189,6 +189,8 @@ json_t *options_to_json(struct arena *arena, const struct options *options, cons
         json_t *entry = json_pack("{ssss}", "target", rule->target, "rule", rule->rule);
         EACH (factor, rule->whole)
             append(entry, "whole", json_string(*factor));
+        if (rule->flops)
+            json_object_set_new(entry, "flops", json_string(rule->flops));
         append(object, "rules", entry);
     }
     return object;

@@ -6,6 +6,7 @@
 
 struct rule_request {
     const char *target, *rule;
+    const char *flops; /* or NULL */
     VEC(const char *) whole;
     struct place place;
 };

@@ -217,8 +217,8 @@ static const char *find_word(const char *text, enum word word)
 unsigned rule_text_traits(const char *text, unsigned traits)
 {
     const char *flops = find_word(text, WORD_FLOPS);
-    if (flops &&
-        strspn(flops + strlen(words[WORD_FLOPS]), "0.") != strcspn(flops + strlen(words[WORD_FLOPS]), " "))
+    flops = flops ? flops + strlen(words[WORD_FLOPS]) : "0";
+    if (strspn(flops, "0.") != strcspn(flops, " "))
         traits |= TRAIT_MULTIPLIES;
     if (find_word(text, WORD_PURE))
         traits &= ~(unsigned)TRAIT_ONCE;

@@ -61,14 +61,15 @@ static bool read_whole(struct arena *arena, const struct document_node *node, st
 static bool read_rule(struct arena *arena, const struct document_node *node, struct options *options,
                       struct diag *diag)
 {
-    enum { TARGET, RULE, WHOLE, KEYS };
-    static const char *const keys[KEYS] = {"target", "rule", "whole"};
+    enum { TARGET, RULE, WHOLE, FLOPS, KEYS };
+    static const char *const keys[KEYS] = {"target", "rule", "whole", "flops"};
     const struct document_node *field[KEYS];
     struct rule_request rule = {.place = node->place};
     if (!node_fields(node, keys, KEYS, field, diag) ||
         !node_require(node, keys[TARGET], field[TARGET], diag) ||
         !node_require(node, keys[RULE], field[RULE], diag) || !node_text(field[TARGET], &rule.target, diag) ||
         !node_text(field[RULE], &rule.rule, diag) ||
+        (field[FLOPS] && !node_text(field[FLOPS], &rule.flops, diag)) ||
         (field[WHOLE] && !read_whole(arena, field[WHOLE], &rule, diag)))
         return false;
     PUSH(arena, options->bindings.rules, rule);
