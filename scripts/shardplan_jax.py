@@ -42,6 +42,7 @@ class Planned:
     out_shardings: Tree
     plan_text: str = dataclasses.field(repr=False)
     module: str = dataclasses.field(repr=False)  # the StableHLO that runs
+    graph: str = dataclasses.field(repr=False, default="")  # the StableHLO that was planned
 
     def __call__(self, *arguments: Tree) -> Tree:
         return self.jitted(*arguments)
@@ -56,8 +57,12 @@ class Planned:
         """Moves the first arguments, or all, to where the plan wants them."""
         return tuple(jax.device_put(arguments, self.in_shardings[: len(arguments)]))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Stores the plan, for review and for `parallelize(..., plan=path)`."""
+    def save(self, path: str | os.PathLike[str], graph: str | os.PathLike[str] | None = None) -> None:
+        """Stores the plan, for review and for `parallelize(..., plan=path)`, and its graph, for `shardplan check`.
+
+        By default the graph of step.json is step.json.graph.
+        """
+        Path(graph or f"{os.fspath(path)}.graph").write_text(self.graph, encoding="utf-8")
         Path(path).write_text(self.plan_text, encoding="utf-8")
 
 
@@ -69,6 +74,7 @@ def parallelize(
     feedback: Mapping[int, int] | None = None,
     options: Sequence[str] = (),
     plan: str | os.PathLike[str] | None = None,
+    like: Planned | str | os.PathLike[str] | None = None,
     platform: str | None = None,
     custom_calls: Sequence[str] = (),
 ) -> Planned:
@@ -78,10 +84,11 @@ def parallelize(
         default, each part of the result is paired with an argument of the same tree structure and shapes.
     options: words for shardplan's command line, such as ["--profile", "h100", "--memory-budget", "70GiB"].
     plan: a stored plan to check and run, in place of solving.
+    like: another planned function, or a stored plan, whose arguments' shardings this one is to share.
     platform: "cpu", "cuda" or "tpu"; by default that of the mesh's devices.
     custom_calls: FFI targets that jax.export is to let through.
     """
-    if plan is not None and options:
+    if plan is not None and (options or like is not None):
         raise ValueError("a stored plan carries its own options")
     donated = (donate_argnums,) if isinstance(donate_argnums, int) else tuple(donate_argnums)
     mesh = _with_auto_axes(mesh)
@@ -89,7 +96,8 @@ def parallelize(
     exported, results = _export(function, arguments, mesh, donated, platform, custom_calls)
     with tempfile.TemporaryDirectory(prefix="shardplan.") as folder:
         graph, stored = Path(folder, "program.mlir"), Path(plan or Path(folder, "plan.json")).absolute()
-        graph.write_text(exported.mlir_module(), encoding="utf-8")
+        graph_text = exported.mlir_module()
+        graph.write_text(graph_text, encoding="utf-8")
         if plan is None:
             ties = (
                 _ties_by_structure(arguments, results, donated)
@@ -97,6 +105,7 @@ def parallelize(
                 else _ties(arguments, results, feedback)
             )
             flags = [_mesh_flag(mesh), *(f"--tie={out}={parameter}" for out, parameter in ties), *_key_pins(arguments)]
+            flags += _like_flags(like, Path(folder, "like.json"))
             _, messages = _shardplan("plan", str(graph), *flags, *options, "-o", str(stored))
             if messages:
                 warnings.warn(messages, stacklevel=2)
@@ -115,7 +124,7 @@ def parallelize(
         return _wrap_keys(call(*_unwrap_keys(given)), results)
 
     jitted = jax.jit(run, in_shardings=in_shardings, out_shardings=out_shardings, donate_argnums=donated)
-    return Planned(jitted, in_shardings, out_shardings, plan_text, module)
+    return Planned(jitted, in_shardings, out_shardings, plan_text, module, graph_text)
 
 
 def _with_auto_axes(mesh: Mesh | AbstractMesh) -> Mesh | AbstractMesh:
@@ -253,6 +262,13 @@ def _ties_by_structure(arguments: Tree, results: Tree, donated: Sequence[int]) -
         else:
             free.difference_update(match.positions)
             yield from zip(part.positions, match.positions, strict=True)
+
+
+def _like_flags(like: Planned | str | os.PathLike[str] | None, scratch: Path) -> list[str]:
+    if isinstance(like, Planned):
+        scratch.write_text(like.plan_text, encoding="utf-8")
+        like = scratch
+    return [] if like is None else [f"--like={Path(like).absolute()}"]
 
 
 def _mesh_flag(mesh: Mesh | AbstractMesh) -> str:

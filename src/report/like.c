@@ -167,7 +167,8 @@ bool pin_like(struct arena *arena, const struct graph *graph, const struct mesh 
                diag_hint(diag, "it has %s; labels come from as_text(debug_info=True)",
                          known ? known : "none");
     }
-    warn_of_unmatched(ours.arguments, arguments, "arguments", diag);
+    if (arguments) /* else it is an initialiser, whose seed is its own */
+        warn_of_unmatched(ours.arguments, arguments, "arguments", diag);
     if (results)
         warn_of_unmatched(ours.results, results, "results", diag);
     return true;
