@@ -13,6 +13,7 @@ _shardplan() {
     sweep:--emit) words='text json html' ;;
     *:--emit) words='json text html hlo stablehlo liveness strategies problem lp' ;;
     *:--solver) words='auto glpk decompose propagate greedy random shard-first shard-last shard-largest' ;;
+    *:--target) words='xla torch' ;;
     *:--forbid) words='all-reduce all-gather reduce-scatter all-to-all collective-permute' ;;
     *:--profile | profiles:profiles) words=$("$program" profiles | cut -d' ' -f1) ;;
     *)

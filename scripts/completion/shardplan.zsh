@@ -12,6 +12,7 @@ diff:--emit) compadd text json markdown ;;
 sweep:--emit) compadd text json html ;;
 *:--emit) compadd json text html hlo stablehlo liveness strategies problem lp ;;
 *:--solver) compadd auto glpk decompose propagate greedy random shard-first shard-last shard-largest ;;
+*:--target) compadd xla torch ;;
 *:--forbid) compadd all-reduce all-gather reduce-scatter all-to-all collective-permute ;;
 *:--profile|profiles:profiles)
     choices=(${(f)"$($program profiles | sed 's/  */:/')"})

@@ -8,7 +8,7 @@ enum { NO_READER = 0, SEVERAL_READERS = -1 };
 struct forecast {
     const enum cloning *cloning;
     const bool *communicates;
-    bool fuses;
+    enum fusing fuses;
     enum storage *storage;
     /* By value id. For a view or a fused value, these are passed on to what it reads. */
     bool *loaded; /* some reader needs it in memory */
@@ -74,15 +74,28 @@ static bool is_free_to_repeat(const struct forecast *forecast, const struct inst
     return op_has(instr->op, TRAIT_CHEAP);
 }
 
+/* A broadcast has strides of 0, so its readers read only its operand. */
+static enum storage eager_storage(const struct forecast *forecast, const struct value *value)
+{
+    enum op op = value->instr->op;
+    if (communicates(forecast, value->instr))
+        return STORAGE_BUFFER;
+    if (op == OP_BROADCAST && !forecast->loaded[value->id])
+        return STORAGE_FUSED;
+    return op == OP_TRANSPOSE || op == OP_SLICE ? STORAGE_VIEW : STORAGE_BUFFER;
+}
+
 static enum storage storage_of(const struct forecast *forecast, const struct value *value)
 {
     const struct instr *instr = value->instr;
     if (instr_is_view(instr))
         return STORAGE_VIEW;
+    if (forecast->fuses == FUSES_VIEWS)
+        return eager_storage(forecast, value);
     if (forecast->loaded[value->id] || is_scalar(value) || communicates(forecast, instr) || is_flow(instr) ||
         instr->op == OP_PARAMETER || instr_updates(instr, 0))
         return STORAGE_BUFFER;
-    if (!forecast->fuses && !is_cloned(forecast, instr))
+    if (forecast->fuses == FUSES_CLONES && !is_cloned(forecast, instr))
         return STORAGE_BUFFER;
     if (is_free_to_repeat(forecast, instr))
         return STORAGE_FUSED;
@@ -121,7 +134,7 @@ static const uint8_t *find_rereads(struct arena *arena, const struct graph *grap
 }
 
 struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum cloning *cloning,
-                             const bool *communicates, bool fuses)
+                             const bool *communicates, enum fusing fuses)
 {
     int count = graph->values.count;
     struct forecast forecast = {.cloning = cloning,

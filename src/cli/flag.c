@@ -12,6 +12,7 @@ const struct flag flag_table[] = {
     {"network", "RATE", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "what one device sends between hosts: 50GB/s"},
     {"device-ids", "LIST", FLAGS_MACHINE, .help = "the devices in row-major order of the mesh: 0,2,1,3"},
     {"memory-budget", "SIZE|none", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "per device (default: the profile's memory)"},
+    {"target", "xla|torch", FLAGS_MACHINE, .help = "who runs the plan (default: xla)"},
 
     {"pin", "GLOB=SPEC", FLAGS_CONSTRAINTS | FLAGS_OVERRIDE, .help = "fix the spec of matching values: 'w*=[-,y]'"},
     {"pins", "FILE", FLAGS_CONSTRAINTS | FLAGS_OVERRIDE, .help = "pins, and rules for custom calls, in YAML"},

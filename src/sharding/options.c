@@ -5,6 +5,8 @@ const char *const solver_names[SOLVER_COUNT] = {
     "random", "shard-first", "shard-last", "shard-largest",
 };
 
+const char *const runner_names[RUNNER_COUNT] = {"xla", "torch"};
+
 const char *const remat_names[REMAT_COUNT] = {"none", "auto", "full", "qkv", "dots", "attention"};
 
 struct options options_default(void)

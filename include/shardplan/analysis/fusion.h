@@ -3,6 +3,7 @@
 #define SHARDPLAN_ANALYSIS_FUSION_H
 
 #include "shardplan/analysis/cloning.h"
+#include "shardplan/ops/fusing.h"
 
 enum storage {
     STORAGE_FUSED,
@@ -20,9 +21,8 @@ struct fusion {
 };
 
 /* It serves the input graph and a plan alike: `cloning` is by the id of an instruction's origin,
- * and `communicates` (by instruction id, NULL for the input graph) tells collectives from slices. Where the
- * compiler `fuses` nothing, only what is made for each user has no buffer. */
+ * and `communicates` (by instruction id, NULL for the input graph) tells collectives from slices. */
 struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum cloning *cloning,
-                             const bool *communicates, bool fuses);
+                             const bool *communicates, enum fusing fuses);
 
 #endif

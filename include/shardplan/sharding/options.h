@@ -30,6 +30,9 @@ struct trip_request {
     int64_t trips;
 };
 
+/* Who runs the plan. Under a grid's profile, the default is that grid. */
+enum runner { RUNNER_XLA, RUNNER_TORCH, RUNNER_COUNT };
+
 enum { NO_BUDGET = -1 };
 
 /* Those after REMAT_AUTO are a model's named policies. */
@@ -47,6 +50,7 @@ struct rewrite {
 struct options {
     int64_t budget;      /* bytes a device, or NO_BUDGET */
     bool budget_is_soft; /* nobody asked for it, so a plan that misses it is only warned of */
+    enum runner runner;
     VEC(struct pin_request) pins;
     struct bindings bindings;
     VEC(struct trip_request) trips;
@@ -76,6 +80,7 @@ struct options {
 
 struct options options_default(void);
 extern const char *const solver_names[SOLVER_COUNT];
+extern const char *const runner_names[RUNNER_COUNT];
 extern const char *const remat_names[REMAT_COUNT];
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef SHARDPLAN_SHARDING_TARGET_H
 #define SHARDPLAN_SHARDING_TARGET_H
 
+#include "shardplan/ops/fusing.h"
 #include "shardplan/sharding/split.h"
 
 /* Where a runner with named layouts keeps an array. */
@@ -20,11 +21,12 @@ struct greedy_choice {
 
 struct target {
     const char *name;
-    bool fuses;          /* whether cheap ops become part of their readers' kernels */
+    enum fusing fuses;
     bool ops_follow;     /* whether cheap ops follow a neighbour, rather than having choices of their own */
     bool slices_locally; /* whether a device can cut a smaller shard from the one that it holds */
     bool boundary_whole; /* arguments and results are whole unless pinned, and need not split evenly */
     bool has_own_picker; /* the greedy solver is the runner's own, so a search must not lose to it */
+    bool state_like_weight; /* optimizer state has the spec of its weight */
 
     /* Keeps whole, or even, the factors that the runner cannot split as the rule allows. May be NULL. */
     void (*restrict_rule)(struct rule *rule);

@@ -4,7 +4,7 @@
 
 #include "shardplan/sharding/target.h"
 
-extern const struct target xla_target, grid_target;
+extern const struct target xla_target, grid_target, torch_target;
 
 const struct target *target_for(const struct mesh *mesh);
 

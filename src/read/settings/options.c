@@ -183,6 +183,22 @@ static void print_solver(struct option_texts *texts, const struct options *optio
     add_text(texts, "%s", solver_names[options->solver]);
 }
 
+static bool parse_target(const struct option_input *in)
+{
+    int found = choice_parse("target", in->text, runner_names, RUNNER_COUNT, in->place, in->diag);
+    if (found < 0)
+        return false;
+    in->options->runner = (enum runner)found;
+    return true;
+}
+
+static void print_target(struct option_texts *texts, const struct options *options, const struct mesh *mesh)
+{
+    (void)mesh;
+    if (options->runner != RUNNER_XLA)
+        add_text(texts, "%s", runner_names[options->runner]);
+}
+
 static bool parse_remat(const struct option_input *in)
 {
     int found = choice_parse("policy", in->text, remat_names, REMAT_COUNT, in->place, in->diag);
@@ -288,6 +304,7 @@ static void print_chunks(struct option_texts *texts, const struct options *optio
 const struct option_info option_table[] = {
     {"memory-budget", OPTION_WORD, .parse = parse_budget, .print = print_budget},
     {"soft-budget", OPTION_SWITCH, FIELD(budget_is_soft)},
+    {"target", OPTION_WORD, .parse = parse_target, .print = print_target},
     {"pin", OPTION_LIST, .parse = parse_pin}, /* stored as in a pins file */
     {"tie", OPTION_LIST, .parse = parse_tie, .print = print_ties},
     {"trip-count", OPTION_LIST, .parse = parse_trip_count, .print = print_trip_counts},

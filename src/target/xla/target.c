@@ -84,7 +84,7 @@ const char *xla_split_fault(const struct splitter *splitter, const struct split 
 
 const struct target xla_target = {
     .name = "xla",
-    .fuses = true,
+    .fuses = FUSES_CHEAP_OPS,
     .ops_follow = true,
     .slices_locally = true,
     .restrict_rule = xla_restrict_rule,

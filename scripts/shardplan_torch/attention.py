@@ -1,0 +1,127 @@
+"""Fused attention as one op that is the same on every device. It picks a kernel when it runs."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+
+from .call import Call
+from .graph import Tile, Value
+
+Tensor = torch.Tensor
+aten = torch.ops.aten
+
+_LIBRARY = torch.library.Library("shardplan", "FRAGMENT")
+_LIBRARY.define("attention(Tensor q, Tensor k, Tensor v, Tensor? mask, bool causal, float scale) -> (Tensor, Tensor)")
+_LIBRARY.define(
+    "attention_backward(Tensor gradient, Tensor out, Tensor lse, Tensor q, Tensor k, Tensor v, Tensor? mask,"
+    " bool causal, float scale) -> (Tensor, Tensor, Tensor)"
+)
+_LIBRARY.impl("attention", lambda q, k, v, *_: (_like_queries(q, v), _blank_sums(q)), "Meta")
+_LIBRARY.impl("attention_backward", lambda *given: tuple(map(torch.empty_like, given[3:6])), "Meta")
+
+
+def _like_queries(q: Tensor, v: Tensor) -> Tensor:
+    return torch.empty_like(q) if q.shape[-1] == v.shape[-1] else q.new_empty(*q.shape[:-1], v.shape[-1])
+
+
+def _blank_sums(q: Tensor) -> Tensor:
+    return q.new_zeros(q.shape[:-1], dtype=torch.promote_types(q.dtype, torch.float32))
+
+
+class Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float) -> Tensor:
+        out, lse = torch.ops.shardplan.attention(q, k, v, mask, causal, scale)
+        ctx.save_for_backward(out, lse, q, k, v, mask)
+        ctx.settings = causal, scale
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        return *torch.ops.shardplan.attention_backward(gradient, *ctx.saved_tensors, *ctx.settings), None, None, None
+
+
+def rule(call: Call) -> list[Value]:
+    """The batch and the heads may be split. The sequence stays whole."""
+    q, k, v, mask = call["q"], call["k"], call["v"], call["mask"]
+    causal, scale = call["causal"], call["scale"]
+    heads = "h" if q.shape[1] == k.shape[1] else "(hr)"
+    queries, sums, keys = f"b{heads}__", f"b{heads}_", "bh__"
+    operands = [queries, keys, keys]
+    if mask:
+        operands.append(("b" if mask.shape[0] > 1 else "_") + (heads if mask.shape[1] > 1 else "_") + "__")
+    whole = "r" * (heads != "h")
+    pairs = math.prod(q.shape[:3]) * k.shape[2] // (2 if causal else 1)
+    is_backward = "gradient" in call.arguments
+
+    def run(_: Tile, *tensors: Tensor) -> Any:
+        given = [t if t.stride(-1) == 1 else t.contiguous() for t in tensors] + [None] * (mask is None)
+        return (_backward if is_backward else _forward)(*given, causal, scale)  # type: ignore[operator]
+
+    if not is_backward:
+        flops = 2 * pairs * (q.shape[3] + v.shape[3])
+        return call.kernel(operands, [queries, sums], run=run, whole=whole, flops=flops, follows=False)
+    flops = 2 * pairs * (3 * q.shape[3] + 2 * v.shape[3])
+    operands = [queries, queries, sums, *operands]
+    return call.kernel(operands, [queries, keys, keys], run=run, whole=whole, flops=flops, follows=False)
+
+
+def _kernel(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> str | None:
+    """The answer must not depend on the tile, as the two passes may be split differently."""
+    if q.shape[-1] != v.shape[-1]:
+        return None
+    if q.device.type == "cpu":
+        return "cpu"
+    suits = mask is None and q.dtype in (torch.float16, torch.bfloat16) and q.shape[-1] % 8 == 0 and q.shape[-1] <= 128
+    suits = suits and (not causal or q.shape[2] == k.shape[2])
+    return "cuda" if suits and q.is_cuda and torch.cuda.get_device_capability(q.device) >= (8, 0) else None
+
+
+def _additive(mask: Tensor | None, dtype: torch.dtype) -> Tensor | None:
+    if mask is None or mask.dtype != torch.bool:
+        return mask
+    return torch.zeros_like(mask, dtype=dtype).masked_fill_(~mask, -math.inf)
+
+
+def _stock(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float) -> Tensor:
+    grouped = q.shape[1] != k.shape[1]
+    return aten.scaled_dot_product_attention(q, k, v, mask, 0.0, causal, scale=scale, enable_gqa=grouped)
+
+
+def _forward(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float) -> Any:
+    kernel = _kernel(q, k, v, mask, causal)
+    if kernel == "cpu":
+        bias = _additive(mask, q.dtype)
+        return aten._scaled_dot_product_flash_attention_for_cpu(q, k, v, 0.0, causal, attn_mask=bias, scale=scale)
+    if kernel == "cuda":
+        return aten._scaled_dot_product_flash_attention(q, k, v, 0.0, causal, scale=scale)[:2]
+    return _stock(q, k, v, mask, causal, scale), _blank_sums(q)
+
+
+def _backward(
+    gradient: Tensor,
+    out: Tensor,
+    lse: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    causal: bool,
+    scale: float,
+) -> Any:
+    kernel = _kernel(q, k, v, mask, causal)
+    if kernel == "cpu":
+        return aten._scaled_dot_product_flash_attention_for_cpu_backward(
+            gradient, q, k, v, out, lse, 0.0, causal, attn_mask=_additive(mask, q.dtype), scale=scale
+        )
+    if kernel == "cuda":
+        unused = q.new_empty(2, dtype=torch.uint64)  # the state of dropout
+        lengths = None, None, q.shape[2], k.shape[2]
+        return aten._scaled_dot_product_flash_attention_backward(
+            gradient, q, k, v, out, lse.contiguous(), *lengths, 0.0, causal, unused, unused[0], scale=scale
+        )
+    # PyTorch's own choice of kernel keeps what it needs to itself, so its forward pass runs again.
+    return torch.func.vjp(lambda *qkv: _stock(*qkv, mask, causal, scale), q, k, v)[1](gradient)

@@ -1,0 +1,83 @@
+"""A step of a plan as one collective: what issues it, and what waits for it."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+
+import torch
+
+from .graph import Shape
+from .layout import Layout, Spec
+
+Tensor = torch.Tensor
+functional = torch.ops._c10d_functional
+OPERATORS = {"add": "sum", "maximum": "max", "minimum": "min"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Move:
+    """Takes an array from one spec to another. While tiles travel, they are stacked in the order of the group's ranks."""
+
+    layout: Layout
+    collective: str
+    axes: tuple[str, ...]  # in the mesh's order
+    shape: Shape
+    source: Spec
+    target: Spec
+    reducer: str
+
+    def issue(self) -> Callable[[Tensor], Tensor]:
+        group, count = self.layout.group_name(self.axes), self.layout.tiles(self.axes)
+        if self.collective == "all-reduce":
+            return lambda t: functional.all_reduce(t.contiguous(), OPERATORS[self.reducer], group)
+        if self.collective == "all-gather":
+            return lambda t: functional.all_gather_into_tensor(t.contiguous(), count, group)
+        if self.collective == "collective-permute":
+            sends, receives = self._partners()
+            return lambda t: functional.all_to_all_single(t.contiguous().unsqueeze(0), receives, sends, group)
+        pack = self._packer()
+        if self.collective == "reduce-scatter":
+            return lambda t: functional.reduce_scatter_tensor(pack(t), OPERATORS[self.reducer], count, group)
+        assert self.collective == "all-to-all", self.collective
+        return lambda t: functional.all_to_all_single(pack(t), [1] * count, [1] * count, group)
+
+    def wait(self) -> Callable[[Tensor], Tensor]:
+        shape = self.layout.shape(self.shape, self.target)
+        if self.collective not in ("all-gather", "all-to-all"):
+            return lambda t: functional.wait_tensor(t).view(shape)
+        stacked, order = self._stacking(self.source, self.target)
+        return lambda t: functional.wait_tensor(t).view(stacked).permute(order).reshape(shape)
+
+    def slice(self) -> Callable[[Tensor], Tensor]:
+        """A copy, so that the larger tile can be freed."""
+        gained = tuple(fine[len(coarse) :] for coarse, fine in zip(self.source, self.target))
+        return lambda t: self.layout.cut(t, gained).clone(memory_format=torch.contiguous_format)
+
+    def _packer(self) -> Callable[[Tensor], Tensor]:
+        stacked, order = self._stacking(self.target, self.source)
+        spread, back = [stacked[i] for i in order], sorted(range(len(order)), key=order.__getitem__)
+        shape = self.layout.tiles(self.axes), *stacked[len(self.axes) :]
+        return lambda t: t.reshape(spread).permute(back).reshape(shape).contiguous()
+
+    def _stacking(self, fine: Spec, coarse: Spec) -> tuple[list[int], list[int]]:
+        """The shape of the stacked pieces, and the permutation that puts each axis before the dimension that it splits
+        in `fine` but not in `coarse`."""
+        pieces = self.layout.shape(self.shape, tuple(max(a, b, key=len) for a, b in zip(fine, coarse)))
+        order = []
+        for dim, (many, few) in enumerate(zip(fine, coarse)):
+            order += [*(self.axes.index(axis) for axis in many[len(few) :]), len(self.axes) + dim]
+        return [*(self.layout.sizes[axis] for axis in self.axes), *pieces], order
+
+    def _partners(self) -> tuple[list[int], list[int]]:
+        """By rank of the group, whether it wants this rank's tile, and whether it has the one that this rank wants."""
+        layout = self.layout
+        places = itertools.product(*(range(layout.sizes[axis]) for axis in self.axes))
+        members = [layout.coordinate | dict(zip(self.axes, place)) for place in places]
+
+        def matching(theirs: Spec, ours: Spec) -> list[int]:
+            tile = [layout.index(axes) for axes in ours]
+            return [int([layout.index(axes, member) for axes in theirs] == tile) for member in members]
+
+        return matching(self.target, self.source), matching(self.source, self.target)

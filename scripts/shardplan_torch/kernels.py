@@ -1,0 +1,186 @@
+"""The rules of ops that are more than a row: indexing, norms and convolutions."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+import torch
+
+from . import primitives
+from .call import LETTERS, Call
+from .graph import Tile, Value
+
+Tensor = torch.Tensor
+aten = torch.ops.aten
+
+
+def complex_view(call: Call) -> list[Value]:
+    letters = LETTERS[: min(call.x.ndim, len(call.shape))]
+    apply = call.function()
+    return call.kernel(
+        [letters.ljust(call.x.ndim, "_")],
+        [letters.ljust(len(call.shape), "_")],
+        run=lambda _, t: apply(t.resolve_conj().contiguous()),
+    )
+
+
+def grouped_product(call: Call) -> list[Value] | None:
+    """Rows are sorted by group, so they stay whole. The kernels want aligned rows, so a tile's are padded."""
+    a, b, *rest = call.operands
+    if a.ndim != 2 or len(rest) != 1:
+        return None
+    words = ["tk", "gkn", "g", "tn"] if b.ndim == 3 else ["kt", "tn", "g", "gkn"]
+    apply = call.function()
+
+    def run(tile: Tile, s: Tensor, t: Tensor, offsets: Tensor) -> Tensor:
+        made: Tensor = apply(_aligned(s), _aligned(t), offsets)
+        return made
+
+    flops = 2 * math.prod(a.shape) * b.shape[-1]
+    return call.kernel(words[:3], words[3:], run=run, whole="tg", flops=flops, follows=False)
+
+
+def _aligned(t: Tensor) -> Tensor:
+    if t.stride(-1) != 1 and t.stride(-2) == 1:
+        return _aligned(t.mT).mT
+    spare = -t.shape[-1] % (16 // t.element_size())
+    return torch.nn.functional.pad(t, (0, spare))[..., : t.shape[-1]] if spare else t.contiguous()
+
+
+def embedding_backward(call: Call) -> list[Value] | None:
+    if call["scale_grad_by_freq"]:
+        return None
+    rows, padding = call["num_weights"], call["padding_idx"]
+
+    def run(tile: Tile, gradient: Tensor, indices: Tensor) -> Tensor:
+        count = tile.shape[0]
+        if count == rows:
+            return aten.embedding_dense_backward(gradient, indices, rows, padding, False)
+        # What belongs to other tiles goes to one more row, which is padding.
+        local, outside = primitives.rows_within(indices, tile.starts[0], count)
+        local = local.masked_fill(outside | (indices == padding), count)
+        return aten.embedding_dense_backward(gradient, local, count + 1, count, False)[:count]
+
+    places = LETTERS[: call["indices"].ndim]
+    return call.kernel([places + "d", places], ["vd"], run=run, follows=False)
+
+
+def _indexing(call: Call) -> tuple[Call, str, str, str] | None:
+    """The call with its indices of one shape, and the letters of the array, of an index and of what is picked."""
+    indices = [index for index in call["indices"] if index is not None]
+    if any(index.dtype in (torch.bool, torch.uint8) for index in indices):
+        return None
+    shape = torch.broadcast_shapes(*(index.shape for index in indices))
+    spread = [index and primitives.broadcast(call.graph, index, shape) for index in call["indices"]]
+    indexed = [dim for dim, index in enumerate(spread) if index]
+    array = "".join("_" if dim in indexed else LETTERS[dim] for dim in range(call.x.ndim))
+    index = LETTERS[call.x.ndim :][: len(shape)]
+    first = indexed[0] if indexed[-1] - indexed[0] < len(indexed) else 0
+    rest = array.replace("_", "")
+    return call.replace(indices=spread), array, index, rest[:first] + index + rest[first:]
+
+
+def index(call: Call) -> list[Value] | None:
+    found = _indexing(call)
+    if not found:
+        return None
+    call, array, places, picked = found
+    return call.kernel([array] + [places] * (len(call.operands) - 1), [picked], follows=False)
+
+
+def index_select(call: Call) -> list[Value] | None:
+    if call["index"].ndim != 1 or call.x.ndim == 0:
+        return None
+    arguments = {"self": call.x, "indices": [None] * call.dims()[0] + [call["index"]]}
+    return index(dataclasses.replace(call, op=aten.index.Tensor, arguments=arguments))
+
+
+def index_put(call: Call) -> list[Value] | None:
+    """Each device can add its own updates to zeros. Otherwise it needs all of them."""
+    found = _indexing(call)
+    if not found:
+        return None
+    call, array, places, picked = found
+    sizes = dict(zip(array + places, call.x.shape + call.operands[1].shape))
+    values = call["values"]
+    values = primitives.reshape(call.graph, values, values.shape[max(values.ndim - len(picked), 0) :])
+    call = call.replace(values=primitives.broadcast(call.graph, values, [sizes[c] for c in picked]))
+    adds = call["accumulate"] and primitives.is_zero(call.x) and call.dtype != torch.bool
+    words = [array] + [places] * (len(call.operands) - 2) + [picked]
+    return call.kernel(words, [array], whole="" if adds else places, follows=False)
+
+
+def layer_norm(call: Call) -> list[Value]:
+    return call.along(range(call.x.ndim - len(call["normalized_shape"]), call.x.ndim))
+
+
+def layer_norm_backward(call: Call) -> list[Value]:
+    """An op for each gradient, as those of the weights are sums over the rows and that of the input is not."""
+    width = len(call["normalized_shape"])
+    rows = LETTERS[: call.x.ndim - width]
+    words = [rows + "_" * width if x.ndim > width else "_" * width for x in call.operands]
+    wanted = [i for i, is_wanted in enumerate(call["output_mask"]) if is_wanted]
+    gradients = []
+    for which, result in zip(wanted, call.results):
+        one = dataclasses.replace(call.replace(output_mask=[i == which for i in range(3)]), results=[result])
+        gradients += one.kernel(words, ["_" * width if which else words[0]])
+    return gradients
+
+
+def _convolution_words(call: Call) -> tuple[str, str, str]:
+    """The letters of input, weight and output. Space stays whole, and so do the channels of a grouped one."""
+    x, weight = call["input"], call["weight"]
+    space = "_" * (x.ndim - 2)
+    if call["groups"] == 1:
+        return "ni" + space, ("io" if call["transposed"] else "oi") + space, "no" + space
+    if weight.shape[:2] == (call["groups"], 1):
+        return "nc" + space, "c_" + space, "nc" + space
+    return "n_" + space, "__" + space, "n_" + space
+
+
+def _convolution_flops(call: Call, output: tuple[int, ...]) -> int:
+    places = call["input"].shape if call["transposed"] else output
+    return int(2 * places[0] * math.prod(places[2:]) * math.prod(call["weight"].shape))
+
+
+def convolution(call: Call) -> Value:
+    graph, bias = call.graph, call["bias"]
+    x, weight, y = _convolution_words(call)
+    call = call.replace(bias=None)
+    apply, groups = call.function(), call["groups"]
+
+    def run(_: Tile, s: Tensor, t: Tensor) -> Tensor:
+        return apply(s, t, groups=s.shape[1] if "c" in x else groups)
+
+    [made] = call.kernel([x, weight], [y], run=run, flops=_convolution_flops(call, call.shape), follows=False)
+    if bias is None:
+        return made
+    bias = primitives.reshape(graph, bias, bias.shape + (1,) * (made.ndim - 2))
+    return primitives.elementwise(graph, "add", torch.add, [made, bias], made.dtype)
+
+
+def convolution_backward(call: Call) -> list[Value]:
+    """An op for each gradient, which does not read the array that it is the gradient of."""
+    gradient, graph = call["grad_output"], call.graph
+    x, weight, y = _convolution_words(call)
+    apply, groups = call.function(), call["groups"]
+
+    def part(which: int, other: str, words: list[str], like: Value) -> Value:
+        def run(tile: Tile, s: Tensor, t: Tensor) -> Tensor:
+            blank = s.new_empty(1).expand(tile.shape)
+            arrays = (t, blank) if which else (blank, t)
+            mask = [i == which for i in range(3)]
+            return apply(s, *arrays, groups=s.shape[1] if "c" in x else groups, output_mask=mask)[which]
+
+        result = torch.empty(like.shape, dtype=like.dtype, device="meta")
+        one = Call(graph, call.op, {"grad_output": gradient, other: call[other]}, [result])
+        flops = _convolution_flops(call, gradient.shape)
+        return one.kernel([y, words[0]], words[1:], run=run, flops=flops, follows=False)[0]
+
+    makers = [
+        lambda: part(0, "weight", [weight, x], call["input"]),
+        lambda: part(1, "input", [x, weight], call["weight"]),
+        lambda: primitives.reduce(graph, gradient, [0, *range(2, gradient.ndim)], "add"),
+    ]
+    return [make() for make, is_wanted in zip(makers, call["output_mask"]) if is_wanted]

@@ -1,0 +1,231 @@
+"""Composite ops that PyTorch would break up in a way that cannot be split well, and what is captured instead."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import string
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from .attention import Attention
+from .recorder import Recorder
+
+Tensor = torch.Tensor
+aten = torch.ops.aten
+LETTERS = string.ascii_uppercase
+
+_LIBRARY = torch.library.Library("shardplan", "FRAGMENT")
+_LIBRARY.define("product(str equation, Tensor a, Tensor b) -> Tensor")
+
+
+def _product_shape(equation: str, a: Tensor, b: Tensor) -> Tensor:
+    left, right, result = equation.replace("->", ",").split(",")
+    sizes = dict(zip(left + right, a.shape + b.shape))
+    return a.new_empty([sizes[letter] for letter in result])
+
+
+_LIBRARY.impl("product", _product_shape, "Meta")
+
+
+class _Product(torch.autograd.Function):
+    """PyTorch flattens batch and sequence, after which the sequence splits only once the whole batch has."""
+
+    @staticmethod
+    def forward(ctx: Any, equation: str, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        ctx.words = equation.replace("->", ",").split(",")
+        return torch.ops.shardplan.product(equation, a, b)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        (a, b), (left, right, result) = ctx.saved_tensors, ctx.words
+        product = torch.ops.shardplan.product
+        of_b = product(f"{result},{left}->{right}", gradient, a) if ctx.needs_input_grad[2] else None
+        of_a = product(f"{result},{right}->{left}", gradient, b) if ctx.needs_input_grad[1] else None
+        return None, of_a, of_b
+
+
+def _multiply(left: str, right: str, result: str, a: Tensor, b: Tensor) -> Any:
+    """Declines what is not a plain product, which leaves any error to PyTorch."""
+    words = left, right, result
+    sizes = dict(zip(left, a.shape))
+    plain = (
+        a.dtype == b.dtype
+        and (len(left), len(right)) == (a.ndim, b.ndim)
+        and all(len(set(word)) == len(word) for word in words)
+        and all(c.isalpha() and sum(c in word for word in words) > 1 for c in "".join(words))
+        and all(sizes.get(c, size) == size for c, size in zip(right, b.shape))
+    )
+    return _Product.apply(f"{left},{right}->{result}", a, b) if plain else NotImplemented
+
+
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
+    rows = LETTERS[: x.ndim - 1]
+    y = _multiply(rows + "i", "oi", rows + "o", x, weight)
+    return y if bias is None or y is NotImplemented else y + bias
+
+
+def _matmul(a: Tensor, b: Tensor) -> Any:
+    if a.ndim < 2 or b.ndim < 2:
+        return NotImplemented
+    shape = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    batch = LETTERS[: len(shape)]
+
+    def without_broadcast(t: Tensor) -> tuple[str, Tensor]:
+        sizes = (1,) * (len(shape) + 2 - t.ndim) + tuple(t.shape)
+        kept = [dim for dim, size in enumerate(shape) if sizes[dim] == size]
+        return "".join(batch[dim] for dim in kept), t.reshape([sizes[dim] for dim in (*kept, -2, -1)])
+
+    (left, a), (right, b) = without_broadcast(a), without_broadcast(b)
+    return _multiply(left + "mk", right + "kn", batch + "mn", a, b)
+
+
+def _einsum(equation: str, tensors: Sequence[Tensor], *, path: Any = None) -> Any:
+    if len(tensors) != 2 or "->" not in equation:
+        return NotImplemented
+    left, right, result = equation.replace(" ", "").replace("->", ",").split(",")
+    return _multiply(left, right, result, *tensors)
+
+
+def _dropout(x: Tensor, p: float, train: bool) -> Tensor:
+    if not train or p == 0:
+        return x
+    keep = torch.empty_like(x, dtype=torch.bool).bernoulli(1 - p)
+    return x * keep * (1 / (1 - p) if p < 1 else 0)
+
+
+def _attention(
+    recorder: Recorder,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None = None,
+    dropout: float = 0.0,
+    causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    scale = q.shape[-1] ** -0.5 if scale is None else scale
+    # Transformers spells its mask out when it is traced, which would double the work and rule out the best kernel.
+    kind = None if mask is None else recorder.mask_kind(mask, q.shape[-2], k.shape[-2])
+    if kind:
+        mask, causal = None, causal or kind == "causal"
+    fusable = q.ndim == k.ndim == v.ndim == 4 and k.shape[:3] == v.shape[:3] and q.shape[0] == k.shape[0]
+    fusable = fusable and (q.shape[1] == k.shape[1] or enable_gqa)
+    # A fused kernel could not draw its dropout again in a backward pass that is split differently.
+    if fusable and not dropout and not (mask is not None and mask.requires_grad):
+        mask = None if mask is None else mask.reshape((1,) * (4 - mask.ndim) + tuple(mask.shape))
+        return Attention.apply(q, k, v, mask, causal, scale)
+    if enable_gqa:
+        k, v = (t.repeat_interleave(q.shape[-3] // t.shape[-3], -3) for t in (k, v))
+    scores = (q * scale) @ k.mT
+    if causal:
+        scores = scores.masked_fill(torch.arange(q.shape[-2])[:, None] < torch.arange(k.shape[-2]), -math.inf)
+    if mask is not None:
+        scores = scores.masked_fill(~mask, -math.inf) if mask.dtype == torch.bool else scores + mask
+    return _dropout(aten._safe_softmax(scores, -1).to(v.dtype), dropout, True) @ v
+
+
+class _NegativeLogLikelihood(torch.autograd.Function):
+    """By a maximum, sums and a comparison, so that the classes can be split. They are dimension 1."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, target: Tensor) -> Tensor:
+        most = x.amax(1, keepdim=True)
+        total = (x - most).exp().sum(1, keepdim=True).log() + most
+        ctx.save_for_backward(x, target, total)
+        return total.squeeze(1) - torch.where(_is_target(x, target), x, 0).sum(1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        x, target, total = ctx.saved_tensors
+        chances = (x - total).exp()
+        return torch.add(chances, _is_target(x, target), alpha=-1) * gradient.unsqueeze(1), None
+
+
+def _is_target(x: Tensor, target: Tensor) -> Tensor:
+    return torch.arange(x.shape[1]).view(-1, *[1] * (x.ndim - 2)) == target.unsqueeze(1)
+
+
+def _cross_entropy(
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: int = 1,
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> Any:
+    if weight is not None or label_smoothing or x.ndim < 2 or target.shape != x.shape[:1] + x.shape[2:]:
+        return NotImplemented
+    counts = target != ignore_index
+    losses = _NegativeLogLikelihood.apply(x.to(torch.promote_types(x.dtype, torch.float32)), target)
+    # PyTorch raises an error for a class that does not exist. One rank cannot do that alone.
+    losses = torch.where(counts, losses.masked_fill((target < 0) | (target >= x.shape[1]), math.nan), 0)
+    return (losses if reduction == 0 else losses.sum() / counts.sum() if reduction == 1 else losses.sum()).to(x.dtype)
+
+
+def _batch_norm(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool,
+) -> Tensor:
+    """By sums, so that the statistics are those of the whole batch however it is split."""
+    dims, shape = [0, *range(2, x.ndim)], [-1] + [1] * (x.ndim - 2)
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    mean = wide.mean(dims) if training else running_mean
+    centred = wide - mean.view(shape)
+    variance = (centred * centred).mean(dims) if training else running_var
+    if training and running_mean is not None and running_var is not None:
+        count = x.numel() // x.shape[1]
+        running_mean.copy_(running_mean * (1 - momentum) + mean.detach() * momentum)
+        running_var.copy_(running_var * (1 - momentum) + variance.detach() * (momentum * count / (count - 1)))
+    scale = (variance + eps).rsqrt()
+    y = centred * (scale if weight is None else scale * weight).view(shape)
+    return (y if bias is None else y + bias.view(shape)).to(x.dtype)
+
+
+def _rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None) -> Tensor:
+    """PyTorch's own differs between devices."""
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    square = (wide * wide).mean(list(range(-len(shape), 0)), keepdim=True)
+    y = wide * (square + (torch.finfo(wide.dtype).eps if eps is None else eps)).rsqrt()
+    return (y if weight is None else y * weight).to(x.dtype)
+
+
+@contextlib.contextmanager
+def rewriting(recorder: Recorder) -> Iterator[None]:
+    """In the dispatcher, where they also catch calls from within PyTorch, and come after autocast."""
+    rewrites: dict[str, Callable[..., Any]] = {
+        "linear": _linear,
+        "matmul": _matmul,
+        "einsum": _einsum,
+        "dropout": _dropout,
+        "dropout_": lambda x, p, train: x.copy_(_dropout(x, p, train)),
+        "scaled_dot_product_attention": functools.partial(_attention, recorder),
+        "cross_entropy_loss": _cross_entropy,
+        "batch_norm": _batch_norm,
+        "rms_norm": _rms_norm,
+    }
+    thread = threading.get_ident()
+
+    def kernel(name: str, *args: Any, **kwargs: Any) -> Any:
+        made = rewrites[name](*args, **kwargs) if threading.get_ident() == thread else NotImplemented
+        composite = torch._C.DispatchKey.CompositeImplicitAutograd
+        return getattr(aten, name).default._op_dk(composite, *args, **kwargs) if made is NotImplemented else made
+
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        for name in rewrites:
+            library.impl(name, functools.partial(kernel, name), "AutogradCPU")
+        yield

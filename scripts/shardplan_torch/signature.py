@@ -1,0 +1,59 @@
+"""The arguments of a call, and how they differ from those that were planned for."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+Tensor = torch.Tensor
+
+
+@dataclasses.dataclass(frozen=True)
+class Arguments:
+    """By their names in `forward`, so that it does not matter which were given by position."""
+
+    signature: inspect.Signature
+    leaves: dict[str, Any]
+    structure: Any
+
+    @staticmethod
+    def of(forward: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
+        signature = inspect.signature(forward)
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        for name, parameter in signature.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                bound.arguments[name] = dict(sorted(bound.arguments[name].items()))
+        paths, structure = pytree.tree_flatten_with_path(dict(bound.arguments))
+        return Arguments(signature, {path[0].key + pytree.keystr(path[1:]): leaf for path, leaf in paths}, structure)
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: leaf for name, leaf in self.leaves.items() if isinstance(leaf, Tensor)}
+
+    @property
+    def form(self) -> dict[str, str]:
+        """All that a capture depends on, in words."""
+        return {
+            name: f"a tensor of shape {list(leaf.shape)} and type {leaf.dtype}" if isinstance(leaf, Tensor) else repr(leaf)
+            for name, leaf in self.leaves.items()
+        }
+
+    def call(self, forward: Callable[..., Any], tensors: Mapping[str, Tensor]) -> Any:
+        named = pytree.tree_unflatten([tensors.get(name, leaf) for name, leaf in self.leaves.items()], self.structure)
+        bound = inspect.BoundArguments(self.signature, named)
+        return forward(*bound.args, **bound.kwargs)
+
+
+def check_form(planned: Mapping[str, str], given: Mapping[str, str]) -> None:
+    for name in {**planned, **given}:
+        if planned.get(name) != given.get(name):
+            raise ValueError(
+                f"argument {name} is {given.get(name, 'absent')}, but the plan is for {planned.get(name, 'none')}. "
+                "Pad the batch, or call parallelize on this module with the new inputs: the result shares its weights"
+            )

@@ -1,0 +1,115 @@
+"""Puts a model's weights on the mesh, from whole tensors or by initialising them a module at a time."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.distributed.tensor import DTensor
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
+
+from .capture import state_of
+from .layout import Layout, Spec, whole
+
+Tensor = torch.Tensor
+Initialiser = Callable[[nn.Module], object]
+
+
+def placed_state(model: nn.Module, specs: Mapping[str, Spec], layout: Layout) -> dict[str, Tensor]:
+    """Weights become DTensors, and buffers stay whole. Those of a model that is already planned are shared."""
+    state: dict[str, Tensor] = {}
+    is_planned = any(isinstance(weight, DTensor) for weight in model.parameters())
+    for name, weight in model.named_parameters():
+        state[name] = weight
+        if not isinstance(weight, DTensor):
+            state[name] = nn.Parameter(layout.wrap(_tile(weight, specs[name], layout), specs[name]), weight.requires_grad)
+    for name, buffer in model.named_buffers():
+        state[name] = buffer if is_planned else _tile(buffer, whole(buffer.ndim), layout)
+    return state
+
+
+def _tile(tensor: Tensor, spec: Spec, layout: Layout) -> Tensor:
+    """The values are the first rank's, as in DDP. Where there are none they are NaN, which cannot go unnoticed."""
+    if tensor.is_meta:
+        blank = math.nan if tensor.is_floating_point() else 0
+        return torch.full(layout.shape(tensor.shape, spec), blank, dtype=tensor.dtype, device=layout.device)
+    tensor = tensor.detach()
+    if not layout.is_alone:
+        tensor = tensor.to(layout.device, memory_format=torch.contiguous_format, copy=True)
+        dist.broadcast(tensor, layout.first_rank, layout.everyone)
+    return layout.cut(tensor, spec).to(layout.device, memory_format=torch.contiguous_format, copy=True)
+
+
+class _WholeWeights(TorchFunctionMode):
+    """Shows an initialiser whole tensors in place of the DTensors that it touches.
+
+    DTensor's own random numbers repeat from tile to tile on some devices, and a write to one row is lost.
+    """
+
+    def __init__(self, blank: dict[Tensor, str], layout: Layout) -> None:
+        super().__init__()
+        self.untouched = dict(blank)
+        self._blank, self._layout = blank, layout
+        self._whole: dict[Tensor, Tensor] = {}
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args, kwargs = pytree.tree_map_only(Tensor, self._stand_in, (args, kwargs or {}))
+        return function(*args, **kwargs)
+
+    def _stand_in(self, tensor: Tensor) -> Tensor:
+        is_new = self.untouched.pop(tensor, None) is not None
+        if tensor not in self._whole and isinstance(tensor, DTensor):
+            local = tensor.to_local()
+            self._whole[tensor] = local.new_full(tensor.shape, math.nan) if is_new else tensor.full_tensor().clone()
+        return self._whole.get(tensor, tensor)
+
+    def write_back(self) -> None:
+        for weight, values in self._whole.items():
+            if weight in self._blank:
+                weight.to_local().copy_(self._layout.cut(values, self._layout.spec_of(self._blank[weight], weight)))
+        self._whole.clear()
+
+
+def initialise(model: nn.Module, names: list[str], layout: Layout, init: Initialiser | None) -> None:
+    """Gives the named tensors values. Every rank draws the same, and keeps its tiles, so they do not depend on the plan."""
+    state = state_of(model)
+    mode = _WholeWeights({state[name]: name for name in names}, layout)
+    kept = {buffer: buffer.clone() for name, buffer in model.named_buffers() if name not in names}
+    seed = layout.from_first_rank(torch.initial_seed())
+    devices = [] if layout.device.type == "cpu" else [layout.device]
+    with torch.no_grad(), torch.random.fork_rng(devices), layout.device:
+        torch.manual_seed(seed)
+        for module, own in _initialisers(model, None):
+            with mode:
+                (init or own)(module)
+            mode.write_back()
+        for buffer, values in kept.items():
+            buffer.copy_(values)
+    after = state_of(model)
+    left = [name for tensor, name in mode.untouched.items() if after[name] is tensor]
+    if left:
+        warnings.warn(
+            f"nothing initialised {', '.join(left[:3])}{' and others' * (len(left) > 3)}, which came from the meta "
+            "device; pass init= to parallelize, or load a checkpoint",
+            stacklevel=3,
+        )
+
+
+def _initialisers(module: nn.Module, inherited: Initialiser | None) -> Iterator[tuple[nn.Module, Initialiser]]:
+    """Children first, as in Module.apply. A model of transformers has one initialiser for all of its modules."""
+    own = getattr(module, "_init_weights", None) if hasattr(module, "initialize_weights") else inherited
+    for child in module.children():
+        yield from _initialisers(child, own)
+    yield module, own or _reset
+
+
+def _reset(module: nn.Module) -> None:
+    reset = getattr(module, "reset_parameters", None) or getattr(module, "_reset_parameters", None)
+    if reset:
+        reset()
