@@ -1,10 +1,9 @@
 #include "shardplan/cost/evaluate.h"
 
-#include <stdlib.h>
-
 #include "shardplan/analysis/flow.h"
-#include "shardplan/cost/manual.h"
+#include "shardplan/cost/memory.h"
 #include "shardplan/cost/price.h"
+#include "shardplan/plan/body.h"
 #include "shardplan/plan/validate.h"
 
 static struct steps shared_among_micro_batches(struct arena *arena, const struct setup *setup,
@@ -20,30 +19,21 @@ static struct steps shared_among_micro_batches(struct arena *arena, const struct
     return (struct steps){shared, steps.count};
 }
 
-static bool price_instr(struct arena *arena, const struct plan *plan, struct instr *instr,
-                        struct instr_cost *cost, struct diag *diag)
+static struct instr_cost price_instr(struct arena *arena, const struct setup *setup,
+                                     const struct instr *instr, const struct strategy *strategy)
 {
-    const struct setup *setup = plan->setup;
-    if (instr->op == OP_RESHARD) {
-        struct step *step = NEW(arena, struct step, 1);
-        if (!validate_step(arena, plan, instr, step, diag))
-            return false;
-        cost->steps = shared_among_micro_batches(arena, setup, instr, (struct steps){step, 1});
-        return true;
-    }
-    if (!validate_specs(arena, plan, instr, diag))
-        return false;
+    struct instr_cost cost = {0};
     if (instr->op == OP_MANUAL)
-        *cost = manual_cost(arena, setup->mesh, instr);
-    if (is_flow(instr) || instr->op == OP_PARAMETER || instr->op == OP_MANUAL)
-        return true;
-    const struct strategy *strategy = validate_strategy(arena, plan, instr, diag);
-    if (strategy)
-        *cost = (struct instr_cost){.compute_seconds = compute_seconds(setup, instr->origin, strategy),
-                                    .flops = strategy->flops,
-                                    .steps = shared_among_micro_batches(arena, setup, instr, strategy->steps),
-                                    .scratch_bytes = scratch_bytes(strategy)};
-    return strategy != NULL;
+        return body_cost(arena, setup, instr->origin);
+    if (!strategy || (setup->is_per_device && written_collective(arena, setup->mesh, instr, &cost.steps)))
+        return cost;
+    cost.steps = shared_among_micro_batches(arena, setup, instr, strategy->steps);
+    if (instr->op != OP_RESHARD) {
+        cost.compute_seconds = compute_seconds(setup, instr->origin, strategy);
+        cost.flops = strategy->flops;
+        cost.scratch_bytes = scratch_bytes(strategy);
+    }
+    return cost;
 }
 
 double instr_seconds(const struct instr_cost *cost)
@@ -78,105 +68,52 @@ static double find_costliest_branches(const struct plan *plan, const struct regi
     return seconds;
 }
 
-static void add_steps(struct cost *total, struct steps steps, int64_t trips)
+static void add_step(struct cost *total, const struct step *step, int64_t trips)
 {
-    EACH (step, steps) {
-        struct collective_total *kind = &total->collectives[step->collective];
-        kind->count += trips;
-        kind->payload_bytes += (double)trips * (double)step->payload;
-        kind->seconds += (double)trips * step->seconds;
-        total->communication_seconds += (double)trips * step->seconds;
-    }
+    struct collective_total *kind = &total->collectives[step->collective];
+    kind->count += trips;
+    kind->payload_bytes += (double)trips * (double)step->payload;
+    kind->seconds += (double)trips * step->seconds;
+    total->communication_seconds += (double)trips * step->seconds;
 }
 
-static struct cost add_up(const struct plan *plan, const struct instr_cost *costs)
+static struct cost add_up(const struct plan *plan, const struct schedule *schedule,
+                          const struct instr_cost *costs)
 {
     struct cost total = {0};
-    EACH (instr, plan->graph->instrs) {
-        const struct instr_cost *cost = &costs[(*instr)->id];
-        int region = plan->region_origin[(*instr)->region->id]->id;
+    for (int time = 0; time < schedule->duration; time++) {
+        struct schedule_entry entry = schedule->entries[time];
+        const struct instr_cost *cost = &costs[entry.instr->id];
+        int region = plan->region_origin[entry.instr->region->id]->id;
         int64_t trips = cost->counted ? plan->setup->trips[region] : 0;
-        total.objective_seconds += plan->setup->weight[region] * instr_seconds(cost);
-        total.compute_seconds += (double)trips * cost->compute_seconds;
-        total.flops += (double)trips * cost->flops;
-        add_steps(&total, cost->steps, trips);
-    }
-    return total;
-}
-
-static struct liveness find_buffers(struct arena *arena, const struct plan *plan,
-                                    const struct instr_cost *costs)
-{
-    const struct graph *graph = plan->graph;
-    bool *communicates = NEW(arena, bool, graph->instrs.count);
-    for (int id = 0; id < graph->instrs.count; id++)
-        communicates[id] = costs[id].steps.count > 0 && costs[id].steps.at[0].collective != COLLECTIVE_SLICE;
-    return liveness_analyse(
-        arena, graph,
-        fusion_analyse(arena, graph, plan->setup->cloning, communicates, plan->setup->target->fuses).storage);
-}
-
-static void measure_memory(struct arena *arena, const struct plan *plan, struct evaluation *evaluation)
-{
-    const struct liveness *liveness = &evaluation->liveness;
-    int64_t *memory = NEW(arena, int64_t, liveness->duration + 1), live = 0;
-    EACH (value, plan->graph->values) {
-        if (liveness->owner[(*value)->id] == *value) {
-            memory[liveness->lifetime[(*value)->id].start] += value_bytes(plan, *value);
-            memory[liveness->lifetime[(*value)->id].end] -= value_bytes(plan, *value);
+        total.objective_seconds +=
+            plan->setup->weight[region] * (entry.step ? entry.step->seconds : cost->compute_seconds);
+        if (entry.step) {
+            add_step(&total, entry.step, trips);
+        } else {
+            total.compute_seconds += (double)trips * cost->compute_seconds;
+            total.flops += (double)trips * cost->flops;
         }
     }
-    for (int time = 0; time < liveness->duration; time++) {
-        live += memory[time];
-        memory[time] = live + evaluation->instrs[time].scratch_bytes;
-        if (memory[time] > memory[evaluation->peak_time])
-            evaluation->peak_time = time;
-    }
-    int64_t budget = plan->setup->options->budget;
-    evaluation->memory = memory;
-    evaluation->peak_bytes = memory[evaluation->peak_time];
-    evaluation->fits = budget == NO_BUDGET || evaluation->peak_bytes <= budget;
+    return total;
 }
 
 bool plan_evaluate(struct arena *arena, const struct plan *plan, struct evaluation *evaluation,
                    struct diag *diag)
 {
-    struct instr_cost *costs = NEW(arena, struct instr_cost, plan->graph->instrs.count);
-    EACH (instr, plan->graph->instrs)
-        if (!price_instr(arena, plan, *instr, &costs[(*instr)->id], diag))
-            return false;
-    find_costliest_branches(plan, plan->graph->entry, costs);
-    *evaluation = (struct evaluation){
-        .cost = add_up(plan, costs), .instrs = costs, .liveness = find_buffers(arena, plan, costs)};
+    const struct graph *graph = plan->graph;
+    const struct strategy **strategies = plan_validate(arena, plan, diag);
+    if (!strategies)
+        return false;
+    struct instr_cost *costs = NEW(arena, struct instr_cost, graph->instrs.count);
+    struct steps *steps = NEW(arena, struct steps, graph->instrs.count);
+    for (int id = 0; id < graph->instrs.count; id++) {
+        costs[id] = price_instr(arena, plan->setup, graph->instrs.at[id], strategies[id]);
+        steps[id] = costs[id].steps;
+    }
+    find_costliest_branches(plan, graph->entry, costs);
+    *evaluation = (struct evaluation){.instrs = costs, .schedule = schedule_new(arena, graph, steps)};
+    evaluation->cost = add_up(plan, &evaluation->schedule, costs);
     measure_memory(arena, plan, evaluation);
     return true;
-}
-
-struct sized_value {
-    int64_t bytes;
-    const struct value *value;
-};
-
-static int larger_first(const void *left, const void *right)
-{
-    const struct sized_value *a = left, *b = right;
-    return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : a->value->id - b->value->id;
-}
-
-int peak_buffers(struct arena *arena, const struct plan *plan, const struct evaluation *evaluation,
-                 const struct value ***buffers)
-{
-    struct sized_value *live = NEW(arena, struct sized_value, plan->graph->values.count);
-    int count = 0, time = evaluation->peak_time;
-    EACH (value, plan->graph->values) {
-        struct lifetime lifetime = evaluation->liveness.lifetime[(*value)->id];
-        if (evaluation->liveness.owner[(*value)->id] == *value && lifetime.start <= time &&
-            time < lifetime.end)
-            live[count++] = (struct sized_value){value_bytes(plan, *value), *value};
-    }
-    qsort(live, (size_t)count, sizeof *live, larger_first);
-    *buffers = NEW(arena, const struct value *, count);
-    for (int i = 0; i < count; i++)
-        (*buffers)[i] = live[i].value;
-    return count;
 }

@@ -2,7 +2,7 @@
 #include "shardplan/formulate/space.h"
 
 #include "shardplan/analysis/flow.h"
-#include "shardplan/cost/manual.h"
+#include "shardplan/cost/evaluate.h"
 #include "shardplan/cost/price.h"
 #include "shardplan/formulate/reshards.h"
 
@@ -52,7 +52,7 @@ static void price_op(struct problem_builder *builder, struct map *cache, const s
 static void price_manual(struct problem_builder *builder, const struct setup *setup,
                          const struct instr *instr)
 {
-    struct instr_cost cost = manual_cost(builder->arena, setup->mesh, instr);
+    struct instr_cost cost = body_cost(builder->arena, setup, instr);
     problem_charge(builder, FIXED_GROUP, &(struct charge){.seconds = instr_seconds(&cost)},
                    setup->weight[instr->region->id]);
 }

@@ -18,6 +18,12 @@ const struct value *reshard_source(const struct value *value)
     return value;
 }
 
+const struct value *value_origin(const struct value *value)
+{
+    value = reshard_source(value);
+    return &value->instr->origin->results[value->index];
+}
+
 int64_t value_bytes(const struct plan *plan, const struct value *value)
 {
     return shard_bytes(plan->setup->mesh, value->shape, plan->specs[value->id]);

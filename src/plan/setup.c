@@ -3,6 +3,7 @@
 #include "shardplan/analysis/flow.h"
 #include "shardplan/analysis/sums.h"
 #include "shardplan/base/map.h"
+#include "shardplan/plan/body.h"
 #include "shardplan/plan/frequency.h"
 #include "shardplan/plan/training.h"
 #include "shardplan/target/targets.h"
@@ -117,5 +118,7 @@ struct setup *setup_new(struct arena *arena, const struct graph *graph, const st
     setup->catalog = catalog_new(arena, graph, mesh, options, setup->target);
     find_storage(arena, setup);
     find_uneven_io(arena, setup);
-    return find_roles(arena, setup, find_rules(arena, setup, diag), diag) ? setup : NULL;
+    return find_roles(arena, setup, find_rules(arena, setup, diag), diag) && plan_bodies(arena, setup, diag)
+               ? setup
+               : NULL;
 }

@@ -3,12 +3,6 @@
 #include "shardplan/analysis/flow.h"
 #include "shardplan/plan/forced.h"
 
-const struct value *value_origin(const struct value *value)
-{
-    value = reshard_source(value);
-    return &value->instr->origin->results[value->index];
-}
-
 static const char *text_of(struct arena *arena, const struct plan *plan, const struct value *value)
 {
     return spec_text(arena, plan->setup->mesh, plan->specs[value->id], value->shape.rank);
@@ -87,7 +81,8 @@ static bool validate_operand(struct arena *arena, const struct plan *plan, struc
     return !receiver_of(use) || agree(arena, plan, value, "it becomes", receiver_of(use), diag);
 }
 
-bool validate_specs(struct arena *arena, const struct plan *plan, struct instr *instr, struct diag *diag)
+static bool validate_specs(struct arena *arena, const struct plan *plan, struct instr *instr,
+                           struct diag *diag)
 {
     for (int i = 0; i < instr->operand_count; i++)
         if (!validate_operand(arena, plan, (struct use){instr, i}, diag))
@@ -98,8 +93,8 @@ bool validate_specs(struct arena *arena, const struct plan *plan, struct instr *
     return true;
 }
 
-const struct strategy *validate_strategy(struct arena *arena, const struct plan *plan,
-                                         const struct instr *instr, struct diag *diag)
+static const struct strategy *validate_strategy(struct arena *arena, const struct plan *plan,
+                                                const struct instr *instr, struct diag *diag)
 {
     spec *operands = NEW(arena, spec, instr->operand_count);
     for (int i = 0; i < instr->operand_count; i++)
@@ -119,12 +114,38 @@ const struct strategy *validate_strategy(struct arena *arena, const struct plan 
     return NULL;
 }
 
-bool validate_step(struct arena *arena, const struct plan *plan, const struct instr *instr, struct step *step,
-                   struct diag *diag)
+static const struct strategy *validate_step(struct arena *arena, const struct plan *plan,
+                                            const struct instr *instr, struct diag *diag)
 {
     const struct value *from = instr->operands[0], *to = instr->results;
-    return route_single_step(plan->setup->router, from->shape, plan->specs[from->id], plan->specs[to->id],
-                             step) ||
-           diag_fail(diag, STATUS_NO, NOWHERE, "no single allowed step takes '%s' from %s to %s", from->name,
-                     text_of(arena, plan, from), text_of(arena, plan, to));
+    struct step *step = NEW(arena, struct step, 1);
+    if (route_single_step(plan->setup->router, from->shape, plan->specs[from->id], plan->specs[to->id],
+                          step)) {
+        struct strategy strategy = {
+            &plan->specs[from->id], &plan->specs[to->id], {step, 1}, .seconds = step->seconds};
+        return COPY(arena, struct strategy, &strategy, 1);
+    }
+    diag_fail(diag, STATUS_NO, NOWHERE, "no single allowed step takes '%s' from %s to %s", from->name,
+              text_of(arena, plan, from), text_of(arena, plan, to));
+    return NULL;
+}
+
+static bool validate_instr(struct arena *arena, const struct plan *plan, struct instr *instr,
+                           const struct strategy **strategy, struct diag *diag)
+{
+    if (instr->op == OP_RESHARD)
+        return (*strategy = validate_step(arena, plan, instr, diag)) != NULL;
+    if (!validate_specs(arena, plan, instr, diag))
+        return false;
+    return is_flow(instr) || instr->op == OP_PARAMETER || instr->op == OP_MANUAL ||
+           (*strategy = validate_strategy(arena, plan, instr, diag)) != NULL;
+}
+
+const struct strategy **plan_validate(struct arena *arena, const struct plan *plan, struct diag *diag)
+{
+    const struct strategy **strategies = NEW(arena, const struct strategy *, plan->graph->instrs.count);
+    EACH (instr, plan->graph->instrs)
+        if (!validate_instr(arena, plan, *instr, &strategies[(*instr)->id], diag))
+            return NULL;
+    return strategies;
 }

@@ -75,7 +75,12 @@ static bool check_own_steps(struct checker *checker, const struct report_value *
                      entry->steps.count < now.count ? "missing reduction or exchange" : "wrong steps",
                      entry->name, steps_text(checker->arena, mesh, now),
                      steps_text(checker->arena, mesh, entry->steps));
+    spec finished = spec_without(entry->spec.spec, spec_partial(entry->spec.spec));
     for (int i = 0; i < now.count; i++) {
+        if (entry->steps.at[i].to != finished)
+            return FAULT(checker, entry, "wrong steps: those of '%s' leave it %s, but the plan says %s",
+                         entry->name, spec_text(checker->arena, mesh, finished, entry->spec.rank),
+                         spec_text(checker->arena, mesh, entry->steps.at[i].to, entry->spec.rank));
         compare_step(checker, entry->name, &entry->steps.at[i], &now.at[i]);
         compare_figure(checker, "trips", entry->name, (double)entry->trips,
                        (double)report_trips(checker->outcome, instr));

@@ -39,3 +39,29 @@ struct graph *graph_copy(struct arena *arena, const struct graph *graph)
     graph_index(arena, copy);
     return copy;
 }
+
+static int count_values(const struct region *region)
+{
+    int count = 0;
+    EACH (instr, region->instrs) {
+        count += (*instr)->result_count;
+        for (int i = 0; i < (*instr)->region_count; i++)
+            count += count_values((*instr)->regions[i]);
+    }
+    return count;
+}
+
+struct graph *graph_of_applied(struct arena *arena, const struct graph *graph, const struct region *applied)
+{
+    int outputs = region_return(applied)->operand_count;
+    struct graph own = {.name = applied->name,
+                        .format = graph->format,
+                        .entry = (struct region *)applied,
+                        .inputs = NEW(arena, struct input, applied->parameter_count),
+                        .outputs = NEW(arena, struct output, outputs),
+                        .mesh = graph->mesh,
+                        .values.count = count_values(applied)};
+    for (int i = 0; i < outputs; i++)
+        own.outputs[i].tied = -1;
+    return graph_copy(arena, &own);
+}

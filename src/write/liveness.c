@@ -36,7 +36,7 @@ static void start_value(struct text *out, const struct plan *plan, const struct 
 static void put_peak(struct text *out, const struct outcome *outcome)
 {
     const struct evaluation *evaluation = &outcome->evaluation;
-    const struct instr *instr = outcome->plan->graph->instrs.at[evaluation->peak_time];
+    const struct instr *instr = evaluation->schedule.entries[evaluation->peak_time].instr;
     put_raw(out, "peak", "{");
     put_integer(out, "bytes", evaluation->peak_bytes);
     put_integer(out, "time", evaluation->peak_time);
@@ -68,7 +68,7 @@ void write_liveness(struct text *out, const struct outcome *outcome)
     EACH (each, plan->graph->values) {
         const struct value *value = *each, *owner = liveness->owner[value->id];
         start_value(out, plan, value, 2);
-        put_integer(out, "time", value->instr->id);
+        put_integer(out, "time", outcome->evaluation.schedule.starts[value->instr->id]);
         if (owner)
             put_string(out, "owner", name_of(out->arena, plan, owner));
         else

@@ -221,7 +221,7 @@ static void put_memory(struct page_writer *writer)
             highest = evaluation->memory[time] > evaluation->memory[highest] ? time : highest;
         put_raw(writer->out, NULL, "[");
         put_integer(writer->out, NULL, evaluation->memory[highest]);
-        put_integer(writer->out, NULL, node_at(writer, writer->plan->graph->instrs.at[highest]));
+        put_integer(writer->out, NULL, node_at(writer, evaluation->schedule.entries[highest].instr));
         text_put(writer->out, "]");
     }
     text_put(writer->out, "]");

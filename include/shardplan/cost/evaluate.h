@@ -2,8 +2,7 @@
 #ifndef SHARDPLAN_COST_EVALUATE_H
 #define SHARDPLAN_COST_EVALUATE_H
 
-#include "shardplan/analysis/liveness.h"
-#include "shardplan/plan/plan.h"
+#include "shardplan/plan/schedule.h"
 
 struct collective_total {
     int64_t count;
@@ -21,7 +20,7 @@ struct cost {
 struct instr_cost {
     double compute_seconds, flops;
     struct steps steps;    /* an op's own communication, or the one step of an OP_RESHARD */
-    int64_t scratch_bytes; /* a result before its own steps shrink it; live at this time alone */
+    int64_t scratch_bytes; /* a result before its own steps shrink it; live while it runs */
     bool counted;          /* false within a branch that is not the costliest */
 };
 
@@ -31,8 +30,9 @@ double instr_seconds(const struct instr_cost *cost);
 struct evaluation {
     struct cost cost;
     const struct instr_cost *instrs; /* by instruction id of the plan */
-    struct liveness liveness;
-    const int64_t *memory; /* live bytes, by time */
+    struct schedule schedule;
+    struct liveness liveness; /* its times are the schedule's */
+    const int64_t *memory;    /* live bytes, by time */
     int64_t peak_bytes;
     int peak_time;
     bool fits; /* the options' budget */
@@ -41,6 +41,10 @@ struct evaluation {
 /* Fails with STATUS_NO, naming the value and the rule that it breaks. Missing the budget is no failure. */
 bool plan_evaluate(struct arena *arena, const struct plan *plan, struct evaluation *evaluation,
                    struct diag *diag);
+
+/* Of one run of a shard_map of the setup's graph. A collective in a loop is one step that stands for all the
+ * trips, and the scratch is the peak of the buffers within. */
+struct instr_cost body_cost(struct arena *arena, const struct setup *setup, const struct instr *manual);
 
 /* The owners that are live at the peak, largest first. Returns how many. */
 int peak_buffers(struct arena *arena, const struct plan *plan, const struct evaluation *evaluation,

@@ -14,6 +14,8 @@ struct plan {
 
 /* The value that a chain of reshard steps starts from; any other value itself. */
 const struct value *reshard_source(const struct value *value);
+/* The value of the input graph that a plan's value is, or is a resharded copy of. */
+const struct value *value_origin(const struct value *value);
 /* What its shard takes of a device's memory. */
 int64_t value_bytes(const struct plan *plan, const struct value *value);
 

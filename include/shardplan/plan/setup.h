@@ -12,6 +12,7 @@ struct setup {
     const struct mesh *mesh;
     const struct options *options;
     const struct target *target;
+    bool is_per_device; /* the graph is a shard_map's body */
     struct pins pins;
     struct router *router;
     struct catalog *catalog;
@@ -23,6 +24,7 @@ struct setup {
 
     /* By instruction. */
     const enum cloning *cloning;
+    const struct plan *const *bodies; /* of shard_maps */
 
     /* By value. */
     const int *batch_dimension; /* -1 where there is none */

@@ -4,17 +4,10 @@
 
 #include "shardplan/plan/plan.h"
 
-/* These fail with STATUS_NO. */
-
-/* Pins, ties, even inputs and outputs, and one spec for each slot of a loop or result of a conditional. */
-bool validate_specs(struct arena *arena, const struct plan *plan, struct instr *instr, struct diag *diag);
-/* For any op but control flow and reshards. */
-const struct strategy *validate_strategy(struct arena *arena, const struct plan *plan,
-                                         const struct instr *instr, struct diag *diag);
-bool validate_step(struct arena *arena, const struct plan *plan, const struct instr *instr, struct step *step,
-                   struct diag *diag);
-
-/* The value of the input graph that a plan's value is, or is a resharded copy of. */
-const struct value *value_origin(const struct value *value);
+/* Checks pins, ties, even inputs and outputs, one spec for each slot of a loop or result of a conditional,
+ * and that each op and each step can do what the plan asks. Returns, by instruction id, the strategy that
+ * each then has: that of a reshard is its one step, and control flow, parameters and shard_maps have NULL.
+ * Fails with STATUS_NO, naming the value and the rule that it breaks. */
+const struct strategy **plan_validate(struct arena *arena, const struct plan *plan, struct diag *diag);
 
 #endif

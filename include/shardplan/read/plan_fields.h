@@ -51,6 +51,8 @@ double field_number(struct plan_reader *reader, const char *value);
 int64_t field_integer(struct plan_reader *reader, const char *value);
 bool field_bool(struct plan_reader *reader, const char *value);
 unsigned field_axes(struct plan_reader *reader, const char *value);
+/* The same, where any order but the mesh's would mean other groups of devices. */
+unsigned field_ordered_axes(struct plan_reader *reader, const char *value);
 struct report_spec field_spec(struct plan_reader *reader, const char *value);
 
 #endif

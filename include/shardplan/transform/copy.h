@@ -20,6 +20,9 @@ struct graph *graph_like(struct arena *arena, const struct graph *graph);
 /* Indexed, with the same ids. */
 struct graph *graph_copy(struct arena *arena, const struct graph *graph);
 
+/* Code that an instruction of `graph` applies, such as a shard_map's body, as a graph of its own. */
+struct graph *graph_of_applied(struct arena *arena, const struct graph *graph, const struct region *applied);
+
 /* Part of a graph as a graph of its own, and what its parameters and outputs were in the whole. */
 struct extract {
     const struct graph *graph;

@@ -223,6 +223,19 @@ unsigned field_axes(struct plan_reader *reader, const char *value)
     return axes & mesh_split_axes(reader->mesh);
 }
 
+unsigned field_ordered_axes(struct plan_reader *reader, const char *value)
+{
+    unsigned axes = 0;
+    EACH_ELEMENT (name, field_array(reader, value)) {
+        unsigned earlier = axes;
+        read_axis(reader, name, &axes);
+        if (axes != earlier && (axes & ~earlier) < earlier)
+            reader_fail(reader, STATUS_NO, value, "a step of '%s' lists its axes out of the mesh's order",
+                        reader->subject);
+    }
+    return axes & mesh_split_axes(reader->mesh);
+}
+
 static struct report_spec parse_spec(struct plan_reader *reader, const char *value)
 {
     struct report_spec result = {0};

@@ -43,7 +43,7 @@ static struct steps read_steps(struct plan_reader *reader, const char *array, in
         struct members members;
         read_members(reader, element, &members);
         struct step step = {.collective = read_collective(reader, member(reader, &members, "collective"))};
-        step.axes = field_axes(reader, member(reader, &members, "axes"));
+        step.axes = field_ordered_axes(reader, member(reader, &members, "axes"));
         struct report_spec to = SPEC("to");
         if (to.rank != rank)
             reader_fail(reader, STATUS_NO, element, "'%s' has a spec of %d dimensions, and a step of %d",

@@ -142,10 +142,10 @@ START_TEST(memory_is_as_simulated)
         struct outcome outcome =
             test_search(test_setup(graph, seed % 3 ? "2x2" : "1", SLOW_DEVICE, &options));
         int64_t peak = 0;
-        for (int time = 0; time < outcome.plan->graph->instrs.count; time++) {
-            ck_assert_msg(outcome.evaluation.memory[time] == simulate(&outcome, time), "seed %d, time %d",
-                          seed, time);
-            peak = MAX(peak, simulate(&outcome, time));
+        for (int time = 0; time < outcome.evaluation.schedule.duration; time++) {
+            int64_t bytes = simulate(&outcome, outcome.evaluation.schedule.entries[time].instr->id);
+            ck_assert_msg(outcome.evaluation.memory[time] == bytes, "seed %d, time %d", seed, time);
+            peak = MAX(peak, bytes);
         }
         ck_assert_int_eq(outcome.evaluation.peak_bytes, peak);
     }
