@@ -13,7 +13,9 @@ bool command_explain(struct run *run)
     struct search_settings settings;
     const struct setup *setup = format >= 0 && load_search_settings(run, &settings) ? load_setup(run) : NULL;
     struct subject subject;
-    if (!setup || !subject_find(run->arena, setup->graph, run->operands.at[1], &subject, run->diag))
+    bool is_rewritten = setup && (setup->options->remat != REMAT_NONE || setup->options->accumulate != 1);
+    const char *match = run->operands.at[1];
+    if (!setup || (!is_rewritten && !subject_find(run->arena, setup->graph, match, &subject, run->diag)))
         return false;
     const char *start = flag_value(run, "from-plan");
     settings.start = start ? load_start_plan(run, setup, start) : NULL;
@@ -21,6 +23,7 @@ bool command_explain(struct run *run)
     struct explanation explanation;
     struct trial_settings trial_settings = load_trial_settings(&settings);
     if ((start && !settings.start) || !search_fit(run->arena, setup, &settings, &outcome, run->diag) ||
+        !subject_find(run->arena, outcome.plan->setup->graph, match, &subject, run->diag) ||
         !explain(run->arena, &outcome, subject, &trial_settings, &explanation, run->diag))
         return false;
     struct text out = {.arena = run->arena};

@@ -2,10 +2,12 @@
 #include "shardplan/cli/stored.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "shardplan/cli/flag.h"
 #include "shardplan/cli/load.h"
 #include "shardplan/mesh/build.h"
+#include "shardplan/plan/rewrite.h"
 #include "shardplan/read/plan.h"
 #include "shardplan/report/check.h"
 #include "shardplan/report/conform.h"
@@ -75,13 +77,31 @@ static struct setup *stored_setup(struct run *run, struct graph *graph, const st
                                                  : NULL;
 }
 
+/* Repeats the plan's recomputation and micro-batches, if it is for this graph. */
+static const struct setup *rewritten_as_stored(struct run *run, const struct setup *base,
+                                               const struct report *stored)
+{
+    if (strcasecmp(stored->fingerprint, base->graph->fingerprint) != 0) {
+        report_matches_graph(run->arena, stored, base->graph, run->diag);
+        return NULL;
+    }
+    const struct setup *setup = setup_rewrite(run->arena, base, NULL, stored->options->rewrite, run->diag);
+    if (!setup && run->diag->status == STATUS_NO)
+        run->diag->place.file = stored->file;
+    return setup && report_matches_graph(run->arena, stored, setup->graph, run->diag) ? setup : NULL;
+}
+
 bool load_checked_plan(struct run *run, const struct report **stored, struct outcome *outcome,
                        const char **stale)
 {
     struct graph *graph = load_graph_and_report(run, stored);
-    if (!graph || !report_matches_graph(run->arena, *stored, graph, run->diag))
+    bool must_match = graph && (rewrite_is_empty((*stored)->options->rewrite) ||
+                                strcasecmp((*stored)->fingerprint, graph->fingerprint) != 0);
+    if (!graph || (must_match && !report_matches_graph(run->arena, *stored, graph, run->diag)))
         return false;
     const struct setup *setup = stored_setup(run, graph, *stored);
+    if (setup && !must_match)
+        setup = rewritten_as_stored(run, setup, *stored);
     if (!setup || !plan_check(run->arena, setup, *stored, outcome, stale, run->diag) ||
         !plan_conforms(run->arena, outcome->plan, *stored, run->diag) ||
         !plan_check_budget(run->arena, *stored, outcome, run->diag))
@@ -94,7 +114,7 @@ bool load_checked_plan(struct run *run, const struct report **stored, struct out
 const struct plan *load_start_plan(struct run *run, const struct setup *setup, const char *path)
 {
     const struct report *stored = load_report(run, path);
-    if (!stored || !report_matches_graph(run->arena, stored, setup->graph, run->diag))
+    if (!stored || !(setup = rewritten_as_stored(run, setup, stored)))
         return NULL;
     const char *had = mesh_text(run->arena, stored->mesh), *wanted = mesh_text(run->arena, setup->mesh);
     if (strcmp(had, wanted) != 0) {

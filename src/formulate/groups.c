@@ -117,13 +117,24 @@ static bool place_op(struct forming *forming, const struct instr *instr, struct 
     return true;
 }
 
+/* What the backward pass gets of a product's operand may be the shard, to be gathered again, or the copy that
+ * was gathered for the product. */
+static bool may_be_gathered_again(const struct value *result)
+{
+    bool feeds_product = false;
+    EACH (use, result->instr->operands[result->index]->uses)
+        feeds_product |= instr_has(use->instr, TRAIT_LEADS);
+    return feeds_product && result->instr->is_recomputed && result->uses.count > 0;
+}
+
 /* A barrier's arrays have nothing to do with one another. */
 static bool place_barrier(struct forming *forming, const struct instr *instr, struct member *member)
 {
     struct spec_choice *values = forming->groups->values;
     for (int i = 0; i < instr->result_count; i++) {
         const struct value *operand = instr->operands[i], *result = &instr->results[i];
-        if (can_be_followed(forming, operand) && !forming->setup->pins.values[result->id])
+        if (can_be_followed(forming, operand) && !forming->setup->pins.values[result->id] &&
+            !may_be_gathered_again(result))
             values[result->id] = values[operand->id];
         else if (!choose_spec(forming, result))
             return false;

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "shardplan/base/map.h"
+#include "shardplan/plan/rewrite.h"
 #include "shardplan/report/signature.h"
 
 /* `spelled` has a value for each text of a shape met so far, which saves printing the same few shapes again.
@@ -84,6 +85,9 @@ bool report_matches_graph(struct arena *arena, const struct report *report, cons
     if (strcasecmp(report->fingerprint, graph->fingerprint) == 0)
         return !difference || report_fault(report, line, diag, "%s", difference);
     const char *of_arguments = signature_change(arena, report->inputs, arguments_of(arena, graph));
+    /* The values of such a plan are not the graph's own, so they cannot be compared in order. */
+    if (!rewrite_is_empty(report->options->rewrite))
+        difference = "its ops differ";
     difference = of_arguments ? of_arguments : difference;
     return report_fault(report, line, diag,
                         "the plan was made for another graph ('%s', fingerprint %s, not %s): %s",

@@ -3,6 +3,7 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/base/text.h"
+#include "shardplan/plan/rewrite.h"
 
 struct reporter {
     struct arena *arena;
@@ -80,6 +81,7 @@ static void list_results(struct reporter *reporter, const struct instr *instr)
         struct report_value entry = describe_array(reporter, &instr->results[i]);
         const char **first = &reporter->first_clone[instr->origin->results[i].id];
         entry.clone_of = *first;
+        entry.copy_of = recomputed_from(&instr->origin->results[i]);
         if (!*first)
             *first = entry.name;
         if (i == 0)

@@ -95,6 +95,10 @@ static struct trial pinned_trial(struct arena *arena, const struct setup *setup,
     struct trial trial = {.mesh = setup->mesh, .options = *setup->options};
     struct pin_request pin = {subject.match, spec_text(arena, setup->mesh, s, subject.first->shape.rank),
                               NOWHERE};
+    /* The graph is the rewritten one already. */
+    trial.options.remat = REMAT_NONE;
+    trial.options.accumulate = 1;
+    trial.options.rewrite = (struct rewrite){0};
     trial.options.pins.capacity = trial.options.pins.count; /* so that a push copies them */
     PUSH(arena, trial.options.pins, pin);
     return trial;

@@ -154,6 +154,8 @@ static void put_value(struct text *out, const struct mesh *mesh, const struct re
     put_names(out, value);
     if (value->clone_of)
         put_string(out, "clone_of", value->clone_of);
+    if (value->copy_of)
+        put_string(out, "copy_of", value->copy_of);
     put_string(out, "op", value->op);
     put_array(out, mesh, value);
     put_raw(out, "shard_shape", "[");
@@ -240,10 +242,25 @@ static void put_header(struct text *out, const struct report *report)
     put_cost(out, "cost", &report->cost);
 }
 
+static void put_choices(struct text *out, const struct report *report)
+{
+    const struct options *options = report->options;
+    if (options->remat == REMAT_NONE && options->accumulate == 1 && options->micro_batches == 1)
+        return;
+    put_line(out, 1);
+    put_integer(out, "micro_batches", MAX(options->micro_batches, options->rewrite.micro_batches));
+    open_list(out, "recomputed", 1);
+    EACH (value, report->values)
+        if (value->copy_of && !value->clone_of)
+            put_string(out, NULL, value->copy_of);
+    text_put(out, "]");
+}
+
 void write_plan_json(struct text *out, const struct report *report)
 {
     text_put(out, "{");
     put_header(out, report);
+    put_choices(out, report);
     put_list(out, "inputs", report->mesh, report->inputs, put_end);
     put_list(out, "outputs", report->mesh, report->outputs, put_end);
     open_list(out, "computations", 1);

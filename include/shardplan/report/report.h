@@ -5,6 +5,7 @@
 #include "shardplan/search/outcome.h"
 
 #define PLAN_FORMAT "shardplan-plan"
+/* The latest. A plan says 1 if a reader of that version would understand it. */
 enum { PLAN_VERSION = 1 };
 
 struct report_spec {
@@ -21,6 +22,7 @@ struct report_operand {
 struct report_value {
     const char *name, *op, *shape;
     const char *label, *clone_of; /* or NULL */
+    const char *copy_of;          /* the forward value that this one recomputes, or NULL */
     struct report_spec spec;
     struct ints shard_shape;
     struct placement placement;

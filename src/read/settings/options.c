@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "shardplan/base/choice.h"
@@ -236,6 +237,42 @@ static void print_accumulate(struct option_texts *texts, const struct options *o
         add_text(texts, "%d", options->accumulate);
 }
 
+/* ids := range (',' range)*, where range := id ['-' id]; all rising */
+static bool parse_recomputed_ids(const struct option_input *in)
+{
+    VEC(int64_t) ids = {0};
+    for (const char *at = in->text; *at; at += *at == ',') {
+        char *end;
+        int64_t first = strtoll(at, &end, 10), last = *end == '-' ? strtoll(end + 1, &end, 10) : first;
+        if (end == at || first <= (ids.count ? ids.at[ids.count - 1] : -1) || last < first ||
+            last > MAX_INSTRUCTIONS)
+            return diag_error(in->diag, in->place, "these are not rising ranges of positions, like 3-7,9") ||
+                   diag_hint(in->diag, "plan the graph again");
+        for (; first <= last; first++)
+            PUSH(in->arena, ids, first);
+        at = end;
+    }
+    in->options->rewrite.recomputed = (struct ints){ids.at, ids.count};
+    return true;
+}
+
+static void print_recomputed_ids(struct option_texts *texts, const struct options *options,
+                                 const struct mesh *mesh)
+{
+    (void)mesh;
+    struct ints ids = options->rewrite.recomputed;
+    struct text text = {.arena = texts->arena};
+    for (int first = 0, last = 0; first < ids.count; first = ++last) {
+        while (last + 1 < ids.count && ids.at[last + 1] == ids.at[last] + 1)
+            last++;
+        text_printf(&text, "%s%" PRId64, first ? "," : "", ids.at[first]);
+        if (last > first)
+            text_printf(&text, "-%" PRId64, ids.at[last]);
+    }
+    if (ids.count > 0)
+        add_text(texts, "%s", text_string(&text));
+}
+
 static bool parse_seed(const struct option_input *in)
 {
     int64_t seed;
@@ -316,6 +353,11 @@ const struct option_info option_table[] = {
     {"micro-batches", OPTION_COUNT, FIELD(micro_batches), .least = 1, .most = MOST_MICRO_BATCHES},
     {"remat", OPTION_WORD, .parse = parse_remat, .print = print_remat},
     {"accumulate", OPTION_WORD, .parse = parse_accumulate, .print = print_accumulate},
+    /* No flags, but what the search chose. */
+    {"chosen-barriers", OPTION_SWITCH, FIELD(rewrite.rematerialises)},
+    {"chosen-recomputed", OPTION_WORD, .parse = parse_recomputed_ids, .print = print_recomputed_ids},
+    {"chosen-micro-batches", OPTION_COUNT, FIELD(rewrite.micro_batches), .least = 0,
+     .most = MOST_MICRO_BATCHES},
     {"merge-reductions", OPTION_SWITCH, FIELD(merge_reductions)},
     {"forbid", OPTION_LIST, .parse = parse_forbid, .print = print_forbid},
     {"no-replicated-parameters", OPTION_SWITCH, FIELD(no_replicated_parameters)},

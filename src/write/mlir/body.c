@@ -1,7 +1,7 @@
 /* Writes a region's ops. Shardy ignores a sharding on an ordinary op, so a constraint follows each result. */
 #include <string.h>
 
-#include "shardplan/write/mlir.h"
+#include "shardplan/write/mlir_made.h"
 
 void mlir_constrain(struct mlir_writer *writer, const struct value *value, struct mlir_value written)
 {
@@ -67,10 +67,13 @@ struct mlir_value *mlir_write_form(struct mlir_writer *writer, const struct mlir
 
 static void write_as_read(struct mlir_writer *writer, const struct instr *instr)
 {
-    const struct mlir_value *results = mlir_write_form(writer, instr->mlir, instr->operands);
+    if (mlir_write_made(writer, instr))
+        return;
+    const struct mlir_form *form = mlir_current_form(writer->arena, instr);
+    const struct mlir_value *results = mlir_write_form(writer, form, instr->operands);
     struct mlir_value *leaves = NEW(writer->arena, struct mlir_value, instr->result_count), *next = leaves;
-    for (int i = 0; i < instr->mlir->results.count; i++)
-        next = mlir_unpack(writer, instr->mlir->results.at[i], results[i].name, next);
+    for (int i = 0; i < form->results.count; i++)
+        next = mlir_unpack(writer, form->results.at[i], results[i].name, next);
     constrain_results(writer, instr, leaves);
 }
 

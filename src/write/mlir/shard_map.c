@@ -1,27 +1,12 @@
 /* Writes a shard_map around one op: a call of per-device code, or an op that the plan's spelling has put in
  * one. That keeps its text, with the types of shards. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "shardplan/base/token.h"
 #include "shardplan/ir/graph.h"
-#include "shardplan/write/mlir.h"
+#include "shardplan/write/mlir_made.h"
 
 static const char TENSOR[] = "tensor<";
-
-/* "tensor<64x16xf32>" with other sizes. */
-static const char *resized(struct arena *arena, const char *type, struct shape shape)
-{
-    if (!starts_with(type, TENSOR))
-        return type;
-    struct text text = {.arena = arena};
-    text_put(&text, TENSOR);
-    for (int d = 0; d < shape.rank; d++)
-        text_printf(&text, "%" PRId64 "x", shape.size[d]);
-    type += strlen(TENSOR);
-    text_put(&text, type + strspn(type, "0123456789x"));
-    return text_string(&text);
-}
 
 /* The op's text ends with a type for each operand and result. NULL if they are not all tensors. */
 static struct mlir_form *shard_form(struct arena *arena, const struct instr *inner)
@@ -41,7 +26,7 @@ static struct mlir_form *shard_form(struct arena *arena, const struct instr *inn
         struct shape shape = result < 0 ? inner->operands[count]->shape : inner->results[result].shape;
         const char *end = at + strlen(TENSOR);
         sizes[count] = (struct mlir_splice){.text = {at, end + strspn(end, "0123456789x")},
-                                            .replacement = resized(arena, TENSOR, shape)};
+                                            .replacement = mlir_resized(arena, TENSOR, shape)};
     }
     form->splices.capacity = form->splices.count; /* so that the first push copies them */
     for (int i = 0; i < inner->operand_count + inner->result_count; i++)
@@ -96,7 +81,7 @@ static void write_shard_body(struct mlir_writer *writer, const struct instr *ins
     for (int i = 0; i < instr->operand_count; i++) {
         struct mlir_value shard = {
             arena_printf(writer->arena, "%%shard%d", writer->next_name++),
-            resized(writer->arena, operands[i].type, region_parameter(body, i)->shape)};
+            mlir_resized(writer->arena, operands[i].type, region_parameter(body, i)->shape)};
         text_printf(writer->out, "%s%s: %s", i ? ", " : "", shard.name, shard.type);
         writer->values[instr->operands[i]->id] = shard;
     }
@@ -105,7 +90,7 @@ static void write_shard_body(struct mlir_writer *writer, const struct instr *ins
     struct mlir_value *shards = mlir_write_form(writer, form, instr->operands);
     for (int i = 0; i < instr->result_count; i++)
         shards[i].type =
-            resized(writer->arena, form->results.at[i]->text, region_return(body)->operands[i]->shape);
+            mlir_resized(writer->arena, form->results.at[i]->text, region_return(body)->operands[i]->shape);
     mlir_write_return(writer, "sdy.return", shards, instr->result_count);
     writer->indent--;
     mlir_begin_line(writer);
@@ -128,7 +113,7 @@ bool mlir_write_shard_map(struct mlir_writer *writer, const struct instr *instr)
     put_shardings(writer, instr);
     write_shard_body(writer, instr, form, operands);
     for (int i = 0; i < instr->result_count; i++)
-        results[i].type = resized(writer->arena, form->results.at[i]->text, instr->results[i].shape);
+        results[i].type = mlir_resized(writer->arena, form->results.at[i]->text, instr->results[i].shape);
     mlir_put_signature(writer, instr, operands, results);
     for (int i = 0; i < instr->result_count; i++)
         mlir_constrain(writer, &instr->results[i], results[i]);

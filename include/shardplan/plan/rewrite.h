@@ -1,0 +1,18 @@
+/* The graph that is planned when values are recomputed or the batch is split in time. */
+#ifndef SHARDPLAN_PLAN_REWRITE_H
+#define SHARDPLAN_PLAN_REWRITE_H
+
+#include "shardplan/analysis/passes.h"
+#include "shardplan/plan/setup.h"
+
+/* `base` is the setup of the user's graph. The new one has `rewrite` in its options, and no warnings of its
+ * own. `passes` are those of the base, or NULL if they are not at hand. NULL with an error. */
+const struct setup *setup_rewrite(struct arena *arena, const struct setup *base, const struct passes *passes,
+                                  struct rewrite rewrite, struct diag *diag);
+
+bool rewrite_is_empty(struct rewrite rewrite);
+bool same_rewrite(struct rewrite a, struct rewrite b);
+/* The user's name for what this result of a recomputed op is a copy of; NULL for any other value. */
+const char *recomputed_from(const struct value *value);
+
+#endif
