@@ -1,5 +1,9 @@
 #include "shardplan/base/diag.h"
 
+#include <ctype.h>
+
+#include "shardplan/base/text.h"
+
 #undef diag_error
 #undef diag_fail
 #undef diag_hint
@@ -53,6 +57,8 @@ bool diag_hint(struct diag *diag, const char *format, ...)
 
 bool diag_take_error(struct diag *diag, const struct diag *other)
 {
+    if (diag->status == STATUS_DONE)
+        diag->details = keep(diag, other->details);
     return diag_fail(diag, other->status, other->place, "%s", other->message) ||
            (other->hint && diag_hint(diag, "%s", other->hint));
 }
@@ -64,4 +70,16 @@ void diag_warn(struct diag *diag, const char *code, const char *value, const cha
     const char *message = arena_vprintf(diag->arena, format, arguments);
     va_end(arguments);
     PUSH(diag->arena, diag->warnings, (struct warning){keep(diag, code), message, keep(diag, value)});
+}
+
+const char *one_line(struct arena *arena, const char *text)
+{
+    struct text line = {.arena = arena};
+    for (; *text; text++) {
+        if (*text == '\n')
+            text_put(&line, "\\n");
+        else
+            text_append(&line, iscntrl((unsigned char)*text) && *text != '\t' ? "?" : text, 1);
+    }
+    return text_string(&line);
 }

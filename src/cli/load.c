@@ -22,7 +22,9 @@ static const double GAP_UNDER_TIME_LIMIT = 1e-6;
 struct graph *load_graph(struct run *run, const char *path)
 {
     struct source *source = NEW(run->arena, struct source, 1);
-    return file_read(run->arena, path, source, run->diag) ? read_graph(run->arena, source, run->diag) : NULL;
+    struct graph *graph =
+        file_read(run->arena, path, source, run->diag) ? read_graph(run->arena, source, run->diag) : NULL;
+    return graph && graph_admit(run->arena, graph, run->diag) ? graph : NULL;
 }
 
 /* Frameworks declare a dozen axes and leave most at size 1, so those may be left out. */

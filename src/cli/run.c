@@ -62,7 +62,7 @@ static void write_warnings(struct text *out, const struct diag *diag)
 {
     int count = diag->warnings.count;
     for (int i = 0; i < MIN(count, MOST_WARNINGS_PRINTED); i++)
-        text_printf(out, "shardplan: warning: %s [%s]\n", diag->warnings.at[i].message,
+        text_printf(out, "shardplan: warning: %s [%s]\n", one_line(out->arena, diag->warnings.at[i].message),
                     diag->warnings.at[i].code);
     if (count > MOST_WARNINGS_PRINTED)
         text_printf(out, "shardplan: %d more warnings\n", count - MOST_WARNINGS_PRINTED);
@@ -71,16 +71,17 @@ static void write_warnings(struct text *out, const struct diag *diag)
 static void write_error(struct text *out, const struct diag *diag)
 {
     struct place place = diag->place;
-    text_put(out, place.file ? place.file : "shardplan");
+    text_put(out, place.file ? one_line(out->arena, place.file) : "shardplan");
     if (place.line)
         text_printf(out, ":%d", place.line);
     if (place.line && place.column)
         text_printf(out, ":%d", place.column);
     if (place.path && *place.path)
-        text_printf(out, ": %s", place.path);
-    text_printf(out, ": error: %s\n", diag->message);
+        text_printf(out, ": %s", one_line(out->arena, place.path));
+    text_printf(out, ": error: %s\n%s", one_line(out->arena, diag->message),
+                diag->details ? diag->details : "");
     if (diag->hint)
-        text_printf(out, "  hint: %s\n", diag->hint);
+        text_printf(out, "  hint: %s\n", one_line(out->arena, diag->hint));
 }
 
 static enum status exit_status(const struct run *run)

@@ -122,7 +122,7 @@ bool mesh_parse_device_ids(struct arena *arena, const char *text, struct place p
     return true;
 }
 
-static void name_axes(struct mesh *mesh)
+void mesh_name_axes(struct mesh *mesh)
 {
     for (int axis = 0; axis < mesh->rank; axis++)
         for (int i = axis; !mesh->axes[axis].name; i = (i + 1) % MAX_AXES)
@@ -207,7 +207,7 @@ bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place
     mesh->profile = profile;
     mesh->tile = profile->tile;
     mesh->shares_dram = profile->tile > 0;
-    name_axes(mesh);
+    mesh_name_axes(mesh);
     if (mesh->stages.name && !mesh->stages.size)
         return mesh_parse_axis(mesh, mesh->stages.name, (struct place){.file = "--pipeline-axis"}, diag) >= 0;
     for (int index = 0; index < mesh->rank; index++) {

@@ -70,8 +70,9 @@ static const char *largest_buffers(struct arena *arena, const struct outcome *ou
     for (int i = 0; i < MIN(count, BUFFERS_SHOWN); i++) {
         const struct value *value = buffers[i];
         spec s = plan->specs[value->id];
-        text_printf(&text, "\n    %10s  %s %s %s%s", bytes_text(arena, value_bytes(plan, value)), value->name,
-                    shape_text(arena, value->shape), spec_text(arena, mesh, s, value->shape.rank),
+        text_printf(&text, "    %10s  %s %s %s%s\n", bytes_text(arena, value_bytes(plan, value)),
+                    one_line(arena, value->name), shape_text(arena, value->shape),
+                    spec_text(arena, mesh, s, value->shape.rank),
                     value->instr->op == OP_RESHARD ? " (a resharded copy)" : "");
     }
     return text_string(&text);
@@ -89,12 +90,21 @@ static bool report_no_fit(struct arena *arena, const struct best *best, struct d
                   budget, bytes_text(arena, peak));
         return true;
     }
-    return diag_fail(diag, STATUS_NO_PLAN, NOWHERE,
-                     "no plan fits the memory budget of %s (%s)\n  the least peak found is %s (%" PRId64
-                     " bytes); the largest buffers at that peak:%s",
-                     budget, best->proved_none ? "proved" : "not proved", bytes_text(arena, peak), peak,
-                     largest_buffers(arena, &best->outcome)) ||
-           diag_hint(diag,
+    diag_fail(diag, STATUS_NO_PLAN, NOWHERE, "no plan fits the memory budget of %s (%s)", budget,
+              best->proved_none ? "proved" : "not proved");
+    diag->details = arena_printf(diag->arena,
+                                 "  the least peak found is %s (%" PRId64
+                                 " bytes); the largest buffers at that peak:\n%s",
+                                 bytes_text(arena, peak), peak, largest_buffers(arena, &best->outcome));
+    const struct setup *setup = best->setup;
+    const struct value *held = largest_held_by_mark(setup->graph, setup->mesh, &setup->pins);
+    if (held)
+        return diag_hint(
+            diag,
+            "the program's own shardings keep values from being split further, such as '%s' at %.200s; "
+            "--ignore-shardings frees them (or raise --memory-budget)",
+            held->name, held->annotation.text);
+    return diag_hint(diag,
                      "raise --memory-budget, use more devices or a smaller batch, rematerialise "
                      "(jax.checkpoint), or loosen pins%s",
                      best->proved_none ? "" : "; another --solver or more --effort may also find one");

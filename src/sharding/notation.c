@@ -1,4 +1,5 @@
-/* Parses specs that name their axes: ours, with JAX's PartitionSpec as a variant, and Shardy's. */
+/* Parses specs that name their axes: ours, with JAX's PartitionSpec as a variant, Shardy's, and XLA's
+ * named shardings. */
 #include "shardplan/sharding/notation.h"
 
 #include <string.h>
@@ -8,8 +9,6 @@
 #include "shardplan/base/text.h"
 #include "shardplan/base/token.h"
 
-/* What axis_of gives for an axis of one device that only the program has. */
-enum { NO_AXIS = -1, DROPPED_AXIS = -2 };
 /* What an axis is read for, where not for a dimension. */
 enum { FOR_REPLICATED = -1 };
 
@@ -18,6 +17,7 @@ struct parser {
     struct pin *pin;
     const char *at;
     unsigned seen;
+    struct own_axes axes; /* of the mesh that the text is for */
 };
 
 static bool accept(struct parser *parser, const char *token)
@@ -40,61 +40,18 @@ static bool malformed(const struct parser *parser)
                "write one like [x,-] or [data*model,?]: - keeps a dimension whole, and ? leaves it open");
 }
 
-bool hint_other_mesh(const struct notation *notation)
-{
-    struct text mesh = {.arena = notation->arena};
-    for (int i = 0; notation->graph && i < notation->graph->mesh.count; i++)
-        text_printf(&mesh, "%s%s=%d", i ? "," : ": --mesh ", notation->graph->mesh.at[i].name,
-                    notation->graph->mesh.at[i].size);
-    return diag_hint(notation->diag, "%s the mesh that it was written for%s",
-                     notation->exact_sizes ? "a shard_map needs"
-                                           : "drop the program's shardings with --ignore-shardings, or use",
-                     text_string(&mesh));
-}
-
-static const struct graph_axis *program_axis(const struct graph *graph, const char *name)
-{
-    for (int i = 0; graph && i < graph->mesh.count; i++)
-        if (strcmp(graph->mesh.at[i].name, name) == 0)
-            return &graph->mesh.at[i];
-    return NULL;
-}
-
-/* Both meshes must have one shape, axes of one device aside, and the twin must not be another axis by name.
- */
-static int axis_by_position(const struct notation *notation, const struct graph_axis *wanted)
-{
-    const struct mesh *mesh = notation->mesh;
-    unsigned left = mesh_split_axes(mesh);
-    int twin = NO_AXIS;
-    EACH (axis, notation->graph->mesh) {
-        if (axis->size == 1)
-            continue;
-        if (!left || mesh->axes[__builtin_ctz(left)].size != axis->size)
-            return NO_AXIS;
-        if (axis == wanted)
-            twin = __builtin_ctz(left);
-        left &= left - 1;
-    }
-    return left || twin == NO_AXIS || program_axis(notation->graph, mesh->axes[twin].name) ? NO_AXIS : twin;
-}
-
 static int axis_of(const struct parser *parser, const char *name)
 {
     const struct notation *notation = parser->notation;
-    const struct graph_axis *own = program_axis(notation->graph, name);
+    const struct graph_axis *own = own_axis_named(parser->axes, name);
     if (!own)
         return mesh_parse_axis(notation->mesh, name, parser->pin->place, notation->diag);
-    int axis = mesh_find_axis(notation->mesh, name);
-    if (axis == NO_AXIS)
-        axis = own->size == 1 ? DROPPED_AXIS : axis_by_position(notation, own);
-    if (axis >= 0 && notation->exact_sizes && notation->mesh->axes[axis].size != own->size)
-        axis = NO_AXIS;
+    int axis = match_own_axis(notation, parser->axes, own);
     if (axis == NO_AXIS) {
         diag_error(notation->diag, parser->pin->place,
                    "the program's shardings need another mesh: %s has no axis for their %s=%d",
                    mesh_text(notation->arena, notation->mesh), name, own->size);
-        hint_other_mesh(notation);
+        hint_other_mesh(notation, parser->axes, 0);
     }
     return axis;
 }
@@ -178,14 +135,42 @@ static bool parse_dimensions(struct parser *parser, int *rank)
     return close || malformed(parser);
 }
 
-/* shardy := "<" mesh "," dimensions ["," "replicated=" dimension] ["," "unreduced=" ...] ">"
- * A value that is annotated unreduced is planned as the finished sum. */
-static bool parse_shardy(struct parser *parser, int *rank)
+/* own-mesh := axes close */
+static bool parse_own_mesh(struct parser *parser, const char *close)
 {
-    parser->at += strcspn(parser->at, accept(parser, "@") ? "," : ">");
-    accept(parser, ">");
+    struct diag *diag = parser->notation->diag;
+    parser->axes = (struct own_axes){0};
+    if (!parse_own_axes(parser->notation->arena, &parser->at, &parser->axes))
+        return malformed(parser);
+    if (strstr(parser->at, "device_ids="))
+        return diag_error(diag, parser->pin->place, "'%.200s' has its own order of devices",
+                          parser->pin->text) ||
+               diag_hint(diag, "write all shardings for one order, or give --ignore-shardings");
+    return accept(parser, close) || malformed(parser);
+}
+
+/* mesh := "@" symbol | "mesh<" own-mesh */
+static bool parse_mesh_reference(struct parser *parser)
+{
+    if (accept(parser, "mesh") && accept(parser, "<"))
+        return parse_own_mesh(parser, ">");
+    parser->at += strcspn(parser->at, ",");
+    return true;
+}
+
+/* named := "," ("replicated" | "manual" | "unreduced" | dimensions ["," "replicated=" dimension] ...)
+ * A value that is annotated unreduced is planned as the finished sum. */
+static bool parse_named(struct parser *parser, int *rank)
+{
     if (!accept(parser, ","))
         return malformed(parser);
+    *rank = ANY_RANK;
+    if (accept(parser, "replicated"))
+        return true;
+    if (accept(parser, "manual") || accept(parser, "unreduced")) {
+        parser->pin->open = ~0U;
+        return true;
+    }
     if (!parse_dimensions(parser, rank))
         return false;
     if (*rank == 0) /* as on a mesh of one chosen device, for any array */
@@ -208,8 +193,10 @@ static bool parse_ours(struct parser *parser, int *rank)
 
 bool pin_parse(const struct notation *notation, struct pin *pin, int *rank)
 {
-    struct parser parser = {notation, pin, pin->text, 0};
+    struct parser parser = {notation, pin, pin->text, 0, first_mesh_axes(notation->graph)};
     if (accept(&parser, "<"))
-        return parse_shardy(&parser, rank);
+        return parse_mesh_reference(&parser) && parse_named(&parser, rank);
+    if (accept(&parser, "{mesh"))
+        return parse_own_mesh(&parser, "") && parse_named(&parser, rank);
     return *parser.at == '{' ? pin_parse_tiles(notation, pin, rank) : parse_ours(&parser, rank);
 }

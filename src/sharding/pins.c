@@ -167,6 +167,25 @@ static void warn_if_all_replicated(const struct binder *binder, const struct gra
                   "the program's own shardings replicate every parameter; --ignore-shardings frees them");
 }
 
+const struct value *largest_held_by_mark(const struct graph *graph, const struct mesh *mesh,
+                                         const struct pins *pins)
+{
+    const struct value *largest = NULL;
+    int64_t most = 0;
+    EACH (each, graph->values) {
+        const struct value *value = *each;
+        const struct pin *pin = pins->values[value->id];
+        if (!pin || pin->text != value->annotation.text || pin->open || value->instr->op == OP_MANUAL ||
+            spec_used(pin->spec) == mesh_split_axes(mesh) || shape_elements(value->shape) <= 1)
+            continue;
+        if (shard_bytes(mesh, value->shape, pin->spec) > most) {
+            largest = value;
+            most = shard_bytes(mesh, value->shape, pin->spec);
+        }
+    }
+    return largest;
+}
+
 static void add_namesake(struct binder *binder, const char *name, struct target *target)
 {
     if (!name)
@@ -241,6 +260,14 @@ static bool matches_nothing(const struct binder *binder, const struct pin_reques
                      near ? arena_printf(diag->arena, "did you mean '%s'? ", near) : "");
 }
 
+/* Several may come from one flag. */
+static bool name_pin(const struct pin_request *request, struct diag *diag)
+{
+    diag->message = arena_printf(diag->arena, "%s, in the pin '%.200s=%.200s'", diag->message, request->match,
+                                 request->spec);
+    return false;
+}
+
 static bool bind_pin(struct binder *binder, const struct pin_request *request)
 {
     struct notation notation = binder->notation;
@@ -250,7 +277,7 @@ static bool bind_pin(struct binder *binder, const struct pin_request *request)
     *pin = (struct pin){.text = request->spec, .place = request->place};
     notation.graph = NULL;
     if (!pin_parse(&notation, pin, &rank))
-        return false;
+        return name_pin(request, notation.diag);
     binder->pins->any_order |= !spec_in_mesh_order(pin->spec);
     if (strpbrk(request->match, "*?") || !map_find(&binder->namesakes, without_sigil(request->match))) {
         bool ops_too = glob_reaches_ops(binder->notation.graph, request->match);
@@ -298,5 +325,5 @@ bool pins_bind(struct arena *arena, const struct graph *graph, const struct mesh
         if (!bind_pin(&binder, &options->pins.at[i]))
             return false;
     warn_if_all_replicated(&binder, graph);
-    return true;
+    return options->ignore_shardings || pins_bind_groups(arena, graph, pins, diag);
 }

@@ -168,13 +168,14 @@ static bool agrees(const struct assignment *assignment, const struct mesh *mesh,
     return true;
 }
 
-/* The annotations may be for the mesh's own order of devices, or from before that was chosen. */
-static bool find_spec(const struct assignment *assignment, struct mesh mesh, spec *s)
+/* The annotations may be for the mesh's own order of devices, or from before that was chosen. A shard_map's
+ * body names devices too, and is written back in the usual order. */
+static bool find_spec(const struct assignment *assignment, struct mesh mesh, bool is_manual, spec *s)
 {
     if (assignment->devices != mesh_devices(&mesh))
         return false;
     *s = guess_spec(assignment, &mesh);
-    if (agrees(assignment, &mesh, *s))
+    if (!is_manual && agrees(assignment, &mesh, *s))
         return true;
     mesh.device_ids = NULL;
     *s = guess_spec(assignment, &mesh);
@@ -198,19 +199,20 @@ bool pin_parse_tiles(const struct notation *notation, struct pin *pin, int *rank
     const char *at = strchr(pin->text, '{') + 1;
     struct assignment assignment = {.rank = ANY_RANK};
     bool is_free = take_token(&at, "manual") || take_token(&at, "unknown") || take_token(&at, "unreduced");
-    bool is_tiled = !is_free && !take_token(&at, "replicated") && !take_token(&at, "maximal");
+    bool is_tiled = !is_free && !take_token(&at, "replicated") && !take_token(&at, "maximal") &&
+                    !take_token(&at, "single_device");
     pin->open = is_free ? ~0U : 0;
     if (!parse_open_dimensions(pin) ||
         (is_tiled && (!take_token(&at, "devices=") || !parse_assignment(notation->arena, at, &assignment))))
         return diag_error(notation->diag, pin->place, "'%.200s' is not a sharding of one array", pin->text) ||
                diag_hint(notation->diag, "write one like {devices=[2,4]<=[8]}, or give --ignore-shardings");
     *rank = assignment.rank;
-    if (!is_tiled || find_spec(&assignment, *notation->mesh, &pin->spec))
+    if (!is_tiled || find_spec(&assignment, *notation->mesh, notation->exact_sizes, &pin->spec))
         return true;
     const char *reason = assignment.devices == mesh_devices(notation->mesh)
                              ? "has no axes that give"
                              : "has another number of devices than";
     diag_error(notation->diag, pin->place, "the program's shardings need another mesh: %s %s %.200s",
                mesh_text(notation->arena, notation->mesh), reason, pin->text);
-    return hint_other_mesh(notation);
+    return hint_other_mesh(notation, (struct own_axes){0}, assignment.devices);
 }

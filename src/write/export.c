@@ -146,3 +146,12 @@ const struct plan *plan_export(struct arena *arena, const struct plan *plan)
     exported->region_origin = plan->region_origin;
     return exported;
 }
+
+void warn_of_device_order(const struct plan *plan, struct diag *diag)
+{
+    if (plan->setup->mesh->device_ids)
+        diag_warn(
+            diag, "device-order", NULL,
+            "the program numbers the mesh's positions; run it with the order of --device-ids as its device "
+            "assignment, as a jax.sharding.Mesh of the devices in that order does");
+}

@@ -7,12 +7,14 @@
 void write_type(struct text *out, const struct hlo_type *type)
 {
     if (!type->is_tuple) {
+        text_put(out, type->is_buffer ? "b(" : "");
         text_put(out, type->shape.type->name);
         text_put(out, "[");
         for (int d = 0; d < type->shape.rank; d++)
             text_printf(out, "%s%" PRId64, d ? "," : "", type->shape.size[d]);
         text_put(out, "]");
         text_put(out, type->layout ? type->layout : "");
+        text_put(out, type->is_buffer ? ")" : "");
         return;
     }
     text_put(out, "(");

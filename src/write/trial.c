@@ -5,21 +5,20 @@
 
 #include "shardplan/write/plan_parts.h"
 
-/* A message may go on to list buffers, which would not suit a table. */
+/* The details go on to list buffers, which would not suit a table. */
 const char *trial_failure(struct arena *arena, const struct trial *trial)
 {
-    const char *message = trial->diag.message, *more = strchr(message, '\n');
-    if (!more)
-        return message;
-    const char *second = more + strspn(more, "\n ");
-    return arena_printf(arena, "%.*s; %.*s", (int)(more - message), message, (int)strcspn(second, "(;\n"),
-                        second);
+    const char *message = trial->diag.message, *details = trial->diag.details;
+    if (!details)
+        return one_line(arena, message);
+    details += strspn(details, " ");
+    return arena_printf(arena, "%s; %.*s", message, (int)strcspn(details, "(;\n"), details);
 }
 
 void put_trial(struct text *out, const struct trial *trial)
 {
     if (!trial_has_plan(trial)) {
-        put_string(out, "ruled_out", trial->diag.message);
+        put_string(out, "ruled_out", trial_failure(out->arena, trial));
         return;
     }
     put_line(out, 2);

@@ -33,7 +33,8 @@ struct diag {
     enum status status;
     struct place place;
     const char *message, *hint;
-    bool hint_is_late; /* the last error was not the first, so its hint is dropped with it */
+    const char *details; /* whole lines that follow the message, or NULL */
+    bool hint_is_late;   /* the last error was not the first, so its hint is dropped with it */
     VEC(struct warning) warnings;
 };
 
@@ -46,6 +47,9 @@ bool diag_hint(struct diag *diag, const char *format, ...) PRINTF(2, 3);
 bool diag_take_error(struct diag *diag, const struct diag *other);
 
 void diag_warn(struct diag *diag, const char *code, const char *value, const char *format, ...) PRINTF(4, 5);
+
+/* With its control characters escaped, so that a name from the input cannot start a line of a message. */
+const char *one_line(struct arena *arena, const char *text);
 
 /* The static analyzer sees one file at a time, and must be told what these return. */
 #ifdef __clang_analyzer__

@@ -18,4 +18,7 @@ bool mesh_parse_device_ids(struct arena *arena, const char *text, struct place p
  * profile. A mesh whose axes or devices change must be connected again. */
 bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place place, struct diag *diag);
 
+/* Gives each axis without a name the first that is free of x, y, z and so on. mesh_connect calls it. */
+void mesh_name_axes(struct mesh *mesh);
+
 #endif

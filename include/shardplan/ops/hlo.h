@@ -16,6 +16,7 @@ struct hlo_type {
     int first_leaf;   /* within the tuple that this is an element of */
     struct shape shape;
     const char *layout; /* "{1,0}" as written, or NULL */
+    bool is_buffer;     /* written b(f32[8]): an array that custom calls change in place */
 };
 
 struct hlo_type hlo_array(struct shape shape);

@@ -12,4 +12,8 @@ struct graph *read_json_graph(struct arena *arena, const struct source *source, 
 struct graph *read_hlo(struct arena *arena, const struct source *source, struct diag *diag);
 struct graph *read_stablehlo(struct arena *arena, const struct source *source, struct diag *diag);
 
+/* Refuses one device's program, and partial sums at an edge. It also finds the mesh of
+ * XLA's named shardings. */
+bool graph_admit(struct arena *arena, struct graph *graph, struct diag *diag);
+
 #endif

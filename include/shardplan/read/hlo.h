@@ -9,6 +9,8 @@ struct hlo_reader {
     struct scan scan;
     VEC(struct attribute) header;
     struct map empty_meshes; /* by symbol */
+    struct map other_meshes; /* by symbol, the text of those that differ from the graph's */
+    const char *first_mesh;
 
     /* The tables after the header, each by id less one. */
     VEC(const char *) files;

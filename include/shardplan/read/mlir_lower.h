@@ -4,6 +4,7 @@
 
 #include "shardplan/ir/graph.h"
 #include "shardplan/read/mlir_syntax.h"
+#include "shardplan/sharding/notation.h"
 
 struct mlir_opcodes {
     struct mlir_opcode *at;
@@ -18,7 +19,8 @@ struct mlir_reader {
     struct mlir_module *module;
     struct map functions; /* each `struct mlir_function`, by symbol */
     VEC(const char *) function_names;
-    struct map meshes; /* whether each mesh has axes, by symbol */
+    struct map meshes;           /* each `struct mlir_mesh`, by symbol */
+    struct mlir_span first_mesh; /* the text of the graph's own */
     struct mlir_opcodes all_opcodes;
     struct map opcodes;  /* each `struct mlir_opcode` found so far, by the op's full name */
     struct map sources;  /* what each location found so far says */
@@ -70,6 +72,10 @@ mlir_op_reader mlir_read_compare, mlir_read_fft, mlir_read_slice, mlir_read_sort
     mlir_read_constraint, mlir_read_manual, mlir_read_custom_call, mlir_read_composite, mlir_read_convolution,
     mlir_read_constant;
 
+/* groups.c */
+
+bool mlir_first_group(struct mlir_reader *reader, struct mlir_span value, struct ints *numbers);
+
 /* location.c */
 
 /* The name that a location gives, or NULL. */
@@ -77,7 +83,7 @@ const char *mlir_location_name(struct mlir_reader *reader, struct mlir_span loca
 /* Gives an op the innermost file and line of its location, and its results the name. */
 void mlir_locate(struct mlir_reader *reader, struct mlir_span location, struct instr *instr);
 
-/* annotations.c */
+/* marks.c */
 
 bool mlir_is_sharding(struct mlir_span attribute_name);
 /* The first mesh that has axes becomes the graph's. */

@@ -28,7 +28,7 @@ struct statement {
     VEC(const char *) operands;
     VEC(struct attribute) attributes, callees;
     int64_t parameter_number; /* negative: the next that is free */
-    const char *literal, *target, *rule_text;
+    const char *literal, *target, *rule_text, *sharding_group;
     bool has_side_effect;
     struct leaf_texts labels, annotations, operand_annotations;
     struct place place, user_source;

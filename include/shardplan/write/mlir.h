@@ -5,6 +5,7 @@
 #include "shardplan/base/text.h"
 #include "shardplan/ir/mlir.h"
 #include "shardplan/plan/plan.h"
+#include "shardplan/sharding/notation.h"
 
 /* A value of the text that is written. */
 struct mlir_value {
@@ -18,6 +19,7 @@ struct mlir_writer {
     const struct mlir_module *module;
     const char *mesh_symbol;          /* with its @ */
     const char *axis_names[MAX_AXES]; /* in quotes */
+    struct own_axes axes;             /* those of the mesh that is written, which may have more of size 1 */
     struct mlir_value *values;        /* by value id: what its users read */
     int next_name;
     int indent;

@@ -36,6 +36,17 @@ static void read_metadata(struct annotator *a, const char *text)
     }
 }
 
+/* Any mesh but the graph's is spelled out in place of its symbol. */
+static const char *on_its_mesh(struct annotator *a, const char *sharding)
+{
+    const char *symbol = sharding + strlen("<@");
+    size_t length = strcspn(symbol, ", >");
+    if (map_get(&a->reader->empty_meshes, symbol, length))
+        return NULL;
+    const char *other = map_get(&a->reader->other_meshes, symbol, length);
+    return other ? arena_printf(a->arena, "<mesh<%s>%s", other, symbol + length) : sharding;
+}
+
 /* Finds each `<@mesh, [...]>` of a Shardy attribute. One on an empty mesh, or an inline one, counts as none.
  */
 static void read_shardy_annotations(struct annotator *a, const char *text, struct leaf_texts *annotations)
@@ -49,9 +60,8 @@ static void read_shardy_annotations(struct annotator *a, const char *text, struc
             depth += is_quoted ? 0 : (*at == '<') - (*at == '>');
         }
         bool is_named = start[1] == '@';
-        bool is_empty = !is_named || map_get(&a->reader->empty_meshes, start + 2, strcspn(start + 2, ", >"));
         PUSH(a->scratch, *annotations,
-             is_empty ? NULL : arena_strndup(a->arena, start, (size_t)(at - start)));
+             is_named ? on_its_mesh(a, arena_strndup(a->arena, start, (size_t)(at - start))) : NULL);
         a->has_shardy_annotations |= is_named && annotations == &a->statement->annotations;
     }
 }
@@ -75,6 +85,8 @@ static void read_frontend_attributes(struct annotator *a, struct attribute attri
             read_shardy_annotations(a, text, &s->operand_annotations);
         else if (span_is(name, "xla.sdy.sharding_rule"))
             s->rule_text = span_unquote(a->arena, value);
+        else if (span_is(name, "xla.sdy.sharding_group_id"))
+            s->sharding_group = text;
         else if (span_is(name, "num_batch_dims") && s->op == OP_CUSTOM_CALL)
             keep(a, "num_batch_dims", text, attribute.place);
         else if (!starts_with(name.at, "xla.sdy."))
@@ -112,7 +124,8 @@ static void push_xla_annotation(struct annotator *a, const char *start, const ch
     const char *metadata = strstr(text, " metadata=");
     if (metadata)
         text = arena_printf(a->arena, "%.*s}", (int)(metadata - text), text);
-    bool is_annotation = !strstr(text, "manual") && !strstr(text, "maximal") && !strstr(text, "unknown");
+    bool is_annotation = !strstr(text, "manual") && !strstr(text, "maximal") &&
+                         (!strstr(text, "unknown") || strstr(text, "shard_as"));
     if (a->unspecified_dims)
         text = arena_printf(a->arena, "%s %s", text, a->unspecified_dims);
     PUSH(a->scratch, a->statement->annotations, is_annotation ? text : NULL);

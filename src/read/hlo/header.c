@@ -23,7 +23,10 @@ static bool read_mesh(struct hlo_reader *r, struct scan *scan, struct span symbo
 {
     struct graph *graph = r->parsed.graph;
     bool is_first = graph->mesh.count == 0;
-    if (!scan_expect(scan, "#sdy.mesh") || !scan_expect(scan, "<") || !scan_expect(scan, "["))
+    if (!scan_expect(scan, "#sdy.mesh") || !scan_expect(scan, "<"))
+        return false;
+    const char *start = scan->at;
+    if (!scan_expect(scan, "["))
         return false;
     if (scan_peek(scan) == ']')
         *map_slot(&r->empty_meshes, symbol.at, symbol.length) = r;
@@ -42,6 +45,12 @@ static bool read_mesh(struct hlo_reader *r, struct scan *scan, struct span symbo
             PUSH(r->parsed.arena, graph->mesh, (struct graph_axis){span_string(r->parsed.arena, name), size});
     }
     scan->at += strcspn(scan->at, ">");
+    char *text = arena_strndup(r->parsed.scratch, start, (size_t)(scan->at - start));
+    r->other_meshes.arena = r->parsed.scratch;
+    if (is_first)
+        r->first_mesh = text;
+    else if (!r->first_mesh || strcmp(text, r->first_mesh) != 0)
+        *map_slot(&r->other_meshes, symbol.at, symbol.length) = text;
     return scan_expect(scan, ">");
 }
 

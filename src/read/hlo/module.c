@@ -59,6 +59,7 @@ static bool read_callees(struct hlo_reader *r, struct statement *s, struct attri
 static bool type_is_next(struct scan *scan)
 {
     struct scan ahead = *scan;
+    scan_take(&ahead, "b(");
     return scan_peek(&ahead) == '(' || (scan_word(&ahead).length > 0 && *ahead.at == '[');
 }
 

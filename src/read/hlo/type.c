@@ -68,9 +68,11 @@ static bool scan_array(struct scan *scan, struct hlo_type *type)
     return true;
 }
 
-/* type: array | '(' (type (',' type)*)? ')' */
+/* type: array | 'b(' array ')' | '(' (type (',' type)*)? ')' */
 static bool scan_nested(struct scan *scan, struct hlo_type *type, int depth)
 {
+    if (scan_take(scan, "b("))
+        return scan_array(scan, type) && (type->is_buffer = scan_expect(scan, ")"));
     if (!scan_take(scan, "("))
         return scan_array(scan, type);
     if (depth == MAX_NESTING)

@@ -302,8 +302,12 @@ static bool lower_op(struct mlir_reader *reader, struct mlir_scope *scope, const
         return false;
     if (is_element || mlir_is(name, "tuple"))
         return lower_tuple_op(reader, scope, op, operands, !is_element);
-    /* A group only guides Shardy's propagation, which a plan leaves nothing to do. */
-    return mlir_is(name, "sdy.sharding_group") || lower_instr(reader, scope, op, operands);
+    if (!mlir_is(name, "sdy.sharding_group"))
+        return lower_instr(reader, scope, op, operands);
+    const char *group = mlir_string(reader->scratch, mlir_find(&op->attributes, "group_id"));
+    if (op->operands.count == 1 && operands->type->leaf_count == 1)
+        annotation_add_group(reader->arena, &operands->leaves[0]->annotation, group, op->place);
+    return true;
 }
 
 static bool lower_argument(struct mlir_reader *reader, struct mlir_scope *scope,

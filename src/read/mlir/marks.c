@@ -34,21 +34,45 @@ static bool parse_axis(struct mlir_reader *reader, struct mlir_parser *parser, s
     return true;
 }
 
-/* mesh := `<` `[` axis,* `]` ... */
-static bool parse_mesh(struct mlir_reader *reader, struct mlir_parser *parser, bool *has_axes)
+struct mlir_mesh {
+    bool has_axes;
+    struct mlir_span text; /* of one that is not the graph's, which annotations then spell out */
+};
+
+static bool same_but_for_blanks(struct mlir_span a, struct mlir_span b)
 {
-    if (!mlir_expect(parser, "<") || !mlir_expect(parser, "["))
+    for (;; a.at++, b.at++) {
+        a.at += strspn(a.at, " \t\r\n");
+        b.at += strspn(b.at, " \t\r\n");
+        if (a.at >= a.end || b.at >= b.end || *a.at != *b.at)
+            return a.at >= a.end && b.at >= b.end;
+    }
+}
+
+/* mesh := `<` `[` axis,* `]` ... `>` */
+static bool parse_mesh(struct mlir_reader *reader, struct mlir_parser *parser, struct mlir_mesh *mesh)
+{
+    struct mlir_parser inside = *parser;
+    if (!mlir_expect(&inside, "<") || !mlir_expect(&inside, "["))
         return false;
-    *has_axes = !mlir_sees(parser, "]");
-    if (!*has_axes || reader->graph->mesh.count)
+    mlir_peek(parser);
+    struct mlir_span text = {.at = parser->at};
+    if (!mlir_skip(parser))
+        return false;
+    text.end = parser->last;
+    mesh->has_axes = !mlir_sees(&inside, "]");
+    if (mesh->has_axes && reader->graph->mesh.count && !same_but_for_blanks(text, reader->first_mesh))
+        mesh->text = text;
+    if (!mesh->has_axes || reader->graph->mesh.count)
         return true;
+    reader->first_mesh = text;
     do {
         struct graph_axis axis;
-        if (!parse_axis(reader, parser, &axis))
+        if (!parse_axis(reader, &inside, &axis))
             return false;
         PUSH(reader->arena, reader->graph->mesh, axis);
-    } while (mlir_accept(parser, ","));
-    return mlir_expect(parser, "]");
+    } while (mlir_accept(&inside, ","));
+    return mlir_expect(&inside, "]");
 }
 
 bool mlir_read_mesh(struct mlir_reader *reader, const struct mlir_op *op, struct mlir_span symbol)
@@ -58,25 +82,27 @@ bool mlir_read_mesh(struct mlir_reader *reader, const struct mlir_op *op, struct
         return diag_error(reader->diag, op->place, "this mesh has no axes attribute") ||
                diag_hint(reader->diag, "write it as sdy.mesh @mesh = <[\"x\"=2]>");
     struct mlir_parser parser = after_mnemonic(reader, value);
-    bool *has_axes = NEW(reader->scratch, bool, 1);
-    *map_slot(&reader->meshes, symbol.at, mlir_length(symbol)) = has_axes;
-    if (!parse_mesh(reader, &parser, has_axes))
+    struct mlir_mesh *mesh = NEW(reader->scratch, struct mlir_mesh, 1);
+    *map_slot(&reader->meshes, symbol.at, mlir_length(symbol)) = mesh;
+    if (!parse_mesh(reader, &parser, mesh))
         return false;
-    if (*has_axes && !reader->graph->mesh_symbol)
+    if (mesh->has_axes && !reader->graph->mesh_symbol)
         reader->graph->mesh_symbol = arena_strndup(reader->arena, symbol.at, mlir_length(symbol));
     return true;
 }
 
 /* on := `@` symbol | `mesh` mesh */
-static bool parse_mesh_reference(struct mlir_reader *reader, struct mlir_parser *parser, bool *has_axes)
+static bool parse_mesh_reference(struct mlir_reader *reader, struct mlir_parser *parser,
+                                 struct mlir_mesh *mesh)
 {
     if (mlir_accept(parser, "mesh"))
-        return parse_mesh(reader, parser, has_axes);
+        return parse_mesh(reader, parser, mesh);
     struct mlir_span symbol;
     if (!mlir_expect(parser, "@") || !mlir_word_or_string(parser, "the name of a mesh", &symbol))
         return false;
-    const bool *known = map_get(&reader->meshes, symbol.at, mlir_length(symbol));
-    *has_axes = known && *known;
+    const struct mlir_mesh *known = map_get(&reader->meshes, symbol.at, mlir_length(symbol));
+    if (known)
+        *mesh = *known;
     return known || mlir_error(parser, symbol.at, "there is no mesh @%.*s", SPAN(symbol)) ||
            diag_hint(reader->diag, "define it in the module, as in sdy.mesh @%.*s = <[\"x\"=2]>",
                      SPAN(symbol));
@@ -88,13 +114,17 @@ static bool parse_sharding(struct mlir_reader *reader, struct mlir_parser *parse
 {
     mlir_peek(parser);
     const char *start = parser->at;
-    bool has_axes;
-    if (!mlir_expect(parser, "<") || !parse_mesh_reference(reader, parser, &has_axes))
+    struct mlir_mesh mesh = {0};
+    if (!mlir_expect(parser, "<") || !parse_mesh_reference(reader, parser, &mesh))
         return false;
+    struct mlir_span rest = {.at = parser->at};
     parser->at = start;
     if (!mlir_skip(parser))
         return false;
-    if (has_axes)
+    rest.end = MAX(parser->at, rest.at);
+    if (mesh.text.at)
+        annotation->text = arena_printf(reader->arena, "<mesh%.*s%.*s", SPAN(mesh.text), SPAN(rest));
+    else if (mesh.has_axes)
         annotation->text = arena_strndup(reader->arena, start, (size_t)(parser->at - start));
     return true;
 }

@@ -143,6 +143,11 @@ bool mlir_read_math(struct mlir_reader *reader, const struct mlir_op *op, struct
 bool mlir_read_unknown(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
 {
     instr->target = mlir_string(reader->arena, op->name);
+    if (mlir_starts(op->name, "sdy."))
+        return diag_error(reader->diag, op->place,
+                          "%s is from after Shardy's propagation, which has fixed every sharding",
+                          instr->target) ||
+               diag_hint(reader->diag, "plan the program as JAX lowers it, with lowered.as_text()");
     instr->has_side_effect = instr->result_count == 0;
     for (int i = 0; i < instr->operand_count; i++)
         instr->has_side_effect |= instr->operands[i]->shape.type->kind == DTYPE_TOKEN;
@@ -185,6 +190,30 @@ static void make_constraint(struct mlir_reader *reader, const struct mlir_op *op
         annotation->text = arena_printf(reader->arena, "%s %.*s", annotation->text, SPAN(open));
 }
 
+/* jax.export writes them as six lists without names. */
+static bool name_dimension_numbers(struct mlir_reader *reader, struct mlir_op *ragged_dot)
+{
+    static const char *const names[] = {"lhs_batching_dimensions",    "rhs_batching_dimensions",
+                                        "lhs_contracting_dimensions", "rhs_contracting_dimensions",
+                                        "lhs_ragged_dimensions",      "rhs_group_dimensions"};
+    struct mlir_span lists = mlir_find(&ragged_dot->attributes, "ragged_dot_dimension_numbers");
+    if (!mlir_starts(lists, "["))
+        return true;
+    struct mlir_parser parser = mlir_reread(reader->parser, lists);
+    for (int i = 0; i < COUNT(names); i++) {
+        if (!mlir_expect(&parser, i ? "," : "["))
+            return false;
+        mlir_peek(&parser);
+        struct mlir_attribute list = {.name = mlir_span_of(names[i]), .value.at = parser.at};
+        while (!strchr(",]", mlir_peek(&parser)))
+            if (!mlir_skip(&parser))
+                return false;
+        list.value.end = MAX(parser.last, list.value.at);
+        PUSH(reader->scratch, ragged_dot->attributes, list);
+    }
+    return mlir_expect(&parser, "]");
+}
+
 /* An op of MHLO or CHLO that was saved as a custom call or a composite keeps its meaning. */
 static bool unwrap(struct mlir_reader *reader, const struct mlir_op *op, struct mlir_span name,
                    struct mlir_span attributes, struct instr *instr)
@@ -200,6 +229,7 @@ static bool unwrap(struct mlir_reader *reader, const struct mlir_op *op, struct 
     instr->op = opcode->op;
     instr->target = NULL;
     return (!attributes.at || mlir_parse_dictionary(&parser, &wrapped.attributes)) &&
+           (instr->op != OP_RAGGED_DOT || name_dimension_numbers(reader, &wrapped)) &&
            mlir_read_settings(reader, &wrapped, instr) &&
            (!opcode->read || opcode->read(reader, &wrapped, instr));
 }

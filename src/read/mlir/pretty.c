@@ -2,6 +2,7 @@
  */
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/read/mlir_syntax.h"
 
 static bool parse_symbol(struct mlir_parser *parser, struct mlir_op *op)
@@ -60,7 +61,7 @@ static bool sees_arguments(const struct mlir_parser *parser, const struct mlir_o
     return mlir_sees(&ahead, ":");
 }
 
-/* item := operand | symbol | dictionary | `<` dictionary `>` | arguments block | setting | punctuation */
+/* item := operand | symbol | dictionary | `<` dictionary `>` | arguments? block | setting | punctuation */
 static bool parse_item(struct mlir_parser *parser, struct mlir_op *op)
 {
     struct mlir_arguments arguments = {0};
@@ -70,6 +71,8 @@ static bool parse_item(struct mlir_parser *parser, struct mlir_op *op)
     case '@':
         return parse_symbol(parser, op);
     case '{':
+        if (*after_blanks(parser->at + 1) == '^')
+            return mlir_parse_block(parser, op, arguments);
         return mlir_sees(parser, "{-#") ? mlir_expected(parser, "':'")
                                         : mlir_parse_dictionary(parser, &op->attributes);
     case '=':

@@ -42,23 +42,6 @@ static struct mlir_span side_of(struct mlir_span value, enum attr_part part)
     return part == PART_LEFT ? (struct mlir_span){value.at, cross} : (struct mlir_span){cross + 1, value.end};
 }
 
-static bool keep_first_row(struct mlir_reader *reader, struct mlir_span value, struct ints *numbers)
-{
-    const char *colon = memchr(value.at, ':', mlir_length(value));
-    if (!colon)
-        return true;
-    const struct mlir_type *type;
-    reader->parser->at = colon + 1;
-    if (!mlir_parse_type(reader->parser, &type))
-        return false;
-    if (type->shape.rank == 2)
-        numbers->count = (int)MIN(numbers->count, type->shape.size[1]);
-    /* Groups of different sizes are filled up with -1. */
-    while (numbers->count && numbers->at[numbers->count - 1] < 0)
-        numbers->count--;
-    return true;
-}
-
 static struct ints every_other(struct arena *arena, struct ints pairs, int first)
 {
     VEC(int64_t) numbers = {0};
@@ -78,8 +61,8 @@ static bool read_setting(struct mlir_reader *reader, const struct mlir_op *op, c
         return true;
     value = side_of(mlir_unquoted(value), setting->part);
     struct ints numbers;
-    if (!mlir_integers(reader->parser, value, &numbers) ||
-        (setting->part == PART_FIRST_ROW && !keep_first_row(reader, value, &numbers)))
+    if (!(setting->part == PART_FIRST_ROW ? mlir_first_group(reader, value, &numbers)
+                                          : mlir_integers(reader->parser, value, &numbers)))
         return false;
     if (setting->part == PART_LOWS || setting->part == PART_HIGHS)
         numbers = every_other(reader->scratch, numbers, setting->part == PART_HIGHS);

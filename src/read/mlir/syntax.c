@@ -144,6 +144,21 @@ static bool parse_generic(struct mlir_parser *parser, struct mlir_op *op)
            mlir_expect(parser, ":") && mlir_parse_signature(parser, op);
 }
 
+/* Another dialect has its own syntax and types, so what was expected in their place would mislead. */
+static bool blame_dialect(struct mlir_parser *parser, const struct mlir_op *op)
+{
+    static const char *const ours[] = {"stablehlo.", "mhlo.", "chlo.", "sdy.", "func.", "builtin.", "vhlo."};
+    bool is_foreign = memchr(op->name.at, '.', mlir_length(op->name)) != NULL;
+    for (int i = 0; i < COUNT(ours); i++)
+        is_foreign &= !mlir_starts(op->name, ours[i]);
+    if (!is_foreign)
+        return false;
+    parser->diag->status = STATUS_DONE;
+    return diag_error(parser->diag, op->place, "'%.*s' is an op of another dialect than StableHLO",
+                      SPAN(op->name)) ||
+           diag_hint(parser->diag, "export the program as plain StableHLO, with its weights as arguments");
+}
+
 /* op := (results `=`)? (string generic | word pretty) location? */
 static bool parse_op(struct mlir_parser *parser, struct mlir_block *block)
 {
@@ -154,9 +169,10 @@ static bool parse_op(struct mlir_parser *parser, struct mlir_block *block)
         return false;
     bool is_generic = mlir_peek(parser) == '"';
     op->text.at = parser->at;
-    if (!mlir_word_or_string(parser, "an op", &op->name) ||
-        !(is_generic ? parse_generic(parser, op) : mlir_parse_pretty(parser, op)))
+    if (!mlir_word_or_string(parser, "an op", &op->name))
         return false;
+    if (!(is_generic ? parse_generic(parser, op) : mlir_parse_pretty(parser, op)))
+        return blame_dialect(parser, op);
     op->text.end = parser->last;
     return parse_location(parser, &op->location);
 }

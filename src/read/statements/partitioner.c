@@ -3,6 +3,7 @@
 
 #include "shardplan/base/token.h"
 #include "shardplan/read/assemble.h"
+#include "shardplan/sharding/notation.h"
 
 static bool is_either(const char *target, const char *shardy, const char *gspmd)
 {
@@ -75,6 +76,9 @@ bool assemble_partitioner_call(struct assembly *a)
         return enter_manual(a, type);
     if (type && leaves_manual(s->target))
         return leave_manual(a, type);
+    if (s->sharding_group && s->operands.count == 1 && a->operands->type->leaves == 1)
+        annotation_add_group(a->parsed->arena, &a->operands->leaves[0]->annotation, s->sharding_group,
+                             s->place);
     if (type && type->leaves == 0) {
         a->result.type = type;
         return true;

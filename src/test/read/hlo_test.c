@@ -87,7 +87,7 @@ static const struct {
      "{devices=[2,1]<=[2]} unspecified_dims=[1]", NULL},
     {ENTRY(CONSTRAINT "sharding={devices=[1,1,2,4]<=[8] last_tile_dims={manual, replicated}}"), NULL, NULL},
     {ENTRY("y = negate(x), sharding={maximal device=0}"), NULL, NULL},
-    {ENTRY("y = negate(x), sharding={unknown shard_as 1}"), NULL, NULL},
+    {ENTRY("y = negate(x), sharding={unknown shard_like 1}"), NULL, NULL},
     {ENTRY("y = negate(x) r = tuple(y), sharding={{replicated}}"), NULL, "{replicated}"},
     {ENTRY("y = negate(x) z = f32[4,6] reshape(x), sharding={replicated} r = tuple(y, z), "
            "sharding={{replicated}, {replicated}}"),

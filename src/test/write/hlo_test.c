@@ -141,7 +141,7 @@ static const struct {
     {0, 0, false, "{devices=[8,1]<=[8]}"},
     {1, 0, false, "{devices=[4,2]<=[2,4]T(1,0)}"},
     {-1, 0, false, "{devices=[4,1,2]<=[2,4]T(1,0) last_tile_dim_replicate}"},
-    {1, 0, true, "{devices=[4,2]7,3,6,2,5,1,4,0}"},
+    {1, 0, true, "{devices=[4,2]<=[2,4]T(1,0)}"},
 };
 
 START_TEST(spec_is_spelled_as_xla_does)

@@ -102,7 +102,7 @@ static const struct {
     {SWAP, "", "#p = loc(\"p\")\nmodule @m attributes {other, mhlo.num_partitions = 4 : i32} {"},
     {SWAP, "", "sdy.mesh @grid = <[\"a\"=2, \"b\"=2]>\n  func.func public @main("},
     {SWAP, "--mesh u=2,v=2", "sdy.mesh @grid = <[\"u\"=2, \"v\"=2]>"},
-    {SWAP, "--device-ids 0,2,1,3", "\"b\"=2], device_ids=[0, 2, 1, 3]>"},
+    {SWAP, "--device-ids 0,2,1,3", "\"b\"=2]>\n"},
     {SWAP, "--device-ids 0,1,2,3", "\"b\"=2]>"},
     {SWAP, "--pin p=[b*a,-]",
      "%arg0: " T

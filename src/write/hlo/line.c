@@ -12,28 +12,19 @@ static void write_list(struct text *out, const char *open, const int *numbers, i
     text_put(out, close);
 }
 
-/* The mesh's devices with its axes in this order. */
+/* The mesh's positions with its axes in this order. Which device is at each is up to the device assignment.
+ */
 static void write_devices(struct text *out, const struct mesh *mesh, const int *order)
 {
-    int sizes[MAX_AXES], strides[MAX_AXES], devices = 1;
+    int sizes[MAX_AXES], devices = mesh_devices(mesh);
     bool is_transposed = false;
-    for (int axis = mesh->rank - 1; axis >= 0; axis--) {
-        strides[axis] = devices;
-        devices *= sizes[axis] = mesh->axes[axis].size;
+    for (int axis = 0; axis < mesh->rank; axis++) {
+        sizes[axis] = mesh->axes[axis].size;
         is_transposed |= order[axis] != axis;
     }
-    if (!mesh->device_ids) {
-        write_list(out, "<=[", is_transposed ? sizes : &devices, is_transposed ? mesh->rank : 1, "]");
-        if (is_transposed)
-            write_list(out, "T(", order, mesh->rank, ")");
-        return;
-    }
-    for (int i = 0; i < devices; i++) {
-        int position = 0;
-        for (int d = mesh->rank - 1, rest = i; d >= 0; rest /= sizes[order[d--]])
-            position += rest % sizes[order[d]] * strides[order[d]];
-        text_printf(out, "%s%d", i ? "," : "", mesh->device_ids[position]);
-    }
+    write_list(out, "<=[", is_transposed ? sizes : &devices, is_transposed ? mesh->rank : 1, "]");
+    if (is_transposed)
+        write_list(out, "T(", order, mesh->rank, ")");
 }
 
 void write_xla_sharding(struct text *out, const struct mesh *mesh, spec s, int rank)

@@ -71,13 +71,35 @@ static void warn_of_ragged_dot(const struct graph *graph, struct diag *diag)
     }
 }
 
+static bool has_buffer(const struct hlo_type *type)
+{
+    bool any = type->is_buffer;
+    for (int i = 0; i < type->count; i++)
+        any |= has_buffer(&type->elements[i]);
+    return any;
+}
+
+/* Only a custom call keeps its types, so a buffer would be an array in every copy and tuple. */
+static bool check_buffers(const struct graph *graph, struct diag *diag)
+{
+    EACH (instr, graph->instrs)
+        if ((*instr)->hlo && has_buffer(&(*instr)->hlo->result))
+            return diag_error(diag, (*instr)->place,
+                              "'%s' makes a b(...) buffer, which cannot be given a sharding",
+                              (*instr)->name) ||
+                   diag_hint(diag,
+                             "take the plan as JSON, or put the calls that share the buffer in a shard_map");
+    return true;
+}
+
 bool write_hlo(struct text *out, const struct plan *plan, struct diag *diag)
 {
     struct arena *arena = arena_new();
     struct hlo_writer writer = {arena,           diag, plan_export(arena, plan), out, {.arena = arena},
                                 {.arena = arena}};
     warn_of_ragged_dot(plan->graph, diag);
-    bool ok = write_module(&writer);
+    warn_of_device_order(plan, diag);
+    bool ok = check_buffers(plan->graph, diag) && write_module(&writer);
     arena_free(arena);
     return ok;
 }

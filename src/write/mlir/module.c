@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/write/export.h"
 #include "shardplan/write/mlir.h"
 #include "shardplan/write/program.h"
@@ -22,25 +23,41 @@ static const char *symbol(struct arena *arena, const char *name)
     return arena_printf(arena, is_bare ? "@%s" : "@\"%s\"", name);
 }
 
-/* Whether the plan's mesh is the program's own, but perhaps for new names. */
-static bool is_own_mesh(const struct graph *graph, const struct mesh *mesh)
+/* Of the shard_maps that are written for Shardy, the first, or the first that is not on the graph's mesh. */
+static const struct instr *find_shardy_manual(const struct graph *graph, bool *is_on_other_mesh)
 {
-    if (graph->mesh.count != mesh->rank)
-        return false;
-    for (int i = 0; i < mesh->rank; i++) {
-        int namesake = mesh_find_axis(mesh, graph->mesh.at[i].name);
-        if (graph->mesh.at[i].size != mesh->axes[i].size || (namesake >= 0 && namesake != i))
-            return false;
+    const struct instr *first = NULL;
+    EACH (each, graph->instrs) {
+        const struct instr *instr = *each;
+        if (instr->op != OP_MANUAL || instr->mlir->is_per_device)
+            continue;
+        const char *text = instr->result_count ? instr->results->annotation.text : NULL;
+        if (text && starts_with(text, "<mesh") && graph->mesh_symbol) {
+            *is_on_other_mesh = true;
+            return instr;
+        }
+        first = first ? first : instr;
     }
-    return true;
+    return first;
 }
 
-static const struct instr *find_shardy_manual(const struct graph *graph)
+/* False unless the plan's mesh is the program's, but for new names and axes of one device. */
+static bool take_own_axes(struct mlir_writer *writer)
 {
-    EACH (instr, graph->instrs)
-        if ((*instr)->op == OP_MANUAL && !(*instr)->mlir->is_per_device)
-            return *instr;
-    return NULL;
+    const struct mesh *mesh = writer->plan->setup->mesh;
+    struct own_axes own = first_mesh_axes(writer->plan->setup->graph);
+    unsigned left = mesh_split_axes(mesh);
+    EACH (axis, own) {
+        PUSH(writer->arena, writer->axes, *axis);
+        int namesake = mesh_find_axis(mesh, axis->name), twin = left ? __builtin_ctz(left) : -1;
+        if (axis->size == 1)
+            continue;
+        if (twin < 0 || mesh->axes[twin].size != axis->size || (namesake >= 0 && namesake != twin))
+            return false;
+        writer->axis_names[twin] = quoted(writer->arena, axis->name);
+        left &= left - 1;
+    }
+    return !left;
 }
 
 /* Shardy's shard_map is copied as it is, so it goes on naming the program's axes and numbering its devices.
@@ -49,12 +66,21 @@ static bool name_mesh(struct mlir_writer *writer, struct diag *diag)
 {
     const struct graph *graph = writer->plan->setup->graph;
     const struct mesh *mesh = writer->plan->setup->mesh;
-    const struct instr *manual = find_shardy_manual(graph);
-    if (manual && !is_own_mesh(graph, mesh))
+    bool is_on_other_mesh = false;
+    const struct instr *manual = find_shardy_manual(graph, &is_on_other_mesh);
+    if (is_on_other_mesh)
+        return diag_error(diag, manual->place, "this shard_map is on a second mesh of the program") ||
+               diag_hint(diag, "write all the program's shard_maps and shardings on one mesh");
+    if (manual && !take_own_axes(writer))
         return diag_error(diag, manual->place, "this shard_map was written for another mesh") ||
                diag_hint(diag, "leave out --mesh, or give the program's axes in the program's order");
-    for (int i = 0; i < mesh->rank; i++)
-        writer->axis_names[i] = quoted(writer->arena, manual ? graph->mesh.at[i].name : mesh->axes[i].name);
+    for (int i = 0; i < mesh->rank; i++) {
+        if (writer->axis_names[i])
+            continue;
+        writer->axis_names[i] = quoted(writer->arena, mesh->axes[i].name);
+        if (!own_axis_named(writer->axes, mesh->axes[i].name))
+            PUSH(writer->arena, writer->axes, (struct graph_axis){mesh->axes[i].name, mesh->axes[i].size});
+    }
 
     const char *name = graph->mesh_symbol ? graph->mesh_symbol : "mesh";
     for (int i = 0; !graph->mesh_symbol && map_find(&writer->module->symbols, name); i++)
@@ -67,19 +93,12 @@ static bool name_mesh(struct mlir_writer *writer, struct diag *diag)
 
 static void write_mesh(struct mlir_writer *writer)
 {
-    const struct mesh *mesh = writer->plan->setup->mesh;
     mlir_begin_line(writer);
     text_printf(writer->out, "sdy.mesh %s = <[", writer->mesh_symbol);
-    for (int i = 0; i < mesh->rank; i++)
-        text_printf(writer->out, "%s%s=%d", i ? ", " : "", writer->axis_names[i], mesh->axes[i].size);
-    text_put(writer->out, "]");
-    /* Shardy refuses a list of devices that are in their usual order. */
-    bool is_permuted = false;
-    for (int i = 0; mesh->device_ids && i < mesh_devices(mesh); i++)
-        is_permuted |= mesh->device_ids[i] != i;
-    for (int i = 0; is_permuted && i < mesh_devices(mesh); i++)
-        text_printf(writer->out, "%s%d", i ? ", " : ", device_ids=[", mesh->device_ids[i]);
-    text_put(writer->out, is_permuted ? "]>" : ">");
+    EACH (axis, writer->axes)
+        text_printf(writer->out, "%s%s=%d", axis == writer->axes.at ? "" : ", ",
+                    quoted(writer->arena, axis->name), axis->size);
+    text_put(writer->out, "]>");
 }
 
 static bool is_array(const struct mlir_type *type)
@@ -218,6 +237,25 @@ static void write_module(struct mlir_writer *writer)
     write_definitions(writer, module->after);
 }
 
+/* JAX refuses such an argument or result, and Shardy alone splits it less. */
+static void warn_of_uneven_edges(const struct plan *plan, struct diag *diag)
+{
+    const struct region *entry = plan->graph->entry;
+    const struct instr *end = region_return(entry);
+    for (int i = -entry->parameter_count; i < end->operand_count; i++) {
+        const struct value *value =
+            i < 0 ? region_parameter(entry, i + entry->parameter_count) : end->operands[i];
+        if (!spec_is_even(plan->setup->mesh, value->shape, plan->specs[value->id])) {
+            diag_warn(
+                diag, "uneven-shardy", value->name,
+                "Shardy splits arguments and results only evenly, so '%s' will take more memory than is "
+                "planned; pad it, or use HLO",
+                value->name);
+            return;
+        }
+    }
+}
+
 bool write_stablehlo(struct text *out, const struct plan *plan, struct diag *diag)
 {
     assert(plan->setup->graph->mlir);
@@ -229,8 +267,11 @@ bool write_stablehlo(struct text *out, const struct plan *plan, struct diag *dia
                                  .wanted = {.arena = scratch}};
     writer.values = NEW(scratch, struct mlir_value, writer.plan->graph->values.count);
     bool is_named = name_mesh(&writer, diag);
-    if (is_named)
+    if (is_named) {
+        warn_of_device_order(plan, diag);
+        warn_of_uneven_edges(plan, diag);
         write_module(&writer);
+    }
     arena_free(scratch);
     return is_named;
 }
