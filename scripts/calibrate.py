@@ -32,7 +32,7 @@ from pathlib import Path
 from typing import Any
 
 Profile = dict[str, Any]
-Slowness = dict[str, float]  # by rate: one over its efficiency, in which a step's time is nearly linear
+Slowness = dict[str, float]  # by rate: one over its efficiency
 
 DEVICE_RATES = ("products", "attention", "memory")
 LINK_RATES = {"link": 0, "network": -1}
@@ -41,6 +41,7 @@ LINK_RATES = {"link": 0, "network": -1}
 PRIOR_WEIGHT = (0.03 / 0.3) ** 2
 # Past this, an error counts by its size and not its square, so that one odd step cannot decide the fit.
 OUTLIER = 0.1
+POOR_FIT = 0.25
 LEAST_EFFICIENCY = 0.01
 PROBE = 0.1
 ROUNDS = 4
@@ -159,6 +160,8 @@ class Planner:
 
         def ratio(step: Step) -> float:
             plan = self.plan(step.place, [*step.arguments, "--profile", "-"], json.dumps(profile), self.folder)
+            if not plan["cost"]["total_seconds"]:
+                raise InputError(f"{step.place}: error: this step takes no time under the profile")
             return float(plan["cost"]["total_seconds"]) / step.seconds
 
         with ThreadPoolExecutor(self.jobs) as pool:
@@ -178,9 +181,9 @@ def with_slowness(profile: Profile, slowness: Slowness) -> Profile:
     changed = copy.deepcopy(profile)
     for rate, value in slowness.items():
         if rate in LINK_RATES:
-            changed["links"][LINK_RATES[rate]]["efficiency"] = round(1 / value, 3)
+            changed["links"][LINK_RATES[rate]]["efficiency"] = float(f"{1 / value:.3g}")
         else:
-            changed["device"].setdefault("efficiency", {})[rate] = round(1 / value, 3)
+            changed["device"].setdefault("efficiency", {})[rate] = float(f"{1 / value:.3g}")
     return changed
 
 
@@ -196,16 +199,16 @@ def mean_error(ratios: list[float], weights: list[float]) -> float:
 def descend(
     start: Slowness, now: Slowness, slopes: dict[str, list[float]], ratios: list[float], weights: list[float]
 ) -> Slowness:
-    """Least squares on the relative errors, taken as linear about `now`, one rate at a time."""
-    best, errors = dict(now), [ratio - 1 for ratio in ratios]
+    """Least squares on the logarithms of the ratios, taken as linear in those of the rates, one rate at a time."""
+    best, errors = dict(now), [math.log(ratio) for ratio in ratios]
     for _ in range(2000):
         for rate, slope in slopes.items():
             robust = [weight * OUTLIER / max(abs(error), OUTLIER) for weight, error in zip(weights, errors)]
-            prior = PRIOR_WEIGHT / start[rate] ** 2
-            gradient = prior * (best[rate] - start[rate]) + sum(w * s * e for w, s, e in zip(robust, slope, errors))
-            curvature = prior + sum(w * s * s for w, s in zip(robust, slope))
-            value = min(max(best[rate] - gradient / curvature, 1), 1 / LEAST_EFFICIENCY)
-            errors = [error + s * (value - best[rate]) for error, s in zip(errors, slope)]
+            gradient = PRIOR_WEIGHT * math.log(best[rate] / start[rate])
+            gradient += sum(w * s * e for w, s, e in zip(robust, slope, errors))
+            curvature = PRIOR_WEIGHT + sum(w * s * s for w, s in zip(robust, slope))
+            value = min(max(best[rate] * math.exp(-gradient / curvature), 1), 1 / LEAST_EFFICIENCY)
+            errors = [error + s * math.log(value / best[rate]) for error, s in zip(errors, slope)]
             best[rate] = value
     return best
 
@@ -227,7 +230,7 @@ def fit(planner: Planner, steps: list[Step], profile: Profile, rates: list[str])
         for rate in rates:
             probed = planner.ratios(steps, with_slowness(profile, now | {rate: now[rate] * (1 + PROBE)}))
             if probed != ratios or rate in slopes:
-                slopes[rate] = [(new - old) / (now[rate] * PROBE) for new, old in zip(probed, ratios)]
+                slopes[rate] = [math.log(new / old, 1 + PROBE) for new, old in zip(probed, ratios)]
         last, now = now, descend(start, now, slopes, ratios, weights)
         ratios = planner.ratios(steps, with_slowness(profile, now))
         if all(abs(now[rate] / last[rate] - 1) < PROBE for rate in rates):
@@ -246,6 +249,8 @@ def print_errors(steps: list[Step], profile: Profile, rates: list[str], result: 
         lines.append(f"{rate}: {efficiency_of(profile, rate):.1%} -> {1 / result.slowness[rate]:.1%}")
         if result.slowness[rate] in (1, 1 / LEAST_EFFICIENCY):
             lines.append(f"warning: '{rate}' is at its limit; check the peaks, and that the times are in seconds")
+    if any(abs(ratio - 1) > POOR_FIT for ratio in result.after):
+        lines.append(f"warning: some steps are still over {POOR_FIT:.0%} off; check their arguments, or --fit network")
     if any(
         step.arguments[:1] not in (["apply"], ["check"]) and "--layout" not in str(step.arguments) for step in steps
     ):

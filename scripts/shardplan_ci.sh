@@ -25,10 +25,10 @@ add_graphs() {
     done
 }
 
-# Usage: plan_graph GRAPH FLAGS-FILE OUTPUT OPTIONS...
+# Usage: plan_graph GRAPH FLAGS-FILE OUTPUT PLAN-WITH-THE-PROFILE|'' OPTIONS...
 plan_graph() {
-    input=$1 flags=$2 output=$3
-    shift 3
+    input=$1 flags=$2 output=$3 prices=$4
+    shift 4
     if [ -f "$flags" ]; then
         while read -r flag value; do
             case $flag in
@@ -39,7 +39,35 @@ plan_graph() {
 $(tr -d '\r' <"$flags")
 END
     fi
-    "$shardplan" plan "$@" -o "$output" -- "$input"
+    "$shardplan" plan "$@" ${prices:+--profile "$prices"} -o "$output" -- "$input"
+}
+
+diff_plans() {
+    "$shardplan" diff --emit markdown ${gate:+--max-regression "$gate"} -- "$1" "$2" >"$scratch/diff.md"
+}
+
+same_profile() {
+    [ "$(grep '^ "profile":' <"$1" | tr -d '\r')" = "$(grep '^ "profile":' <"$2")" ]
+}
+
+# Compares like with like, so that a corrected price is no regression: both plans under today's profile. That
+# cannot be done if the graph has changed, and new prices may also choose a plan with a higher peak. Then both are
+# made under the committed profile.
+# Usage: judge GRAPH FLAGS-FILE COMMITTED-PLAN OPTIONS...
+judge() {
+    judged=$1 own_flags=$2 committed=$3
+    shift 3
+    plan_graph "$judged" "$own_flags" "$scratch/new.json" '' "$@" || return
+    old=$scratch/repriced.json
+    "$shardplan" apply --profile "$scratch/new.json" -o "$old" -- "$judged" "$committed" 2>/dev/null || old=$committed
+    [ "$old" != "$committed" ] && diff_plans "$old" "$scratch/new.json" && return
+    if ! same_profile "$committed" "$scratch/new.json" && { [ -n "$gate" ] || [ "$old" = "$committed" ]; } &&
+        plan_graph "$judged" "$own_flags" "$scratch/same.json" "$committed" "$@" 2>/dev/null; then
+        echo "$judged: the profile has changed, so this compares plans under the committed one" >&2
+        diff_plans "$committed" "$scratch/same.json"
+    else
+        diff_plans "$old" "$scratch/new.json"
+    fi
 }
 
 # Usage: compare GRAPH OPTIONS...
@@ -48,14 +76,12 @@ compare() {
     shift
     stem=${plans:-$(dirname -- "$graph")}/$(basename -- "$graph" .gz)
     if [ -n "$update" ]; then
-        plan_graph "$graph" "$stem.flags" "$stem.plan.json" "$@"
+        plan_graph "$graph" "$stem.flags" "$stem.plan.json" '' "$@"
     elif [ ! -f "$stem.plan.json" ]; then
         echo "$stem.plan.json is missing" >&2
         return 1
     else
-        plan_graph "$graph" "$stem.flags" "$scratch/new.json" "$@" &&
-            "$shardplan" diff --emit markdown ${gate:+--max-regression "$gate"} -- "$stem.plan.json" "$scratch/new.json" \
-                >"$scratch/diff.md"
+        judge "$graph" "$stem.flags" "$stem.plan.json" "$@"
         result=$?
         # shellcheck disable=SC2016 # the backticks are Markdown's
         [ ! -s "$scratch/diff.md" ] || printf '## `%s`\n\n%s\n\n' "$graph" "$(cat "$scratch/diff.md")"

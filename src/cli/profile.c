@@ -31,28 +31,36 @@ bool unknown_profile(const char *name, struct place place, struct diag *diag)
 }
 
 /* A plan stands for the profile that it carries. */
-static const struct profile *profile_in_file(struct run *run, const char *path)
+static const struct profile *profile_in_file(struct run *run, const char *path, bool *is_plan)
 {
     struct source source;
     if (!file_read(run->arena, path, &source, run->diag))
         return NULL;
-    if (*after_blanks(source.text) != '{' || !strstr(source.text, "\"" PLAN_FORMAT "\""))
+    *is_plan = *after_blanks(source.text) == '{' && strstr(source.text, "\"" PLAN_FORMAT "\"");
+    if (!*is_plan)
         return read_profile(run->arena, &source, run->diag);
     const struct report *plan = read_plan(run->arena, &source, run->diag);
     return plan ? plan->mesh->profile : NULL;
 }
 
-const struct profile *load_profile(struct run *run)
+const struct profile *load_profile_or_plan(struct run *run, bool *is_plan)
 {
     const char *name = flag_given(run, "profile") ? flag_value(run, "profile") : DEFAULT_PROFILE;
+    *is_plan = false;
     const struct source *builtin = builtin_profile(name);
     if (!builtin && !strpbrk(name, "./") && strcmp(name, "-") != 0 && access(name, F_OK)) {
         unknown_profile(name, flag_place(run, "profile"), run->diag);
         return NULL;
     }
     const struct profile *profile =
-        builtin ? read_profile(run->arena, builtin, run->diag) : profile_in_file(run, name);
+        builtin ? read_profile(run->arena, builtin, run->diag) : profile_in_file(run, name, is_plan);
     return profile ? with_network_flag(run, profile) : NULL;
+}
+
+const struct profile *load_profile(struct run *run)
+{
+    bool is_plan;
+    return load_profile_or_plan(run, &is_plan);
 }
 
 /* Why a new rate on the outermost link would not set the prices there; NULL if it would. */

@@ -13,6 +13,8 @@ bool unknown_profile(const char *name, struct place place, struct diag *diag);
 
 /* That of --profile, or the default, under --network. NULL with an error. */
 const struct profile *load_profile(struct run *run);
+/* The same, and whether --profile names a plan that carries it. */
+const struct profile *load_profile_or_plan(struct run *run, bool *is_plan);
 /* The profile itself if there is no --network. NULL with an error. */
 const struct profile *with_network_flag(struct run *run, const struct profile *profile);
 
