@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Prints the errors of the built-in profiles against timed collectives and products.
+"""Prints the errors of the built-in profiles against timed collectives, products and attention.
 
-The file is JSON with the lists "collectives" and "gemm". Each block names its "accelerator" and has "columns" and
-"rows"; shardplan-model(7) gives the sources. The exit status is 1 if a figure misses its target.
+The file is JSON with the lists "collectives", "gemm" and "attention". Each block names its "accelerator" and has
+"columns" and "rows"; shardplan-model(7) gives the sources. The exit status is 1 if a figure misses its target.
 """
 
 from __future__ import annotations
@@ -66,6 +66,21 @@ def product_seconds(shardplan: str, profile: str, m: int, n: int, k: int) -> flo
     return float(cost_of(shardplan, lines, "--profile", profile, "--mesh", "1")["total_seconds"])
 
 
+def attention_seconds(shardplan: str, profile: str, row: dict[str, Any], width: int) -> float:
+    """Causal, and forward only."""
+    batch, length, heads = row["batch"], row["seq"], row["heads"]
+    lines = [f"q = bf16[{batch},{length},{heads},{width}] parameter(0)"]
+    lines += [
+        f"{name} = bf16[{batch},{length},{row['kv_heads']},{width}] parameter({i})" for i, name in enumerate("kv", 1)
+    ]
+    config = json.dumps({"cudnn_fmha_backend_config": {"mask_type": "CAUSAL"}})
+    lines.append(
+        f"ROOT o = (bf16[{batch},{heads},{length},{width}], u8[0]) custom-call(q, k, v), "
+        f'custom_call_target="__cudnn$fmhaSoftmax", backend_config={config}'
+    )
+    return float(cost_of(shardplan, lines, "--profile", profile, "--mesh", "1", "--werror")["total_seconds"])
+
+
 def timed_rows(block: dict[str, Any]) -> list[dict[str, Any]]:
     if block["accelerator"] not in PROFILES or "microseconds" not in block["columns"]:
         return []
@@ -100,6 +115,16 @@ def product_ratios(shardplan: str, blocks: list[dict[str, Any]]) -> dict[str, li
     return ratios
 
 
+def attention_ratios(shardplan: str, blocks: list[dict[str, Any]]) -> dict[str, list[float]]:
+    ratios = defaultdict(list)
+    for block in blocks:
+        for row in timed_rows(block) if block["causal"] and block["passes"] == "forward" else []:
+            profile = PROFILES[block["accelerator"]]
+            seconds = attention_seconds(shardplan, profile, row, block["head_dim"])
+            ratios[f"{profile}, attention timed alone"].append(seconds * 1e6 / row["microseconds"])
+    return ratios
+
+
 def spelling_difference(shardplan: str) -> float:
     """The most that a collective on 32 devices changes with how their mesh is written."""
     differences = []
@@ -122,6 +147,7 @@ def main() -> int:
     measured = json.loads(arguments.kernels.read_text())
     ratios = collective_ratios(arguments.shardplan, measured["collectives"])
     ratios |= product_ratios(arguments.shardplan, measured["gemm"])
+    ratios |= attention_ratios(arguments.shardplan, measured["attention"])
 
     missed = False
     print(f"{'':48} {'rows':>5} {'median':>7} {'90th':>7} {'bias':>7}")

@@ -44,6 +44,8 @@ static void compare_cost(struct checker *checker)
     compare_figure(checker, "communication_seconds", "cost", stored->communication_seconds,
                    now.communication_seconds);
     compare_figure(checker, "flops_per_device", "cost", round(stored->flops), round(now.flops));
+    if (stored->has_mfu)
+        compare_figure(checker, "mfu", "cost", stored->mfu, now.mfu);
     compare_figure(checker, "peak_memory_bytes", "cost", (double)stored->peak_bytes, (double)now.peak_bytes);
     compare_figure(checker, "fits", "cost", stored->fits, now.fits);
     for (int kind = 0; kind < COLLECTIVE_SLICE; kind++) {

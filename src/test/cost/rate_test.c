@@ -42,6 +42,20 @@ START_TEST(product_is_priced_by_its_local_shape)
 }
 END_TEST
 
+START_TEST(attention_has_its_own_efficiency)
+{
+    const char *graph =
+        scratch_file("attention.hlo", "HloModule m\nENTRY e {\nq = bf16[2,64,4,16] parameter(0)\n"
+                                      "ROOT o = (bf16[2,4,64,16], u8[0]) custom-call(q, q, q), "
+                                      "custom_call_target=\"__cudnn$fmhaSoftmax\"\n}\n");
+    const char *profile =
+        scratch_file("profile.yaml", "device: {flops: 1, efficiency: {products: 50%, attention: 20%}}");
+    json_t *plan = command_json("%s --mesh 1 --profile %s", graph, profile);
+    ck_assert_double_eq_tol(plan_figure(plan, "total_seconds"), 4.0 * 2 * 4 * 64 * 64 * 16 / 0.2, 1e-6);
+    ck_assert_double_eq_tol(plan_figure(plan, "mfu"), 0.2, 1e-12);
+}
+END_TEST
+
 START_TEST(fused_chain_is_launched_once)
 {
     const char *graph =
@@ -115,8 +129,8 @@ START_TEST(network_flag_sets_the_outermost_link)
     ck_assert_double_eq(seconds,
                         plan_figure(command_json("apply %s %s --network 12.5GB/s", graph, usual_path),
                                     "communication_seconds"));
-    ck_assert_str_eq(command_output("apply %s %s --profile %s", graph, usual_path, slow_path),
-                     command_output("apply %s %s", graph, slow_path));
+    json_t *lent = command_json("apply %s %s --profile %s", graph, usual_path, slow_path);
+    ck_assert_double_eq(seconds, plan_figure(lent, "communication_seconds"));
 }
 END_TEST
 
@@ -186,6 +200,7 @@ END_TEST
 SUITE(rate)
 {
     tcase_add_loop_test(tc, product_is_priced_by_its_local_shape, 0, COUNT(products));
+    tcase_add_test(tc, attention_has_its_own_efficiency);
     tcase_add_test(tc, fused_chain_is_launched_once);
     tcase_add_loop_test(tc, narrow_type_has_its_own_rate, 0, COUNT(types));
     tcase_add_loop_test(tc, memory_is_what_the_driver_reports, 0, 2);
