@@ -57,9 +57,10 @@ static struct setup *stored_setup(struct run *run, struct graph *graph, const st
 {
     struct mesh *mesh = COPY(run->arena, struct mesh, stored->mesh, 1);
     struct options *options = COPY(run->arena, struct options, stored->options, 1);
+    bool is_plan = false;
     if (flag_given(run, "profile") || flag_given(run, "network")) {
-        const struct profile *profile =
-            flag_given(run, "profile") ? load_profile(run) : with_network_flag(run, mesh->profile);
+        const struct profile *profile = flag_given(run, "profile") ? load_profile_or_plan(run, &is_plan)
+                                                                   : with_network_flag(run, mesh->profile);
         if (!profile || !mesh_connect(mesh, profile, flag_place(run, "profile"), run->diag))
             return NULL;
         if (profile->tile != stored->mesh->profile->tile) {
@@ -68,10 +69,12 @@ static struct setup *stored_setup(struct run *run, struct graph *graph, const st
             diag_hint(run->diag, "plan the graph again with this profile");
             return NULL;
         }
-        if (flag_given(run, "profile"))
-            options->budget = profile->memory ? profile->memory : NO_BUDGET;
     }
-    if (flag_given(run, "profile") || flag_given(run, "memory-budget"))
+    /* Another plan lends only its prices. */
+    bool new_machine = flag_given(run, "profile") && !is_plan;
+    if (new_machine)
+        options->budget = mesh->profile->memory ? mesh->profile->memory : NO_BUDGET;
+    if (new_machine || flag_given(run, "memory-budget"))
         options->budget_is_soft = false;
     return load_option_flags(run, mesh, options) ? setup_new(run->arena, graph, mesh, options, run->diag)
                                                  : NULL;

@@ -131,6 +131,7 @@ START_TEST(network_flag_sets_the_outermost_link)
                                     "communication_seconds"));
     json_t *lent = command_json("apply %s %s --profile %s", graph, usual_path, slow_path);
     ck_assert_double_eq(seconds, plan_figure(lent, "communication_seconds"));
+    ck_assert(json_equal(json_object_get(lent, "options"), json_object_get(parse_json(usual), "options")));
 }
 END_TEST
 
