@@ -111,6 +111,9 @@ struct strategy split_strategy(const struct splitter *splitter, const struct spl
     for (int i = 0; i < instr->result_count && !split->partial_result; i++)
         add_finish(&pricing, i, results[i]);
     bool passes_sum_on = split->partial_operands && split->partial_result;
+    unsigned *reduced_in = NEW(splitter->arena, unsigned, instr->result_count);
+    for (int i = 0; i < instr->result_count && !passes_sum_on; i++)
+        reduced_in[i] = split_reduced_in(rule, split, i);
     return (struct strategy){
         .operands = operands,
         .results = results,
@@ -119,6 +122,7 @@ struct strategy split_strategy(const struct splitter *splitter, const struct spl
         .flops = split_flops(splitter->mesh, rule, split),
         .axes = placing_axes(&split->factors),
         .reduced = passes_sum_on ? 0 : split_reduced(rule, split),
+        .reduced_in = reduced_in,
         .scattered = placing_axes(&split->scatter),
     };
 }

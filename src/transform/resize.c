@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "shardplan/ops/hlo.h"
+#include "shardplan/ops/kernel.h"
 
 static struct hlo_type with_shapes(struct arena *arena, struct hlo_type type, struct value *const *leaves)
 {
@@ -43,11 +44,33 @@ static void resize_hlo(struct arena *arena, struct instr *instr)
     form->operands = with_shapes(arena, form->operands, instr->operands);
     form->result = with_shapes(arena, form->result, results);
     instr->hlo = form;
-    instr->extras.at = COPY(arena, struct extra, instr->extras.at, instr->extras.count);
-    instr->extras.capacity = instr->extras.count;
-    EACH (extra, instr->extras)
+}
+
+static const char *with_local_sizes(struct arena *arena, const char *config, const struct instr *copy,
+                                    const struct instr *original)
+{
+    struct config_edits edits = kernel_config_edits(arena, config, original, copy);
+    struct text text = {.arena = arena};
+    size_t copied = 0;
+    EACH (edit, edits) {
+        text_append(&text, config + copied, edit->offset - copied);
+        text_put(&text, edit->digits);
+        copied = edit->offset + edit->length;
+    }
+    text_put(&text, config + copied);
+    return text_string(&text);
+}
+
+static void resize_extras(struct arena *arena, struct instr *copy, const struct instr *original)
+{
+    copy->extras.at = COPY(arena, struct extra, copy->extras.at, copy->extras.count);
+    copy->extras.capacity = copy->extras.count;
+    EACH (extra, copy->extras) {
         if (strcmp(extra->name, "operand_layout_constraints") == 0)
-            extra->text = with_operand_sizes(arena, extra->text, instr);
+            extra->text = with_operand_sizes(arena, extra->text, copy);
+        if (strcmp(extra->name, "backend_config") == 0)
+            extra->text = with_local_sizes(arena, extra->text, copy, original);
+    }
 }
 
 /* Divides the size that Shardy's spelling of a rule states for the major factor of one dimension of an
@@ -101,6 +124,7 @@ void instr_resize(struct arena *arena, struct instr *copy, const struct instr *o
     limit_to_operand(arena, copy, ATTR_SLICE_SIZES);
     if (copy->hlo)
         resize_hlo(arena, copy);
+    resize_extras(arena, copy, original);
     if (copy->rule_text && strchr(copy->rule_text, '{'))
         resize_rule(arena, copy, original);
 }

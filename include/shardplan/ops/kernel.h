@@ -43,6 +43,22 @@ extern const struct kernel_family attention_kernels, library_kernels, product_ke
 const struct kernel *kernel_of(const struct instr *instr);
 unsigned custom_call_traits(const struct instr *instr);
 
+/* Digits of a text that are to be replaced. */
+struct config_edit {
+    size_t offset, length;
+    const char *digits;
+};
+
+struct config_edits {
+    struct config_edit *at;
+    int count, capacity;
+};
+
+/* What must change in a text that holds the config of `whole`, for it to suit the smaller arrays of `local`.
+ * In the order of the text. */
+struct config_edits kernel_config_edits(struct arena *arena, const char *text, const struct instr *whole,
+                                        const struct instr *local);
+
 /* The share of the pairs of a query and a key that a causal mask leaves, when each query sees at most
  * `window` keys, or any number if that is 0. The diagonal counts half, so a square without a window has one
  * half. */

@@ -7,12 +7,13 @@
 
 struct strategy {
     const spec *operands, *results;
-    struct steps steps; /* its own communication: finishing a reduction, exchanging halos */
-    double seconds;     /* of those steps */
-    double flops;       /* on one device; only dots and convolutions have any */
-    unsigned axes;      /* those that split the work */
-    unsigned reduced;   /* those of them that split a reduction */
-    unsigned scattered; /* those of them that finish by reduce-scatter, into a result dimension */
+    struct steps steps;         /* its own communication: finishing a reduction, exchanging halos */
+    double seconds;             /* of those steps */
+    double flops;               /* on one device */
+    unsigned axes;              /* those that split the work */
+    unsigned reduced;           /* those of them that split a reduction */
+    const unsigned *reduced_in; /* by result: those of them that leave it partial */
+    unsigned scattered;         /* those of them that finish by reduce-scatter, into a result dimension */
 };
 
 /* A larger set is trimmed of its least useful strategies. */

@@ -1,7 +1,11 @@
 /* Calls of code that the program does not hold, and ops that we do not know. */
+#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "shardplan/base/token.h"
+#include "shardplan/ops/config.h"
 #include "shardplan/ops/family.h"
 #include "shardplan/ops/kernel.h"
 
@@ -26,6 +30,32 @@ unsigned custom_call_traits(const struct instr *instr)
     if (instr->rule_text)
         traits = rule_text_traits(instr->rule_text, traits);
     return instr->has_side_effect ? traits | ONCE : traits;
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    const struct config_edit *a = left, *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+struct config_edits kernel_config_edits(struct arena *arena, const char *text, const struct instr *whole,
+                                        const struct instr *local)
+{
+    const struct kernel *kernel = kernel_of(whole);
+    struct config_edits edits = {0};
+    if (!kernel || !kernel->local_sizes)
+        return edits;
+    struct config_sizes sizes = kernel->local_sizes(arena, whole, local);
+    EACH (size, sizes) {
+        const char *digits = config_entry(text, size->key, size->index);
+        if (digits)
+            PUSH(arena, edits,
+                 (struct config_edit){(size_t)(digits - text), strspn(digits, "0123456789"),
+                                      arena_printf(arena, "%" PRId64, size->size)});
+    }
+    if (edits.count)
+        qsort(edits.at, (size_t)edits.count, sizeof *edits.at, by_offset);
+    return edits;
 }
 
 /* A rule that states no FLOPs for a kernel that has some spreads them over its own factors. */
