@@ -54,7 +54,7 @@ def rule(call: Call) -> list[Value]:
     if mask:
         operands.append(("b" if mask.shape[0] > 1 else "_") + (heads if mask.shape[1] > 1 else "_") + "__")
     whole = "r" * (heads != "h")
-    pairs = math.prod(q.shape[:3]) * k.shape[2] // (2 if causal else 1)
+    per_feature = f"b*h{'*r' * bool(whole)}*{q.shape[2] * k.shape[2] * (1 if causal else 2)}"
     is_backward = "gradient" in call.arguments
 
     def run(_: Tile, *tensors: Tensor) -> Any:
@@ -62,9 +62,9 @@ def rule(call: Call) -> list[Value]:
         return (_backward if is_backward else _forward)(*given, causal, scale)  # type: ignore[operator]
 
     if not is_backward:
-        flops = 2 * pairs * (q.shape[3] + v.shape[3])
+        flops = f"{per_feature}*{q.shape[3] + v.shape[3]}"
         return call.kernel(operands, [queries, sums], run=run, whole=whole, flops=flops, follows=False)
-    flops = 2 * pairs * (3 * q.shape[3] + 2 * v.shape[3])
+    flops = f"{per_feature}*{3 * q.shape[3] + 2 * v.shape[3]}"
     operands = [queries, queries, sums, *operands]
     return call.kernel(operands, [queries, keys, keys], run=run, whole=whole, flops=flops, follows=False)
 

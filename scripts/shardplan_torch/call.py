@@ -94,7 +94,7 @@ class Call:
         *,
         run: Run | None = None,
         whole: str = "",
-        flops: int = 0,
+        flops: str = "",
         follows: bool = True,
     ) -> list[Value]:
         """Enters it with a rule: a letter for each dimension, or _ for a whole one."""

@@ -25,27 +25,9 @@ def complex_view(call: Call) -> list[Value]:
     )
 
 
-def grouped_product(call: Call) -> list[Value] | None:
-    """Rows are sorted by group, so they stay whole. The kernels want aligned rows, so a tile's are padded."""
-    a, b, *rest = call.operands
-    if a.ndim != 2 or len(rest) != 1:
-        return None
-    words = ["tk", "gkn", "g", "tn"] if b.ndim == 3 else ["kt", "tn", "g", "gkn"]
-    apply = call.function()
-
-    def run(tile: Tile, s: Tensor, t: Tensor, offsets: Tensor) -> Tensor:
-        made: Tensor = apply(_aligned(s), _aligned(t), offsets)
-        return made
-
-    flops = 2 * math.prod(a.shape) * b.shape[-1]
-    return call.kernel(words[:3], words[3:], run=run, whole="tg", flops=flops, follows=False)
-
-
-def _aligned(t: Tensor) -> Tensor:
-    if t.stride(-1) != 1 and t.stride(-2) == 1:
-        return _aligned(t.mT).mT
-    spare = -t.shape[-1] % (16 // t.element_size())
-    return torch.nn.functional.pad(t, (0, spare))[..., : t.shape[-1]] if spare else t.contiguous()
+def histogram(call: Call) -> list[Value] | None:
+    """With equal bounds, it would take them from the data."""
+    return None if call["min"] == call["max"] else call.kernel([LETTERS[: call.x.ndim]], ["_"], follows=False)
 
 
 def embedding_backward(call: Call) -> list[Value] | None:
@@ -139,9 +121,10 @@ def _convolution_words(call: Call) -> tuple[str, str, str]:
     return "n_" + space, "__" + space, "n_" + space
 
 
-def _convolution_flops(call: Call, output: tuple[int, ...]) -> int:
-    places = call["input"].shape if call["transposed"] else output
-    return int(2 * places[0] * math.prod(places[2:]) * math.prod(call["weight"].shape))
+def _convolution_flops(call: Call, output: tuple[int, ...]) -> str:
+    places = math.prod((call["input"].shape if call["transposed"] else output)[2:])
+    weight = [str(size) if c == "_" else c for c, size in zip(_convolution_words(call)[1], call["weight"].shape)]
+    return "*".join([str(2 * places), "n", *weight])
 
 
 def convolution(call: Call) -> Value:

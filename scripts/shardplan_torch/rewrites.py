@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from . import experts
 from .attention import Attention
 from .recorder import Recorder
 
@@ -204,6 +205,12 @@ def _rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None = None, eps
     return (y if weight is None else y * weight).to(x.dtype)
 
 
+def _bincount(x: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Any:
+    """A value of `minlength` or more would change the shape, and is an error when it runs."""
+    terms = torch.ones_like(x, dtype=torch.int64) if weights is None else weights
+    return terms.new_zeros(minlength).index_put((x,), terms, accumulate=True) if minlength else NotImplemented
+
+
 @contextlib.contextmanager
 def rewriting(recorder: Recorder) -> Iterator[None]:
     """In the dispatcher, where they also catch calls from within PyTorch, and come after autocast."""
@@ -217,15 +224,22 @@ def rewriting(recorder: Recorder) -> Iterator[None]:
         "cross_entropy_loss": _cross_entropy,
         "batch_norm": _batch_norm,
         "rms_norm": _rms_norm,
+        "adaptive_avg_pool2d": lambda x, size: x.mean((-2, -1), keepdim=True) if size == [1, 1] else NotImplemented,
+        "bincount": _bincount,
+        "_grouped_mm": experts.rewrite,
     }
+    ops = {getattr(aten, name).default: rewrite for name, rewrite in rewrites.items()}
+    if hasattr(torch.ops.transformers, "grouped_mm_fallback"):
+        ops[torch.ops.transformers.grouped_mm_fallback.default] = experts.rewrite
     thread = threading.get_ident()
 
-    def kernel(name: str, *args: Any, **kwargs: Any) -> Any:
-        made = rewrites[name](*args, **kwargs) if threading.get_ident() == thread else NotImplemented
-        composite = torch._C.DispatchKey.CompositeImplicitAutograd
-        return getattr(aten, name).default._op_dk(composite, *args, **kwargs) if made is NotImplemented else made
+    def kernel(op: Any, original: Any, keys: Any, *args: Any, **kwargs: Any) -> Any:
+        made = ops[op](*args, **kwargs) if threading.get_ident() == thread else NotImplemented
+        return original.call_boxed(keys, *args, **kwargs) if made is NotImplemented else made
 
-    with torch.library._scoped_library("aten", "IMPL") as library:
-        for name in rewrites:
-            library.impl(name, functools.partial(kernel, name), "AutogradCPU")
+    with contextlib.ExitStack() as stack:
+        for op in ops:
+            library = stack.enter_context(torch.library._scoped_library(op.namespace, "IMPL"))
+            original = torch.library.get_kernel(op, "AutogradCPU")
+            library.impl(op, functools.partial(kernel, op, original), "AutogradCPU", with_keyset=True)
         yield

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import attention, kernels, primitives, randomness
+from . import attention, experts, kernels, primitives, randomness
 from .call import LETTERS, Call, Rule
 from .errors import CaptureError
 from .graph import Tile, Value
@@ -254,11 +254,12 @@ ROWS: dict[str, Rule] = {
     "_adaptive_avg_pool2d _adaptive_avg_pool2d_backward upsample_nearest2d upsample_nearest2d_backward "
     "upsample_bilinear2d upsample_bilinear2d_backward upsample_bicubic2d upsample_bicubic2d_backward": _on_last(2),
     "view_as_real view_as_complex": kernels.complex_view,
+    "histc": kernels.histogram,
     "mm": _product("mk,kn->mn"),
     "bmm": _product("bmk,bkn->bmn"),
     "shardplan::product": lambda call: primitives.product(call.graph, call["equation"], *call.operands),
     "shardplan::attention shardplan::attention_backward": attention.rule,
-    "_grouped_mm transformers::grouped_mm_fallback": kernels.grouped_product,
+    "shardplan::grouped_product": experts.rule,
     "embedding": lambda call: primitives.lookup(call.graph, call["weight"], call["indices"]),
     "embedding_dense_backward": kernels.embedding_backward,
     "index.Tensor _unsafe_index": kernels.index,
