@@ -149,7 +149,8 @@ static void reuse_dying_buffers(struct lives *lives)
     }
 }
 
-struct liveness liveness_analyse(struct arena *arena, const struct graph *graph, const enum storage *storage)
+struct liveness liveness_analyse(struct arena *arena, const struct graph *graph, const enum storage *storage,
+                                 enum fusing fuses)
 {
     int count = graph->values.count;
     struct lives lives = {arena,
@@ -163,6 +164,7 @@ struct liveness liveness_analyse(struct arena *arena, const struct graph *graph,
         lives.owner[(*value)->id] = first_owner(&lives, *value);
     merge_with_destinations(&lives);
     find_lifetimes(&lives);
-    reuse_dying_buffers(&lives);
+    if (fuses != FUSES_VIEWS)
+        reuse_dying_buffers(&lives);
     return (struct liveness){graph->instrs.count, lives.owner, lives.lifetime, lives.last};
 }

@@ -106,9 +106,10 @@ static void price_values(struct problem_builder *builder, struct space *space, s
 {
     struct arena *arena = builder->arena;
     const struct setup *setup = space->setup;
-    struct liveness liveness = space->with_memory
-                                   ? liveness_analyse(arena, setup->graph, setup->fusion.storage)
-                                   : (struct liveness){0};
+    struct liveness liveness =
+        space->with_memory
+            ? liveness_analyse(arena, setup->graph, setup->fusion.storage, setup->target->fuses)
+            : (struct liveness){0};
     const struct demands *demands =
         demands_collect(arena, cache, &space->groups, space->with_memory ? &liveness : NULL);
     struct reshard_pricer pricer = {

@@ -5,6 +5,7 @@
 #include "shardplan/base/map.h"
 #include "shardplan/plan/body.h"
 #include "shardplan/plan/frequency.h"
+#include "shardplan/plan/state.h"
 #include "shardplan/plan/training.h"
 #include "shardplan/target/targets.h"
 
@@ -110,15 +111,17 @@ struct setup *setup_new(struct arena *arena, const struct graph *graph, const st
     if (!graph)
         return NULL;
     struct setup *setup = NEW(arena, struct setup, 1);
-    *setup = (struct setup){.graph = graph, .mesh = mesh, .options = options, .target = target_for(mesh)};
-    if (!pins_bind(arena, graph, mesh, options, &setup->pins, diag) || !target_holds_pins(setup, diag) ||
-        !weigh_regions(arena, setup, diag))
+    *setup = (struct setup){
+        .graph = graph, .mesh = mesh, .options = options, .target = target_for(mesh, options, diag)};
+    if (!setup->target || !pins_bind(arena, graph, mesh, options, &setup->pins, diag) ||
+        !target_holds_pins(setup, diag) || !weigh_regions(arena, setup, diag))
         return NULL;
     setup->router = router_new(arena, mesh, options, setup->target);
     setup->catalog = catalog_new(arena, graph, mesh, options, setup->target);
     find_storage(arena, setup);
     find_uneven_io(arena, setup);
-    return find_roles(arena, setup, find_rules(arena, setup, diag), diag) && plan_bodies(arena, setup, diag)
+    return find_roles(arena, setup, find_rules(arena, setup, diag), diag) &&
+                   place_state(arena, setup, diag) && plan_bodies(arena, setup, diag)
                ? setup
                : NULL;
 }

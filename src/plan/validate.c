@@ -2,6 +2,7 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/plan/forced.h"
+#include "shardplan/plan/state.h"
 
 static const char *text_of(struct arena *arena, const struct plan *plan, const struct value *value)
 {
@@ -66,6 +67,10 @@ static bool validate_result(struct arena *arena, const struct plan *plan, const 
                          value->name);
     if (is_input(value) && !is_even(plan, value) && !setup->uneven_inputs[instr->id])
         return refuse_uneven(arena, plan, value, diag);
+    const struct value *weight = is_input(value) ? placed_like(setup, value_origin(value)) : NULL;
+    if (weight && !agree(arena, plan, value, "it is the optimizer state of",
+                         region_parameter(plan->graph->entry, weight->instr->id), diag))
+        return false;
     return keeps_pin(arena, plan, value, setup->pins.values[origin], diag) &&
            agree(arena, plan, value, "it is the loop state", slot_of(value), diag);
 }

@@ -18,7 +18,8 @@ struct liveness {
     const int *last_read;            /* directly, or through a fused op or a view */
 };
 
-struct liveness liveness_analyse(struct arena *arena, const struct graph *graph, const enum storage *storage);
+struct liveness liveness_analyse(struct arena *arena, const struct graph *graph, const enum storage *storage,
+                                 enum fusing fuses);
 
 /* The last time at which `user` needs a value made in `region`: the end of any loop between the two. */
 int last_time_of_use(const struct instr *user, const struct region *region);

@@ -33,6 +33,9 @@ struct setup {
 
     /* By position: whether the user allows a split that does not divide, which JAX would refuse. */
     const bool *uneven_inputs, *uneven_outputs;
+    /* By parameter: the weight whose spec it must have, or NULL. NULL where the target asks for no such
+     * thing. */
+    const struct value *const *placed_like;
 };
 
 /* Binds pins and runs the analyses. It adds their warnings to `diag`. */

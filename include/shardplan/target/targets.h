@@ -6,6 +6,7 @@
 
 extern const struct target xla_target, grid_target, torch_target;
 
-const struct target *target_for(const struct mesh *mesh);
+/* NULL if the runner that the options name cannot use the mesh. */
+const struct target *target_for(const struct mesh *mesh, const struct options *options, struct diag *diag);
 
 #endif
