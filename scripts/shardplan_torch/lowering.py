@@ -97,7 +97,14 @@ class _Walk:
         return task
 
     def _original(self, entry: Json) -> Value:
-        return self._captured[entry.get("clone_of", entry["name"])]
+        """A recomputed value is a copy of one that was captured, and may read others through barriers."""
+        if entry["name"] in self._captured:
+            return self._captured[entry["name"]]
+        if "clone_of" in entry:
+            return self._original(self._entries[entry["clone_of"]])
+        if "copy_of" in entry:
+            return self._captured[entry["copy_of"]]
+        raise ValueError(f"the plan's {entry['name']} is not of this model")
 
     def _instruction(self, entries: list[Json], time: int) -> None:
         """`entries` has one for each of its results."""

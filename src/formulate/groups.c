@@ -2,6 +2,7 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/formulate/follow.h"
+#include "shardplan/plan/state.h"
 
 /* An op follows the operand that lies deepest in the graph, counted mostly in dots. So a slice or a cast
  * stays with the stored weight, and an optimizer's update follows the gradient. */
@@ -204,10 +205,11 @@ static bool place_flow(struct forming *forming, struct instr *instr, struct memb
     struct spec_choice *values = forming->groups->values;
     for (int i = 0; i < instr->result_count; i++) {
         const struct value *value = &instr->results[i];
-        if (slot_of(value) != value)
-            values[value->id] = values[slot_of(value)->id];
-        else if (!choose_spec(forming, value))
+        const struct value *weight = placed_like(forming->setup, value),
+                           *chooser = weight ? weight : slot_of(value);
+        if (!values[chooser->id].list && !choose_spec(forming, chooser))
             return false;
+        values[value->id] = values[chooser->id];
     }
     for (int i = 0; i < instr->operand_count; i++) {
         const struct value *receiver = receiver_of((struct use){instr, i});
