@@ -8,6 +8,7 @@
 
 #include "shardplan/base/choice.h"
 #include "shardplan/base/token.h"
+#include "shardplan/mesh/torus.h"
 
 enum { LONGEST_AXIS_NAME = 64 };
 
@@ -155,8 +156,9 @@ static bool take_link_figures(const struct mesh *mesh, int index, struct axis *a
 static const int *offsets_along(struct arena *arena, const struct mesh *mesh, unsigned axes)
 {
     int *offsets = NEW(arena, int, mesh_group_size(mesh, axes)), count = 1;
-    for (int axis = mesh->rank - 1; axis >= 0; axis--) {
-        int size = axes >> axis & 1 ? mesh->axes[axis].size : 1, stride = mesh_stride(mesh, axis);
+    for (int axis = MAX_AXES - 1; axis >= 0; axis--) {
+        int size = axis < mesh->rank && axes >> axis & 1 ? mesh->axes[axis].size : 1,
+            stride = mesh_stride(mesh, axis);
         for (int i = count; i < count * size; i++)
             offsets[i] = offsets[i - count] + stride;
         count *= size;
@@ -176,6 +178,7 @@ static struct group_links slowest_group(const struct mesh *mesh, unsigned axes)
     const int *members = offsets_along(scratch, mesh, axes), *firsts = offsets_along(scratch, mesh, ~axes);
     int size = mesh_group_size(mesh, axes), groups = mesh_devices(mesh) / size,
         stages = mesh_stage_count(mesh), *ids = NEW(scratch, int, size);
+    struct slice slice = slice_of(mesh->profile, stages * groups * size);
     struct group_links worst = {0};
     bool linked = true;
     for (int group = 0; linked && group < stages * groups; group++) {
@@ -183,7 +186,7 @@ static struct group_links slowest_group(const struct mesh *mesh, unsigned axes)
             ids[i] = mesh_device_at(mesh, group / groups, firsts[group % groups] + members[i]);
         if (mesh->device_ids)
             qsort(ids, (size_t)size, sizeof *ids, compare_ids);
-        linked = group_links_include(&worst, mesh->profile, stages * groups * size, ids, size);
+        linked = group_links_include(&worst, mesh->profile, &slice, ids, size);
     }
     arena_free(scratch);
     return linked ? worst : (struct group_links){0};

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "shardplan/mesh/mesh.h"
+#include "shardplan/mesh/torus.h"
 
 /* The group as one ring, at the pace of its slowest axis. */
 static struct axis joined_axis(const struct mesh *mesh, unsigned axes)
@@ -123,12 +124,12 @@ double transfer_seconds(const struct mesh *mesh, int from_stage, int to_stage, i
         return 0;
     struct group_links twins = {0};
     int devices = mesh_devices(mesh);
+    struct slice slice = slice_of(mesh->profile, devices * mesh_stage_count(mesh));
     bool linked = true;
     for (int position = 0; linked && position < devices; position++) {
         int ids[] = {mesh_device_at(mesh, MIN(from_stage, to_stage), position),
                      mesh_device_at(mesh, MAX(from_stage, to_stage), position)};
-        linked =
-            group_links_include(&twins, mesh->profile, devices * mesh_stage_count(mesh), ids, COUNT(ids));
+        linked = group_links_include(&twins, mesh->profile, &slice, ids, COUNT(ids));
     }
     const struct profile_axis *entry = mesh_profile_axis(mesh, STAGE_AXIS);
     if (entry && entry->latency >= 0)

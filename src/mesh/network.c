@@ -42,15 +42,14 @@ static struct parts parts_under(const struct link *link, const int *ids, int cou
     return parts;
 }
 
-static void add_torus(struct group_links *group, const struct link *torus, int machine_devices,
+static void add_torus(struct group_links *group, const struct link *torus, const struct slice *slice,
                       const int *ids)
 {
-    struct slice slice = slice_of(torus, machine_devices);
     for (int first = 0, size; first < group->devices; first += size) {
         size = part_size(torus, ids + first, group->devices - first);
         if (size == 1)
             continue;
-        struct group_links paces = slice_paces(torus, &slice, ids + first, size);
+        struct group_links paces = slice_paces(torus, slice, ids + first, size);
         slow_paces(group, &paces);
     }
 }
@@ -91,7 +90,7 @@ static void add_switch(struct group_links *group, const struct link *link, struc
         pace_slower(group->permute, (struct pace){link->latency, 1 / link_bandwidth_to(link, 1)});
 }
 
-bool group_links_include(struct group_links *worst, const struct profile *profile, int machine_devices,
+bool group_links_include(struct group_links *worst, const struct profile *profile, const struct slice *slice,
                          const int *ids, int count)
 {
     struct group_links group = {.devices = count};
@@ -104,7 +103,7 @@ bool group_links_include(struct group_links *worst, const struct profile *profil
         if (outer.count >= inner.count)
             continue;
         if (link->topology == TOPOLOGY_TORUS)
-            add_torus(&group, link, machine_devices, ids);
+            add_torus(&group, link, slice, ids);
         else
             add_switch(&group, link, inner, outer, profile->links.at[0].topology == TOPOLOGY_TORUS);
         worst->link = MAX(worst->link, level);

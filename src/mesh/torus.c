@@ -24,8 +24,11 @@ static int factorise(int devices, int dimensions, int *sides)
     return least;
 }
 
-struct slice slice_of(const struct link *torus, int devices)
+struct slice slice_of(const struct profile *profile, int devices)
 {
+    const struct link *torus = profile->links.at;
+    if (!profile->links.count || torus->topology != TOPOLOGY_TORUS)
+        return (struct slice){0};
     struct slice slice = {
         torus->dimensions, torus->devices ? MIN(devices, torus->devices) : devices, {0}, {0}};
     int64_t cube = 1;

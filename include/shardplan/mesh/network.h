@@ -22,9 +22,11 @@ struct group_links {
 /* The slower of the two in each term. */
 struct pace pace_slower(struct pace a, struct pace b);
 
-/* Slows `worst` to what this group gets while all the others like it communicate too. `ids` rise, and lie in
- * a machine of `machine_devices`. False if no link joins them all. */
-bool group_links_include(struct group_links *worst, const struct profile *profile, int machine_devices,
+struct slice;
+
+/* Slows `worst` to what this group gets while all the others like it communicate too. `ids` rise, and `slice`
+ * is the machine's. False if no link joins them all. */
+bool group_links_include(struct group_links *worst, const struct profile *profile, const struct slice *slice,
                          const int *ids, int count);
 
 #endif

@@ -11,8 +11,9 @@ struct slice {
     bool wraps[MAX_TORUS_DIMENSIONS];
 };
 
-/* The slice nearest to a cube that holds these devices, or the link's largest. */
-struct slice slice_of(const struct link *torus, int devices);
+/* The slice nearest to a cube that holds these devices, or the profile's largest. Without a torus, it has no
+ * dimensions. */
+struct slice slice_of(const struct profile *profile, int devices);
 
 /* The paces of a group of two or more chips of one slice; the other fields are 0. */
 struct group_links slice_paces(const struct link *torus, const struct slice *slice, const int *ids,

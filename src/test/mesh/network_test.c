@@ -133,7 +133,7 @@ START_TEST(slice_has_its_usual_shape)
 {
     const struct profile *profile =
         read_text(file_text(arena_printf(test_arena, "mesh-profiles/%s.yaml", slices[_i].profile)));
-    struct slice slice = slice_of(profile->links.at, slices[_i].devices);
+    struct slice slice = slice_of(profile, slices[_i].devices);
     struct text text = {.arena = test_arena};
     for (int d = 0; d < slice.dimensions; d++)
         text_printf(&text, "%d%c", slice.sides[d], slice.wraps[d] ? 'w' : ' ');
