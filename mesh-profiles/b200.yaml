@@ -1,5 +1,5 @@
-# Peaks are from stas00/ml-engineering (accelerator and network tables). Bandwidths are for one device, in one
-# direction.
+# Peaks are from stas00/ml-engineering (accelerator and network tables), and for f64 and types under 16 bits from
+# the data sheet. Bandwidths are for one device, in one direction.
 name: b200
 description: NVIDIA B200 SXM 180 GB, 8 a node (AWS P6)
 device:

@@ -1,5 +1,5 @@
-# Peaks are from stas00/ml-engineering (accelerator and network tables). Bandwidths are for one device, in one
-# direction.
+# Peaks are from stas00/ml-engineering (accelerator and network tables), and for f64 and types under 16 bits from
+# the data sheet. Bandwidths are for one device, in one direction.
 name: h100
 description: NVIDIA H100 SXM 80 GB, 8 a node (DGX)
 device:
@@ -10,7 +10,7 @@ device:
   memory_bandwidth: 3.35 TB/s
   # JAX's documentation, "GPU memory allocation".
   jax_memory_share: 75%
-  # Sustained over a training step, and so less than a kernel timed alone reaches: fitted to published steps of
+  # Sustained over a training step, and so less than a kernel timed alone reaches: estimated from published steps of
   # Megatron-LM, MaxText, llm-foundry and others. A plain copy reaches 87% (Azure/AI-benchmarking-guide).
   efficiency: {products: 62%, attention: 42%, memory: 80%}
   # Fitted to a grid of products, and to attention kernels (ai-dynamo/aiconfigurator).

@@ -1,5 +1,5 @@
-# Peaks are from stas00/ml-engineering (accelerator and network tables). Bandwidths are for one device, in one
-# direction.
+# Peaks are from stas00/ml-engineering (accelerator and network tables), and for f64 and types under 16 bits from
+# the data sheet. Bandwidths are for one device, in one direction.
 name: h200
 description: NVIDIA H200 SXM 141 GB, 8 a node (AWS P5en)
 device:

@@ -8,7 +8,7 @@ device:
   # What XLA reports as the capacity.
   memory: 31.25 GiB
   memory_bandwidth: 1638 GB/s
-  # Products: fitted to published steps of MaxText on v4 to v6e. Memory: a copy on a v6e (AI-Hypercomputer/tpu-
+  # Products: estimated from published steps of MaxText on v4 to v6e. Memory: a copy on a v6e (AI-Hypercomputer/tpu-
   # recipes). Attention is assumed.
   efficiency: {products: 82%, attention: 45%, memory: 83%}
   # Assumed: half the side of the matrix unit, which is 256. The launch time is assumed too.
