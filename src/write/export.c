@@ -13,28 +13,27 @@ struct exporter {
 
 /* How one instruction is written. */
 struct export_form {
-    spec *operands, *results; /* the annotations, which steps then take to the plan's specs */
-    bool per_shard;
-    int barriers; /* so many of the first operands are read through a barrier */
+    spec *operands, *results;         /* the annotations, which steps then take to the plan's specs */
+    const struct strategy *per_shard; /* if it is written in a shard_map */
+    int barriers;                     /* so many of the first operands are read through a barrier */
 };
 
 static void export_strategy(struct export_form *form, const struct rule *rule,
                             const struct strategy *strategy)
 {
-    for (int i = 0; i < rule->instr->result_count; i++)
-        form->results[i] = strategy->results[i];
     /* Given a scattered result, XLA may reshard the operands to suit it rather than reduce-scatter. An
      * all-reduce that is then sliced it does turn into one, unless a further all-reduce has to follow. */
-    if (strategy->scattered && strategy->scattered == strategy->reduced)
-        form->results[0] = spec_without(strategy->results[0], strategy->scattered);
-    form->per_shard = xla_runs_per_shard(rule->instr) && strategy->axes && !strategy->reduced;
+    bool finishes_once = strategy->scattered && strategy->scattered == strategy->reduced;
+    for (int i = 0; i < rule->instr->result_count; i++)
+        form->results[i] = spec_without(strategy->results[i], finishes_once ? strategy->reduced_in[i] : 0);
+    form->per_shard = xla_runs_per_shard(rule->instr) && strategy->axes ? strategy : NULL;
 }
 
 static struct export_form form_of(const struct exporter *exporter, const struct instr *instr)
 {
     const struct setup *setup = exporter->plan->setup;
     struct export_form form = {NEW(exporter->arena, spec, instr->operand_count),
-                               NEW(exporter->arena, spec, instr->result_count), false, 0};
+                               NEW(exporter->arena, spec, instr->result_count), NULL, 0};
     for (int i = 0; i < instr->operand_count; i++)
         form.operands[i] = exporter->plan->specs[instr->operands[i]->id];
     for (int i = 0; i < instr->result_count; i++)
@@ -121,7 +120,8 @@ static void export_instr(struct exporter *exporter, const struct instr *instr)
     twin->origin = instr->origin;
     twin->clone = instr->clone;
     if (form.per_shard)
-        wrap_in_shard_map(exporter->arena, exporter->plan->setup->mesh, twin, form.operands, form.results);
+        wrap_in_shard_map(exporter->arena, exporter->plan->setup->mesh, twin, form.operands, form.results,
+                          catalog_rule(exporter->plan->setup->catalog, instr), form.per_shard);
     builder_place(exporter->builder, twin);
     for (int i = 0; i < instr->result_count; i++)
         exporter->twins[instr->results[i].id] = deliver(exporter, &instr->results[i], &twin->results[i]);

@@ -11,8 +11,10 @@ const struct plan *plan_export(struct arena *arena, const struct plan *plan);
 /* A program numbers the positions of the mesh, as JAX does: XLA gets wrong values from other orders. */
 void warn_of_device_order(const struct plan *plan, struct diag *diag);
 
-/* Turns an op with these specs into an OP_MANUAL whose body is its parameters, the op and a return. */
+/* Turns an op with these specs into an OP_MANUAL whose body is its parameters, the op, an all-reduce for each
+ * result that the strategy leaves partial, and a return. */
 void wrap_in_shard_map(struct arena *arena, const struct mesh *mesh, struct instr *instr,
-                       const spec *operands, const spec *results);
+                       const spec *operands, const spec *results, const struct rule *rule,
+                       const struct strategy *strategy);
 
 #endif

@@ -234,6 +234,17 @@ static bool unwrap(struct mlir_reader *reader, const struct mlir_op *op, struct 
            (!opcode->read || opcode->read(reader, &wrapped, instr));
 }
 
+/* As HLO has it: a string, also where it is a dictionary. */
+static void keep_config(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
+{
+    struct mlir_span config = mlir_setting(reader, op, "mhlo.backend_config", "backend_config");
+    if (!config.at || mlir_is(config, "\"\""))
+        return;
+    struct text text = {.arena = reader->arena};
+    hlo_quote(&text, mlir_string(reader->scratch, config));
+    PUSH(reader->arena, instr->extras, (struct extra){"backend_config", text_string(&text)});
+}
+
 bool mlir_read_custom_call(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
 {
     struct mlir_span target = mlir_symbol(op, "call_target_name");
@@ -247,6 +258,8 @@ bool mlir_read_custom_call(struct mlir_reader *reader, const struct mlir_op *op,
         instr->rule_text = mlir_string(reader->arena, rule);
     if (mlir_is(target, "Sharding") && instr->result_count == 1)
         make_constraint(reader, op, instr);
+    else if (!mlir_starts(target, "mhlo.") && !mlir_starts(target, "chlo."))
+        keep_config(reader, op, instr);
     return unwrap(reader, op, target, mlir_find(&op->attributes, "mhlo.attributes"), instr);
 }
 

@@ -1,6 +1,5 @@
 /* XLA as a target: a table of the ops whose rules it does not keep. */
-#include <string.h>
-
+#include "shardplan/base/token.h"
 #include "shardplan/target/targets.h"
 #include "shardplan/target/xla/faults.h"
 
@@ -44,9 +43,20 @@ static const struct limit {
     [OP_BATCH_NORM_GRAD] = {.per_shard = true},
 };
 
+/* Known kernels that XLA has no partitioner for. */
 static const char *const gathered_calls[] = {
-    "TopK", "mhlo.topk", "ApproxTopK",      "PartialReduce",
-    "Qr",   "Eigh",      "LuDecomposition", "ProductOfElementaryHouseholderReflectors",
+    "__cudnn$*",
+    "__cublas$*",
+    "__op$block_scaled_dot",
+    "te_*",
+    "TopK",
+    "mhlo.topk",
+    "ApproxTopK",
+    "PartialReduce",
+    "Qr",
+    "Eigh",
+    "LuDecomposition",
+    "ProductOfElementaryHouseholderReflectors",
 };
 
 bool xla_runs_per_shard(const struct instr *instr)
@@ -55,9 +65,9 @@ bool xla_runs_per_shard(const struct instr *instr)
         return limits[instr->op].per_shard;
     /* A call that carries Shardy's rule has a partitioner of its own. */
     if (instr->rule_text)
-        return !strchr(instr->rule_text, '[');
+        return !rule_text_is_shardy(instr->rule_text);
     for (int i = 0; i < COUNT(gathered_calls); i++)
-        if (strcmp(instr->target, gathered_calls[i]) == 0)
+        if (glob_matches(gathered_calls[i], instr->target))
             return true;
     return false;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "shardplan/base/token.h"
+#include "shardplan/ops/kernel.h"
 
 static const char TENSOR[] = "tensor<";
 
@@ -238,7 +239,18 @@ static void resize_signature(struct arena *arena, struct mlir_form *form, const 
              (struct mlir_splice){.text = {types[i], after_sizes(types[i])},
                                   .replacement = mlir_resized(arena, TENSOR, shape)});
     }
-    qsort(form->splices.at, (size_t)form->splices.count, sizeof *form->splices.at, by_place);
+}
+
+/* A kernel's config may repeat its sizes. */
+static void resize_config(struct arena *arena, struct mlir_form *form, const struct instr *instr)
+{
+    const char *start = form->text.at, *text = arena_strndup(arena, start, (size_t)(form->text.end - start));
+    struct config_edits edits =
+        kernel_config_edits(arena, text, instr->origin ? instr->origin : instr, instr);
+    EACH (edit, edits)
+        PUSH(arena, form->splices,
+             (struct mlir_splice){.text = {start + edit->offset, start + edit->offset + edit->length},
+                                  .replacement = edit->digits});
 }
 
 const struct mlir_form *mlir_current_form(struct arena *arena, const struct instr *instr)
@@ -261,5 +273,8 @@ const struct mlir_form *mlir_current_form(struct arena *arena, const struct inst
     EACH (type, form->results)
         *type = current_type(arena, *type, &next);
     resize_signature(arena, form, instr, shapes);
+    if (instr->op == OP_CUSTOM_CALL)
+        resize_config(arena, form, instr);
+    qsort(form->splices.at, (size_t)form->splices.count, sizeof *form->splices.at, by_place);
     return form;
 }

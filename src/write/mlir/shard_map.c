@@ -3,38 +3,19 @@
 #include <string.h>
 
 #include "shardplan/base/token.h"
-#include "shardplan/ir/graph.h"
+#include "shardplan/ops/op.h"
 #include "shardplan/write/mlir_made.h"
 
-static const char TENSOR[] = "tensor<";
-
-/* The op's text ends with a type for each operand and result. NULL if they are not all tensors. */
-static struct mlir_form *shard_form(struct arena *arena, const struct instr *inner)
+/* The op's text with the types of shards. NULL if it has tuples. */
+static const struct mlir_form *shard_form(struct arena *arena, const struct instr *inner)
 {
-    const struct mlir_form *whole = inner->mlir;
-    struct mlir_form *form = COPY(arena, struct mlir_form, whole, 1);
-    int count = inner->operand_count + inner->result_count;
-    struct mlir_splice *sizes = NEW(arena, struct mlir_splice, count);
-    const char *first =
-        whole->splices.count ? whole->splices.at[whole->splices.count - 1].text.end : whole->text.at;
-    for (const char *at = whole->text.end - 1; count > 0; at--) {
-        if (at < first || starts_with(at, "tuple<"))
-            return NULL;
-        if (!starts_with(at, TENSOR))
-            continue;
-        int result = --count - inner->operand_count;
-        struct shape shape = result < 0 ? inner->operands[count]->shape : inner->results[result].shape;
-        const char *end = at + strlen(TENSOR);
-        sizes[count] = (struct mlir_splice){.text = {at, end + strspn(end, "0123456789x")},
-                                            .replacement = mlir_resized(arena, TENSOR, shape)};
-    }
-    form->splices.capacity = form->splices.count; /* so that the first push copies them */
-    for (int i = 0; i < inner->operand_count + inner->result_count; i++)
-        PUSH(arena, form->splices, sizes[i]);
-    EACH (splice, whole->splices)
+    EACH (splice, inner->mlir->splices)
         if (splice->type && !splice->type->shape.type)
             return NULL;
-    return form;
+    EACH (type, inner->mlir->results)
+        if (!(*type)->shape.type)
+            return NULL;
+    return mlir_current_form(arena, inner);
 }
 
 /* Only a function's own body may leave out the dialect of a call. */
@@ -72,6 +53,29 @@ static void put_shardings(struct mlir_writer *writer, const struct instr *instr)
     text_put(writer->out, "}");
 }
 
+static struct mlir_value write_all_reduce(struct mlir_writer *writer, const struct instr *instr,
+                                          struct mlir_value part)
+{
+    char *groups = arena_printf(writer->arena, "%s", instr_extra(instr, "replica_groups"));
+    int count = 0;
+    for (char *at = groups; (at = strpbrk(at, "{}")); at++) {
+        count += *at == '{' && at != groups;
+        *at = *at == '{' ? '[' : ']';
+    }
+    const char *scalar = mlir_resized(writer->arena, part.type, (struct shape){0});
+    struct mlir_value whole = {.type = part.type};
+    mlir_begin_op(writer, &whole, 1);
+    text_printf(
+        writer->out,
+        "\"stablehlo.all_reduce\"(%s) ({^bb0(%%_a: %s, %%_b: %s): %%_c = stablehlo.%s %%_a, %%_b : %s "
+        "stablehlo.return %%_c : %s}) {channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>, "
+        "replica_groups = dense<%s> : tensor<%dx%dxi64>, use_global_device_ids} : (%s) -> %s",
+        part.name, scalar, scalar, instr_op_name(region_return(instr->applied[0])->operands[0]->instr),
+        scalar, scalar, groups, count, mesh_devices(writer->plan->setup->mesh) / MAX(count, 1), part.type,
+        part.type);
+    return whole;
+}
+
 /* Within the body, each operand stands for its shard. */
 static void write_shard_body(struct mlir_writer *writer, const struct instr *instr,
                              const struct mlir_form *form, const struct mlir_value *operands)
@@ -88,9 +92,12 @@ static void write_shard_body(struct mlir_writer *writer, const struct instr *ins
     text_put(writer->out, ") {");
     writer->indent++;
     struct mlir_value *shards = mlir_write_form(writer, form, instr->operands);
-    for (int i = 0; i < instr->result_count; i++)
-        shards[i].type =
-            mlir_resized(writer->arena, form->results.at[i]->text, region_return(body)->operands[i]->shape);
+    for (int i = 0; i < instr->result_count; i++) {
+        const struct value *returned = region_return(body)->operands[i];
+        shards[i].type = mlir_resized(writer->arena, form->results.at[i]->text, returned->shape);
+        if (instr->origin->op != OP_MANUAL && returned->instr->op == OP_ALL_REDUCE)
+            shards[i] = write_all_reduce(writer, returned->instr, shards[i]);
+    }
     mlir_write_return(writer, "sdy.return", shards, instr->result_count);
     writer->indent--;
     mlir_begin_line(writer);
