@@ -11,7 +11,7 @@ _shardplan() {
     check:--emit | explain:--emit) words='text json' ;;
     diff:--emit) words='text json markdown' ;;
     sweep:--emit) words='text json html' ;;
-    *:--emit) words='json text html hlo stablehlo liveness strategies problem lp' ;;
+    *:--emit) words='json text html hlo stablehlo rules liveness strategies problem lp' ;;
     *:--solver) words='auto glpk decompose propagate greedy random shard-first shard-last shard-largest' ;;
     *:--target) words='xla torch' ;;
     *:--forbid) words='all-reduce all-gather reduce-scatter all-to-all collective-permute' ;;

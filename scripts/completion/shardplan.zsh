@@ -10,7 +10,7 @@ case $command:$words[CURRENT-1] in
 (check|explain):--emit) compadd text json ;;
 diff:--emit) compadd text json markdown ;;
 sweep:--emit) compadd text json html ;;
-*:--emit) compadd json text html hlo stablehlo liveness strategies problem lp ;;
+*:--emit) compadd json text html hlo stablehlo rules liveness strategies problem lp ;;
 *:--solver) compadd auto glpk decompose propagate greedy random shard-first shard-last shard-largest ;;
 *:--target) compadd xla torch ;;
 *:--forbid) compadd all-reduce all-gather reduce-scatter all-to-all collective-permute ;;

@@ -19,7 +19,6 @@ from test_jax_helper import (
     WIDTH,
     batches,
     initial_state,
-    random_plan,
     train_step,
     transformer_loss,
 )
@@ -27,6 +26,7 @@ from test_jax_helper import (
 from shardplan_jax import parallelize
 
 PROMPT = 8
+BY_LAST = [*SLOW, "--solver", "shard-last"]
 
 
 def make_state(seed):
@@ -67,12 +67,12 @@ def generate(prefill, decode, params, prompt):
 
 
 class Like(unittest.TestCase):
-    """The first plan is a random one, so that no other would agree with it by chance."""
+    """The first plan is a poor one, so that no other would agree with it unasked."""
 
     def test_training_evaluation_and_initialisation_share_state(self):
         seed, tokens = jax.random.key(0), batches()[0]
         shapes = jax.eval_shape(make_state, seed)
-        train = parallelize(train_step, shapes, tokens, mesh=MESH, donate_argnums=0, options=random_plan(1))
+        train = parallelize(train_step, shapes, tokens, mesh=MESH, donate_argnums=0, options=BY_LAST)
         with warnings.catch_warnings(action="error", category=UserWarning):
             init = parallelize(make_state, seed, mesh=MESH, like=train)
             score = parallelize(evaluate, shapes["params"], tokens, mesh=MESH, like=train, options=SLOW)
@@ -84,7 +84,7 @@ class Like(unittest.TestCase):
 
     def test_decode_takes_the_weights_and_cache_of_prefill(self):
         params, prompt = initial_state()["params"], batches()[0][:, :PROMPT]
-        first = parallelize(prefill, params, prompt, mesh=MESH, options=random_plan(2))
+        first = parallelize(prefill, params, prompt, mesh=MESH, options=BY_LAST)
         cache, token = jax.eval_shape(prefill, params, prompt)
         with self.assertWarnsRegex(UserWarning, r"1 of 14 arguments .*: tokens \[like-unmatched"):
             rest = parallelize(extend, params, cache, token, 0, mesh=MESH, donate_argnums=1, like=first, options=SLOW)

@@ -34,6 +34,12 @@ static bool emit_liveness(const struct emission *job)
     return true;
 }
 
+static bool emit_rules(const struct emission *job)
+{
+    write_partition_rules(job->out, job->outcome->plan, job->run->diag);
+    return true;
+}
+
 static bool emit_hlo(const struct emission *job)
 {
     if (job->setup->options->merge_reductions)
@@ -86,6 +92,7 @@ static const struct format formats[] = {
     {"text", FORMAT_OF_PLAN, emit_text},
     {"html", FORMAT_OF_PLAN, emit_html},
     {"liveness", FORMAT_OF_PLAN, emit_liveness},
+    {"rules", FORMAT_OF_PLAN, emit_rules},
     {"hlo", FORMAT_OF_PROGRAM, emit_hlo},
     {"stablehlo", FORMAT_OF_PROGRAM, emit_stablehlo},
     {"strategies", FORMAT_OF_PROBLEM, emit_strategies},

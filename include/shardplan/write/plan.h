@@ -13,6 +13,8 @@ void write_plan_text(struct text *out, const struct outcome *outcome, const stru
 void write_plan_html(struct text *out, const struct outcome *outcome, const struct report *report);
 /* Owners, lifetimes and what is live at the peak. */
 void write_liveness(struct text *out, const struct outcome *outcome);
+/* Patterns for the arguments' specs, and constraints on activations. It warns of what they cannot say. */
+void write_partition_rules(struct text *out, const struct plan *plan, struct diag *diag);
 
 /* The verdict of `check` on a valid plan. `stale` is the first stored figure that is not today's, or NULL. */
 void write_check_json(struct text *out, const struct report *stored, const struct outcome *outcome,
