@@ -29,7 +29,7 @@ only analysis base ir ops
 only transform base ir ops analysis
 only model base ir ops analysis transform
 only mesh base
-only sharding base ir ops transform mesh
+only sharding base ir ops transform model mesh
 only target base ir ops mesh sharding
 only plan base ir ops analysis transform mesh sharding target
 only cost base ir ops analysis mesh sharding plan

@@ -23,7 +23,7 @@ const struct command command_table[] = {
      "price each spec that a value could have", command_explain},
     {"sweep", "GRAPH", 1, 1, FLAGS_PLANNING | FLAGS_SWEEP | FLAGS_EMIT,
      "compare meshes, or budgets (8GiB..80GiB)", command_sweep},
-    {"convert", "GRAPH", 1, 1, 0,
+    {"convert", "GRAPH", 1, 1, FLAGS_MODEL,
      "write any program as a JSON graph", command_convert},
     {"solve", "PROBLEM", 1, 1, FLAGS_SOLVER | FLAGS_EMIT,
      "solve a bare problem in the IOPDDL format", command_solve},

@@ -14,6 +14,14 @@ const struct flag flag_table[] = {
     {"memory-budget", "SIZE|none", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "per device (default: the profile's memory)"},
     {"target", "xla|torch", FLAGS_MACHINE, .help = "who runs the plan (default: xla)"},
 
+    {"sequence", "N", FLAGS_MODEL, .help = "tokens a sequence"},
+    {"batch", "N", FLAGS_MODEL, .help = "sequences a step, over all devices"},
+    {"task", "NAME", FLAGS_MODEL, .help = "train (default), prefill or decode"},
+    {"attention", "flash|plain", FLAGS_MODEL, .help = "one kernel (default), or products and a softmax"},
+    {"precision", "bf16|f32", FLAGS_MODEL, .help = "of products and activations (default: bf16)"},
+    {"layout", "DEGREES", FLAGS_MODEL, .help = "price this: dp=4,fsdp=8,tp=8,cp=1,pp=2,ep=1"},
+    {"no-sequence-parallel", NULL, FLAGS_MODEL, .help = "under tp, leave norms and residuals whole"},
+
     {"pin", "GLOB=SPEC", FLAGS_CONSTRAINTS | FLAGS_OVERRIDE, .help = "fix the spec of matching values: 'w*=[-,y]'"},
     {"pins", "FILE", FLAGS_CONSTRAINTS | FLAGS_OVERRIDE, .help = "pins, and rules for custom calls, in YAML"},
     {"tie", "OUT=IN", FLAGS_CONSTRAINTS, .help = "give this result that parameter's spec (positions)"},

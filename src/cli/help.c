@@ -10,6 +10,7 @@ static const struct {
     const char *title;
 } sections[] = {
     {FLAGS_MACHINE, "The machine"},
+    {FLAGS_MODEL, "A model, when GRAPH is its config.json"},
     {FLAGS_CONSTRAINTS, "What a plan must do"},
     {FLAGS_SOLVER | FLAGS_START, "The search"},
     {FLAGS_EMIT | FLAGS_CHECK | FLAGS_DIFF | FLAGS_SWEEP | FLAGS_GENERAL, "Options"},

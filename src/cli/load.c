@@ -9,7 +9,6 @@
 #include "shardplan/cli/flag.h"
 #include "shardplan/cli/stored.h"
 #include "shardplan/mesh/build.h"
-#include "shardplan/read/graph.h"
 #include "shardplan/read/options.h"
 #include "shardplan/read/settings.h"
 #include "shardplan/report/like.h"
@@ -18,14 +17,6 @@ enum { MOST_THREADS = 1024 };
 
 /* Whoever sets a time limit wants the time used. */
 static const double GAP_UNDER_TIME_LIMIT = 1e-6;
-
-struct graph *load_graph(struct run *run, const char *path)
-{
-    struct source *source = NEW(run->arena, struct source, 1);
-    struct graph *graph =
-        file_read(run->arena, path, source, run->diag) ? read_graph(run->arena, source, run->diag) : NULL;
-    return graph && graph_admit(run->arena, graph, run->diag) ? graph : NULL;
-}
 
 /* Frameworks declare a dozen axes and leave most at size 1, so those may be left out. */
 static const struct graph_axis *program_axes(struct run *run, const struct graph *graph, bool all, int *count)
@@ -77,6 +68,8 @@ static bool load_axes(struct run *run, const struct graph *graph, const struct p
                       struct mesh *mesh)
 {
     struct place place = flag_place(run, "mesh");
+    if (flag_given(run, "layout"))
+        return load_layout_axes(run, mesh);
     if (flag_given(run, "mesh"))
         return mesh_parse(run->arena, flag_value(run, "mesh"), place, mesh, run->diag);
     EACH (axis, profile->axes)
@@ -123,7 +116,7 @@ bool load_option_flags(struct run *run, const struct mesh *mesh, struct options 
     return true;
 }
 
-struct options *load_options(struct run *run, const struct mesh *mesh)
+struct options *load_options(struct run *run, const struct graph *graph, const struct mesh *mesh)
 {
     struct options *options = NEW(run->arena, struct options, 1);
     *options = options_default();
@@ -133,7 +126,8 @@ struct options *load_options(struct run *run, const struct mesh *mesh)
     }
     if (flag_given(run, "time-limit"))
         options->gap = GAP_UNDER_TIME_LIMIT;
-    if (!load_option_flags(run, mesh, options))
+    if (!load_option_flags(run, mesh, options) ||
+        (graph && graph->model && !settle_model_options(run, graph->model->config, options)))
         return NULL;
     if (flag_given(run, "time-limit") && options->time_limit == 0) {
         diag_error(run->diag, flag_place(run, "time-limit"), "the limit must be above 0");
@@ -159,7 +153,7 @@ struct setup *load_setup(struct run *run)
     const struct profile *profile = load_profile(run);
     struct graph *graph = profile ? load_graph(run, run->operands.at[0]) : NULL;
     const struct mesh *mesh = graph ? load_mesh(run, graph, profile) : NULL;
-    struct options *options = mesh ? load_options(run, mesh) : NULL;
+    struct options *options = mesh ? load_options(run, graph, mesh) : NULL;
     return options && load_like(run, graph, mesh, options)
                ? setup_new(run->arena, graph, mesh, options, run->diag)
                : NULL;

@@ -75,7 +75,7 @@ bool command_solve(struct run *run)
     struct problem problem;
     int method = flag_choice(run, "solver", "solver for a bare problem", methods, COUNT(methods));
     int format = flag_choice(run, "emit", "format for a bare problem", formats, COUNT(formats));
-    const struct options *options = method >= 0 && format >= 0 ? load_options(run, NULL) : NULL;
+    const struct options *options = method >= 0 && format >= 0 ? load_options(run, NULL, NULL) : NULL;
     if (!options || !load_search_settings(run, &search) ||
         !read_problem(run->arena, run->operands.at[0], &problem, run->diag))
         return false;

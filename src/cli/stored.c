@@ -12,6 +12,7 @@
 #include "shardplan/report/check.h"
 #include "shardplan/report/conform.h"
 #include "shardplan/report/restore.h"
+#include "shardplan/search/layout.h"
 #include "shardplan/solve/parallel.h"
 
 struct report *load_report(struct run *run, const char *path)
@@ -22,7 +23,7 @@ struct report *load_report(struct run *run, const char *path)
 
 struct two_files {
     struct run *run, plan_run;
-    struct graph *graph;
+    struct input_file input;
     const struct report *report;
 };
 
@@ -30,7 +31,7 @@ static void load_one_file(void *context, int operand)
 {
     struct two_files *files = context;
     if (operand == 0)
-        files->graph = load_graph(files->run, files->run->operands.at[0]);
+        load_input(files->run, files->run->operands.at[0], &files->input);
     else
         files->report = load_report(&files->plan_run, files->run->operands.at[1]);
 }
@@ -49,7 +50,13 @@ static struct graph *load_graph_and_report(struct run *run, const struct report 
     *report = files.report;
     if (!files.report)
         diag_take_error(run->diag, &plan_diag);
-    return files.report ? files.graph : NULL;
+    if (!files.report || !files.input.config)
+        return files.report ? files.input.graph : NULL;
+    if (files.report->options->model.sequence && files.report->options->model.batch)
+        return model_graph(run->arena, files.input.config, files.report->options, run->diag);
+    report_fault(files.report, 0, run->diag, "the plan is for a program, not for a model's configuration");
+    diag_hint(run->diag, "give the program that it was made from");
+    return NULL;
 }
 
 /* The plan's own settings, but for what --profile, --network, --memory-budget and the pin flags say. */

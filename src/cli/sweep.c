@@ -135,7 +135,8 @@ static bool load_meshes(struct run *run, const struct graph *graph, const struct
 }
 
 /* A mesh that lacks an axis that the options name is left out, unless all do. */
-static bool list_trials(struct run *run, struct meshes meshes, struct budgets budgets, struct trials *trials)
+static bool list_trials(struct run *run, const struct graph *graph, struct meshes meshes,
+                        struct budgets budgets, struct trials *trials)
 {
     if (!check_count(run, (int64_t)meshes.count * MAX(budgets.count, 1)))
         return false;
@@ -144,7 +145,7 @@ static bool list_trials(struct run *run, struct meshes meshes, struct budgets bu
         struct run quiet = *run;
         refusal = (struct diag){.arena = run->arena};
         quiet.diag = &refusal;
-        const struct options *options = load_options(&quiet, *mesh);
+        const struct options *options = load_options(&quiet, graph, *mesh);
         for (int i = 0; options && i < MAX(budgets.count, 1); i++) {
             struct trial trial = {.mesh = *mesh, .options = *options};
             trial.options.budget = budgets.count ? budgets.at[i] : options->budget;
@@ -173,7 +174,8 @@ bool command_sweep(struct run *run)
     struct trials trials = {0};
     struct trial_settings trial_settings = load_trial_settings(&settings);
     struct sweep sweep;
-    if (!graph || !load_meshes(run, graph, profile, &meshes) || !list_trials(run, meshes, budgets, &trials) ||
+    if (!graph || !load_meshes(run, graph, profile, &meshes) ||
+        !list_trials(run, graph, meshes, budgets, &trials) ||
         !sweep_run(run->arena, graph, trials, (struct describer){describe_axes, NULL}, &trial_settings,
                    &sweep, run->diag))
         return false;

@@ -1,10 +1,13 @@
 #include "shardplan/search/search.h"
 
 #include "shardplan/search/heuristics.h"
+#include "shardplan/search/layout.h"
 #include "shardplan/search/optimise.h"
 
 static bool run_solver(struct best *best, const struct search_settings *settings, struct diag *diag)
 {
+    if (layout_is_given(best->setup->options->model.layout))
+        return search_layout(best, diag);
     switch (best->setup->options->solver) {
     case SOLVER_PROPAGATE:
     case SOLVER_SHARD_FIRST:

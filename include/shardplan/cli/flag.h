@@ -15,7 +15,8 @@ enum flag_group {
     FLAGS_SWEEP = 1 << 7,
     FLAGS_GENERAL = 1 << 8,
     FLAGS_OVERRIDE = 1 << 9, /* those of the others that may also replace a stored plan's settings */
-    FLAGS_PLANNING = FLAGS_MACHINE | FLAGS_CONSTRAINTS | FLAGS_SOLVER,
+    FLAGS_MODEL = 1 << 12,
+    FLAGS_PLANNING = FLAGS_MODEL | FLAGS_MACHINE | FLAGS_CONSTRAINTS | FLAGS_SOLVER,
 };
 
 struct flag {

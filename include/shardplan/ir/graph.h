@@ -26,6 +26,7 @@ struct value {
     struct shape shape;
     const char *name;  /* unique in a finished graph, as a plan prints it */
     const char *label; /* its name in the user's source, or NULL */
+    const char *axes;  /* of a model: a letter for each dimension (model/axes.h); otherwise NULL */
     struct annotation annotation;
 
     /* Set by graph_index. */
@@ -125,6 +126,7 @@ struct graph {
     const char *fingerprint;     /* set by graph_finish */
     struct hlo_module *hlo;      /* what the writers need of the input's header and signature */
     const struct mlir_module *mlir;
+    const struct model *model; /* if it was built from a configuration */
 
     /* Set by graph_index. An owner comes before the instructions of its regions, and the entry is first. */
     VEC(struct instr *) instrs;

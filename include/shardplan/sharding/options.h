@@ -5,6 +5,7 @@
 #include "shardplan/base/units.h"
 #include "shardplan/ir/pipeline.h"
 #include "shardplan/mesh/mesh.h"
+#include "shardplan/model/options.h"
 #include "shardplan/transform/bind.h"
 
 enum solver {
@@ -71,6 +72,8 @@ struct options {
     enum pipeline_schedule schedule;
     int chunks;        /* on each stage; 0 for the schedule's default */
     bool equal_layers; /* every chunk gets as many layers as can be, as in a layout by hand */
+
+    struct model_options model;
 
     enum solver solver;
     uint64_t seed;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "shardplan/base/choice.h"
+#include "shardplan/read/model_options.h"
 
 /* What a double, and so any reader of JSON, holds exactly. */
 #define MOST_EXACT ((int64_t)1 << 53)
@@ -368,6 +369,14 @@ const struct option_info option_table[] = {
     {"schedule", OPTION_WORD, .parse = parse_schedule, .print = print_schedule},
     {"chunks", OPTION_WORD, .parse = parse_chunks, .print = print_chunks},
     {"equal-layers", OPTION_SWITCH, FIELD(equal_layers)},
+    {"sequence", OPTION_WORD, .parse = parse_sequence, .print = print_sequence},
+    {"batch", OPTION_WORD, .parse = parse_batch, .print = print_batch},
+    {"task", OPTION_WORD, .parse = parse_task, .print = print_task},
+    {"attention", OPTION_WORD, .parse = parse_attention, .print = print_attention},
+    {"precision", OPTION_WORD, .parse = parse_precision, .print = print_precision},
+    {"layout", OPTION_WORD, .parse = parse_layout, .print = print_layout},
+    {"no-sequence-parallel", OPTION_SWITCH, FIELD(model.no_sequence_parallel)},
+    {"pad-for", OPTION_COUNT, FIELD(model.pad_for), .least = 0, .most = MAX_DEVICES},
     {"solver", OPTION_WORD, .parse = parse_solver, .print = print_solver},
     {"seed", OPTION_WORD, .parse = parse_seed, .print = print_seed},
     {"gap", OPTION_QUANTITY, FIELD(gap), .quantity = QUANTITY_FRACTION},
