@@ -44,6 +44,7 @@ static void compare_cost(struct checker *checker)
     compare_figure(checker, "communication_seconds", "cost", stored->communication_seconds,
                    now.communication_seconds);
     compare_figure(checker, "flops_per_device", "cost", round(stored->flops), round(now.flops));
+    compare_figure(checker, "tokens_per_second", "cost", stored->tokens_per_second, now.tokens_per_second);
     if (stored->has_mfu)
         compare_figure(checker, "mfu", "cost", stored->mfu, now.mfu);
     compare_figure(checker, "peak_memory_bytes", "cost", (double)stored->peak_bytes, (double)now.peak_bytes);

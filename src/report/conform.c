@@ -16,6 +16,9 @@ static bool is_input_or_gradient(const struct plan *plan, const struct value *va
 bool plan_conforms(struct arena *arena, const struct plan *plan, const struct report *stored,
                    struct diag *diag)
 {
+    /* A layout has its own reading of --zero. */
+    if (layout_is_given(plan->setup->options->model.layout))
+        return true;
     struct lists lists = lists_new(arena, plan->setup->mesh, plan->setup->router);
     struct candidate_cache cache = candidate_cache_new(arena, plan->setup, &lists);
     EACH (at, plan->graph->values) {

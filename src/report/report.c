@@ -3,6 +3,7 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/base/text.h"
+#include "shardplan/model/model.h"
 #include "shardplan/plan/rewrite.h"
 
 struct reporter {
@@ -162,6 +163,7 @@ struct report *report_new(struct arena *arena, const struct outcome *outcome, co
     *report = (struct report){
         .graph_name = setup->graph->name,
         .fingerprint = setup->graph->fingerprint,
+        .model_parameters = setup->graph->model ? setup->graph->model->parameters : 0,
         .mesh = setup->mesh,
         .options = setup->options,
         .solver = outcome_solver(outcome, setup->options->solver),

@@ -138,14 +138,12 @@ static void place_state(struct placer *p, bool is_weight)
     if (!strpbrk(p->value->axes, "dl") || p->value->shape.rank < 2)
         return;
     const char *letter = strchr(p->value->axes, 'd') ? "d" : "l";
-    if (is_sharded)
-        place(p, DEGREE_FSDP, letter, options->uneven_io);
-    if (is_sharded || by_zero)
-        place(p, DEGREE_CP, letter, options->uneven_io);
-    if (by_zero) {
-        place(p, DEGREE_DP, letter, options->uneven_io);
-        place(p, DEGREE_EP, letter, options->uneven_io);
-    }
+    /* A moment's shard lies within its weight's. */
+    static const enum degree sharded[] = {DEGREE_FSDP, DEGREE_CP}, zero[] = {DEGREE_DP, DEGREE_EP, DEGREE_CP};
+    for (int i = 0; is_sharded && i < COUNT(sharded); i++)
+        place(p, sharded[i], letter, options->uneven_io);
+    for (int i = 0; by_zero && i < COUNT(zero); i++)
+        place(p, zero[i], letter, options->uneven_io);
 }
 
 spec spec_in_layout(const struct setup *setup, const struct value *value, bool is_weight)

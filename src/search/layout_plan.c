@@ -44,12 +44,9 @@ static int factor_under(const struct rule *rule, const struct dimension_map *map
     return -1;
 }
 
-struct ballot {
-    int *votes; /* by axis, then factor */
-};
-
+/* The ballot is by axis, then factor. */
 static void vote(const struct walk *walk, const struct rule *rule, struct rule_array array,
-                 const struct value *value, spec s, struct ballot *ballot)
+                 const struct value *value, spec s, int *ballot)
 {
     enum { PINNED = 1000 };
     const struct mesh *mesh = walk->setup->mesh;
@@ -60,19 +57,20 @@ static void vote(const struct walk *walk, const struct rule *rule, struct rule_a
         for (int i = 0; i < axes.count; tiles *= mesh->axes[axes.at[i++]].size) {
             int axis = axes.at[i], factor = factor_under(rule, &array.maps[d], tiles);
             if (factor >= 0)
-                ballot->votes[axis * rule->factors.count + factor] +=
+                ballot[axis * rule->factors.count + factor] +=
                     is_pinned ? PINNED : layout_priority(mesh, axis, has_axes(value) ? value->axes[d] : '\0');
         }
     }
 }
 
-/* The axes in the order that the first result lists them, then the others. */
+/* Axes keep the order that they have in the last operand, unless the layout has one for the result. */
 static struct axis_list voting_order(const struct walk *walk, const struct instr *instr)
 {
     struct axis_list order = {0};
-    bool is_state =
-        has_axes(instr->results) && !strchr(instr->results->axes, 'b') && !instr_has(instr, TRAIT_STORES);
-    spec first = is_state ? wanted_spec(walk, instr->results) : SPEC_WHOLE;
+    const struct value *last = instr->operand_count ? instr->operands[instr->operand_count - 1] : NULL;
+    spec first = instr_has(instr, TRAIT_STORES) ? SPEC_WHOLE : wanted_spec(walk, instr->results);
+    if (last && !has_axes(instr->results) && instr_has(instr, TRAIT_ELEMENTWISE))
+        first = walk->assignment.values[last->id];
     for (int d = 0; d < instr->results->shape.rank; d++) {
         struct axis_list axes = spec_axes(first, d);
         for (int i = 0; i < axes.count; i++)
@@ -88,20 +86,20 @@ static struct placing elect_factors(const struct walk *walk, const struct instr 
                                     const struct rule *rule)
 {
     int factors = rule->factors.count;
-    struct ballot ballot = {.votes = NEW(walk->arena, int, walk->setup->mesh->rank *factors)};
+    int cells = walk->setup->mesh->rank * factors, *ballot = NEW(walk->arena, int, cells);
     for (int i = 0; i < rule_array_count(rule); i++) {
         struct rule_array array = rule_array(rule, i);
         const struct value *value =
             array.is_result ? &instr->results[array.index] : instr->operands[array.index];
         if (array.is_result)
-            vote(walk, rule, array, value, wanted_spec(walk, value), &ballot);
+            vote(walk, rule, array, value, wanted_spec(walk, value), ballot);
         else if (has_own_spec(walk, value))
-            vote(walk, rule, array, value, walk->assignment.values[value->id], &ballot);
+            vote(walk, rule, array, value, walk->assignment.values[value->id], ballot);
     }
     struct placing placing = {0};
     struct axis_list order = voting_order(walk, instr);
     EACH (axis, order) {
-        const int *votes = &ballot.votes[(ptrdiff_t)*axis * factors];
+        const int *votes = &ballot[(ptrdiff_t)*axis * factors];
         int winner = 0;
         for (int factor = 1; factor < factors; factor++)
             winner = votes[factor] > votes[winner] ? factor : winner;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "shardplan/cost/mfu.h"
+#include "shardplan/model/model.h"
 
 #define OPTIMAL_GAP 1e-6
 
@@ -28,8 +29,9 @@ const char *outcome_status(const struct outcome *outcome)
 
 struct solver_figures outcome_solver(const struct outcome *outcome, enum solver solver)
 {
+    bool by_hand = outcome->plan && layout_is_given(outcome->plan->setup->options->model.layout);
     return (struct solver_figures){
-        .name = solver_names[solver],
+        .name = by_hand ? "layout" : solver_names[solver],
         .status = outcome_status(outcome),
         .objective_seconds = outcome->evaluation.cost.objective_seconds,
         .has_bound = outcome->has_bound,
@@ -57,6 +59,9 @@ struct cost_figures outcome_cost(const struct outcome *outcome)
         result.collectives[kind] = cost->collectives[kind];
     if (result.total_seconds > 0)
         result.mfu = peak_rate_seconds(outcome->plan->setup) / result.total_seconds;
+    const struct model *model = outcome->plan->setup->graph->model;
+    if (model && result.total_seconds > 0)
+        result.tokens_per_second = (double)model->tokens / result.total_seconds;
     return result;
 }
 

@@ -75,6 +75,8 @@ void put_cost(struct text *out, const char *key, const struct cost_figures *cost
     put_whole(out, "flops_per_device", cost->flops);
     if (cost->has_mfu)
         put_real(out, "mfu", cost->mfu);
+    if (cost->tokens_per_second > 0)
+        put_real(out, "tokens_per_second", cost->tokens_per_second);
     put_integer(out, "peak_memory_bytes", cost->peak_bytes);
     put_bool(out, "fits", cost->fits);
     put_line(out, 2);
@@ -231,6 +233,13 @@ static void put_header(struct text *out, const struct report *report)
     put_string(out, "fingerprint", report->fingerprint);
     text_put(out, "}");
     put_line(out, 1);
+    if (report->model_parameters) {
+        put_raw(out, "model", "{");
+        put_string(out, "type", report->graph_name);
+        put_integer(out, "parameters", report->model_parameters);
+        text_put(out, "}");
+        put_line(out, 1);
+    }
     put_mesh(out, report->mesh);
     put_line(out, 1);
     put_tree(out, "profile", profile_to_json(report->mesh->profile));

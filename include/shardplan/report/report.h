@@ -61,6 +61,7 @@ struct report_reshard {
 struct report {
     const char *file; /* that it was read from, or NULL */
     const char *graph_name, *fingerprint;
+    int64_t model_parameters; /* 0 for a program, and in a plan that was read */
     const struct mesh *mesh;
     const struct options *options;
     struct solver_figures solver;

@@ -33,7 +33,8 @@ struct solver_figures {
 struct cost_figures {
     double total_seconds, compute_seconds, communication_seconds, flops;
     double mfu;
-    bool has_mfu; /* false for a stored plan without one */
+    double tokens_per_second; /* 0 for a program */
+    bool has_mfu;             /* false for a stored plan without one */
     int64_t peak_bytes;
     bool fits;
     bool is_estimate; /* the graph is one of several micro-batches, whose loop we have not seen */

@@ -210,6 +210,8 @@ static void read_cost(struct plan_reader *reader, const char *object, struct cos
     cost->flops = NUMBER("flops_per_device");
     cost->has_mfu = member_optional(reader, &members, "mfu") != NULL;
     cost->mfu = cost->has_mfu ? NUMBER("mfu") : 0;
+    if (member_optional(reader, &members, "tokens_per_second"))
+        cost->tokens_per_second = NUMBER("tokens_per_second");
     cost->peak_bytes = INTEGER("peak_memory_bytes");
     cost->fits = field_bool(reader, member(reader, &members, "fits"));
     cost->is_estimate = field_bool(reader, member_optional(reader, &members, "estimate"));
