@@ -69,8 +69,8 @@ static const struct options *without_idle_pins(struct arena *arena, const struct
     return kept;
 }
 
-const struct setup *setup_rewrite(struct arena *arena, const struct setup *base, const struct passes *passes,
-                                  struct rewrite rewrite, struct diag *diag)
+struct setup *setup_rewrite(struct arena *arena, const struct setup *base, const struct passes *passes,
+                            struct rewrite rewrite, struct diag *diag)
 {
     struct options *options = COPY(arena, struct options, base->options, 1);
     options->rewrite = rewrite;

@@ -7,8 +7,8 @@
 
 /* `base` is the setup of the user's graph. The new one has `rewrite` in its options, and no warnings of its
  * own. `passes` are those of the base, or NULL if they are not at hand. NULL with an error. */
-const struct setup *setup_rewrite(struct arena *arena, const struct setup *base, const struct passes *passes,
-                                  struct rewrite rewrite, struct diag *diag);
+struct setup *setup_rewrite(struct arena *arena, const struct setup *base, const struct passes *passes,
+                            struct rewrite rewrite, struct diag *diag);
 
 bool rewrite_is_empty(struct rewrite rewrite);
 bool same_rewrite(struct rewrite a, struct rewrite b);

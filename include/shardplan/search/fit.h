@@ -9,5 +9,8 @@
  * rewritten graph and with the choices in its options. */
 bool search_fit(struct arena *arena, const struct setup *setup, const struct search_settings *settings,
                 struct outcome *outcome, struct diag *diag);
+/* For options that leave a choice open: the first plan that fits on search_fit's way. */
+bool search_any_fit(struct arena *arena, const struct setup *setup, const struct search_settings *settings,
+                    struct outcome *outcome, struct diag *diag);
 
 #endif

@@ -1,0 +1,111 @@
+#include "shardplan/search/attempts.h"
+
+#include <math.h>
+
+#include "shardplan/base/clock.h"
+
+/* Plans of large graphs take longer, so fewer are made: this many instructions are planned in all. */
+enum { USUAL_WORK = 240000, FEWEST_ATTEMPTS = 4, MOST_ATTEMPTS = 16 };
+/* A limit on time is for a plan that is good rather than many that are poor. */
+enum { MOST_TIME_SHARES = 4 };
+#define LEAST_SECONDS_TO_SOLVE 1e-3
+#define SAME_COST 1e-9
+
+struct attempts attempts_new(const struct setup *base, const struct passes *passes,
+                             const struct search_settings *settings, struct diag *diag)
+{
+    int usual = MIN(MAX(USUAL_WORK / base->graph->instrs.count, FEWEST_ATTEMPTS), MOST_ATTEMPTS);
+    return (struct attempts){.base = base,
+                             .passes = passes,
+                             .settings = settings,
+                             .diag = diag,
+                             .left = (int)(usual * fmin(sqrt(base->options->effort), MOST_ATTEMPTS)),
+                             .best = {false, INFINITY, INFINITY}};
+}
+
+static double seconds_left(const struct options *options, const struct search_settings *settings)
+{
+    return options->time_limit > 0 ? settings->started + options->time_limit - clock_seconds() : INFINITY;
+}
+
+bool search_under(struct arena *arena, struct setup *setup, int64_t budget, int time_shares,
+                  const struct search_settings *settings, struct outcome *outcome, struct diag *diag)
+{
+    const struct options *own = setup->options;
+    struct options options = *own;
+    struct search_settings inner = *settings;
+    options.budget = budget;
+    options.budget_is_soft = true;
+    if (own->time_limit > 0)
+        options.time_limit = fmax(seconds_left(own, settings) / time_shares, LEAST_SECONDS_TO_SOLVE);
+    inner.started = clock_seconds();
+    inner.start = NULL;
+    setup->options = &options;
+    bool found = search_plan(arena, setup, &inner, outcome, diag);
+    setup->options = own;
+    if (found)
+        outcome->evaluation.fits = own->budget == NO_BUDGET || outcome->evaluation.peak_bytes <= own->budget;
+    return found;
+}
+
+/* The user's own program is given up only for a gain beyond the gap. */
+static bool is_better(const struct attempts *attempts, struct attempt attempt)
+{
+    struct attempt best = attempts->best;
+    if (!attempt.fits || !best.fits)
+        return attempt.fits || (!best.fits && attempt.peak_bytes < best.peak_bytes);
+    bool is_plain = rewrite_is_empty(attempts->outcome.plan->setup->options->rewrite);
+    return attempt.seconds <
+           best.seconds * (1 - fmax(SAME_COST, is_plain ? attempts->base->options->gap : 0));
+}
+
+/* Takes over the arena. */
+static struct attempt consider(struct attempts *attempts, struct arena *arena, const struct outcome *outcome,
+                               struct diag warnings)
+{
+    struct attempt attempt = {outcome->evaluation.fits, outcome_cost(outcome).total_seconds,
+                              (double)outcome->evaluation.peak_bytes};
+    if (!is_better(attempts, attempt)) {
+        arena_free(arena);
+        return attempt;
+    }
+    arena_free(attempts->arena);
+    attempts->arena = arena;
+    attempts->best = attempt;
+    attempts->outcome = *outcome;
+    attempts->warnings = warnings;
+    return attempt;
+}
+
+struct attempt attempt_outcome(struct attempts *attempts, const struct outcome *outcome)
+{
+    return consider(attempts, NULL, outcome, (struct diag){0});
+}
+
+struct attempt attempt_rewrite(struct attempts *attempts, struct rewrite rewrite)
+{
+    struct arena *arena = arena_new();
+    struct diag diag = {.arena = attempts->diag->arena};
+    struct outcome outcome;
+    rewrite.recomputed.at = COPY(arena, int64_t, rewrite.recomputed.at, rewrite.recomputed.count);
+    struct setup *setup = setup_rewrite(arena, attempts->base, attempts->passes, rewrite, &diag);
+    int shares = MAX(MIN(attempts->left, MOST_TIME_SHARES), 1);
+    attempts->left--;
+    if (setup &&
+        search_under(arena, setup, setup->options->budget, shares, attempts->settings, &outcome, &diag))
+        return consider(attempts, arena, &outcome, diag);
+    if (diag.status == STATUS_FAULT)
+        diag_take_error(attempts->diag, &diag);
+    arena_free(arena);
+    return (struct attempt){false, INFINITY, INFINITY};
+}
+
+bool attempts_may_go_on(const struct attempts *attempts)
+{
+    if (interrupted() || attempts->diag->status != STATUS_DONE)
+        return false;
+    if (!attempts->best.fits)
+        return attempts->left > -FEWEST_ATTEMPTS;
+    return !attempts->wants_any && attempts->left > 0 &&
+           seconds_left(attempts->base->options, attempts->settings) > 0;
+}
