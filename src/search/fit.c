@@ -178,5 +178,6 @@ bool search_fit(struct arena *arena, const struct setup *setup, const struct sea
 bool search_any_fit(struct arena *arena, const struct setup *setup, const struct search_settings *settings,
                     struct outcome *outcome, struct diag *diag)
 {
-    return options_suit(setup, diag) && search_open(arena, with_policy(arena, setup), settings, true, outcome, diag);
+    return options_suit(setup, diag) &&
+           search_open(arena, with_policy(arena, setup), settings, true, outcome, diag);
 }
