@@ -85,10 +85,16 @@ class _Walk:
             self._continues.append(ends.get((reshard["value"], as_spec(reshard["from"]))))
             ends[reshard["value"], as_spec(reshard["to"])] = number
             self._reshard_of |= {(user["name"], user["operand"]): number for user in reshard["users"]}
-        entries = plan["shardings"]
-        firsts = [i for i, entry in enumerate(entries) if entry["name"].partition("#")[2].partition("~")[0] in ("", "0")]
-        for first, end in zip(firsts, [*firsts[1:], len(entries)]):
-            self._instruction(entries[first:end], first)
+        entries, time = plan["shardings"], 0
+        while time < len(entries):
+            head = entries[time]
+            if head["op"] == "opt-barrier":
+                count = len(head["operands"])
+                self._barrier(entries[time : time + count], time)
+            else:
+                count = len(self._original(head).op.results)
+                self._instruction(entries[time : time + count], time)
+            time += count
 
     def _task(self, function: Callable[..., Any], operands: list[Slot], time: float, count: int = 1) -> Task:
         task = Task(function, operands, time)
@@ -97,7 +103,7 @@ class _Walk:
         return task
 
     def _original(self, entry: Json) -> Value:
-        """A recomputed value is a copy of one that was captured, and may read others through barriers."""
+        """A recomputed value is a copy of one that was captured."""
         if entry["name"] in self._captured:
             return self._captured[entry["name"]]
         if "clone_of" in entry:
@@ -105,6 +111,14 @@ class _Walk:
         if "copy_of" in entry:
             return self._captured[entry["copy_of"]]
         raise ValueError(f"the plan's {entry['name']} is not of this model")
+
+    def _barrier(self, entries: list[Json], time: int) -> None:
+        """It only keeps the planner from sharing resharded copies across it."""
+        head = entries[0]
+        for i, (entry, operand) in enumerate(zip(entries, head["operands"])):
+            self._values[entry["name"]] = self._values[operand]
+            self.slots[entry["name"]] = self.operand(head["name"], i, operand, time)
+        self.turn = min(self.turn, time)
 
     def _instruction(self, entries: list[Json], time: int) -> None:
         """`entries` has one for each of its results."""
@@ -134,14 +148,14 @@ class _Walk:
         return Tile(layout.device, layout.shape(shape, spec), layout.starts(shape, spec), starts)
 
     def operand(self, user: str, position: int, name: str, time: int) -> Slot:
-        number = self._reshard_of.get((user.partition("#")[0], position), self._reshard_of.get((user, position)))
+        number = self._reshard_of.get((user, position))
         return self.slots[name] if number is None else self._resharded(number, time)
 
     def _resharded(self, number: int, time: int) -> Slot:
         if number not in self._reshard_slots:
             reshard, earlier = self._reshards[number], self._continues[number]
             name, source = reshard["value"], as_spec(reshard["from"])
-            is_own = earlier is None or source == as_spec(self._entries[name]["spec"])
+            is_own = source == as_spec(self._entries[name]["spec"])
             slot = self.slots[name] if earlier is None or is_own else self._resharded(earlier, time)
             self._reshard_slots[number] = self._moved(slot, self._values[name], source, reshard["steps"], time, "add")
         return self._reshard_slots[number]
