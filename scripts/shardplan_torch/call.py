@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -65,13 +65,7 @@ class Call:
 
         def apply(*tensors: Tensor, **changes: Any) -> Any:
             rest = iter(tensors)
-
-            def filled(item: Any) -> Any:
-                if isinstance(item, (list, tuple)):
-                    return [filled(each) for each in item]
-                return next(rest) if isinstance(item, Value) else item
-
-            given = {name: filled(item) for name, item in arguments.items()} | changes
+            given = {name: _filled(item, rest) for name, item in arguments.items()} | changes
             keywords = {name: given.pop(name) for name in by_keyword}
             return op(*given.values(), **keywords)
 
@@ -124,6 +118,13 @@ class Call:
         words = [letters if len(shape) == rank else "_" * len(shape) for shape in shapes]
         count = len(self.operands)
         return self.kernel(words[:count], words[count:], run=run)
+
+
+def _filled(item: Any, tensors: Iterator[Tensor]) -> Any:
+    """Not a closure, whose reference to itself would keep the tensors until the garbage collector runs."""
+    if isinstance(item, (list, tuple)):
+        return [_filled(each, tensors) for each in item]
+    return next(tensors) if isinstance(item, Value) else item
 
 
 # Gives a Value for each tensor that the op returns, or None to decline this call.

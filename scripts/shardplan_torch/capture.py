@@ -19,7 +19,7 @@ from . import primitives
 from .constants import untraced
 from .errors import CaptureError
 from .graph import Graph, Origin, Value
-from .recorder import Recorder
+from .recorder import Reads, Recorder
 from .rewrites import rewriting
 from .signature import Arguments
 from .step import Step
@@ -101,7 +101,7 @@ def _tracing(fake_mode: FakeTensorMode, recorder: Recorder) -> Iterator[None]:
         # Libraries ask this before they look at a tensor's values.
         stack.callback(setattr, torch.compiler, "_is_compiling_flag", torch.compiler._is_compiling_flag)
         torch.compiler._is_compiling_flag = True
-        for context in (rewriting(recorder), torch.device("cpu"), fake_mode, recorder):
+        for context in (rewriting(recorder), torch.device("cpu"), Reads(recorder), fake_mode, recorder):
             stack.enter_context(context)
         torch._enable_functionalization(reapply_views=True)
         stack.callback(torch._disable_functionalization)

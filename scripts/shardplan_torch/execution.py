@@ -34,7 +34,7 @@ class Executable:
         step, layout = self.step, self.layout
         given = dict(zip(self.lowered.argument_specs, tensors))
         changed = [step.buffers[name] for name in step.changes]
-        tiles = [layout.local(t.detach(), self.lowered.argument_specs[value]) for value, t in given.items()]
+        tiles = [layout.local(t, self.lowered.argument_specs[value]).detach() for value, t in given.items()]
         # The backward pass may need a buffer as it was.
         tiles = [tile.clone() if value in changed else tile for value, tile in zip(given, tiles)]
         taken = _storages(tiles)

@@ -52,7 +52,7 @@ class Program:
         """Empties the list, so that its tensors can be freed on the way."""
         if compile_options is None:
             return self._interpret(tensors)
-        if not self._compiled:
+        if self._compiled is None:
             examples = [t.detach() for t in tensors]  # distinct, even if one tensor is passed twice
             traced = make_fx(lambda *t: self._interpret(list(t)), tracing_mode="fake", _allow_non_fake_inputs=True)
             self._compiled = _boxed(traced(*examples), compile_options)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException, FakeTensor
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import constants, primitives
@@ -64,13 +65,13 @@ class Recorder(TorchDispatchMode):
         if op.namespace in ("prim", "profiler"):
             return op(*args, **kwargs)
         if not self._depth:
-            self.graph.origin = self._origin(op)
+            self.graph.origin = self._origin(op.overloadpacket.__name__)
         if op._schema.is_mutable:
             raise _InPlace if self._depth else self._error(f"{op} writes in place, and has no form that does not")
         if op.namespace in ("c10d", "_c10d_functional"):
             raise self._error("the model communicates by itself; pass it as it is written for one device")
         if torch.Tag.data_dependent_output in op.tags:
-            return self._read(op, args, kwargs)
+            return self.read(op, args, kwargs)
         try:
             returned = op(*args, **kwargs)
         except (DataDependentOutputException, DynamicOutputShapeException):
@@ -82,10 +83,11 @@ class Recorder(TorchDispatchMode):
                 self.bind(result, value)
         return returned
 
-    def _read(self, op: Any, args: Any, kwargs: Any) -> Any:
+    def read(self, op: Any, args: Any, kwargs: Any) -> Any:
         """Python may look at a tensor that is the same on every call."""
         known = [constants.evaluate(self.graph, self.value_of(t)) if isinstance(t, Tensor) else t for t in args]
         if any(t is None for t in known):
+            self.graph.origin = self._origin("read")
             raise self._error(
                 "data-dependent control flow: Python reads the value of a tensor, as `if` and .item() do, "
                 "but a plan is one fixed graph; use torch.where"
@@ -134,9 +136,9 @@ class Recorder(TorchDispatchMode):
             return None
         return [primitives.convert(self.graph, self.value_of(t), result.dtype) for t, result in zip(parts, results)]
 
-    def _origin(self, op: Any) -> Origin:
+    def _origin(self, name: str) -> Origin:
         """An op of the backward pass has the module and the line of the op that it differentiates."""
-        name, node = op.overloadpacket.__name__, torch._C._current_autograd_node()
+        node = torch._C._current_autograd_node()
         if node is not None and not self.modules:
             forward = self._origins.get(node._sequence_nr(), Origin())
             return Origin(f"{forward.label}backward/{name}", forward.file, forward.line, True)
@@ -151,6 +153,19 @@ class Recorder(TorchDispatchMode):
     def _error(self, message: str) -> CaptureError:
         origin = self.graph.origin
         return CaptureError(f"{origin.file}:{origin.line}: {message}")
+
+
+class Reads(TorchFunctionMode):
+    """Catches the ways to read a tensor that are no ATen op."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self._recorder = recorder
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (Tensor.tolist, Tensor.numpy, Tensor.__array__):
+            return self._recorder.read(function, args, kwargs or {})
+        return function(*args, **(kwargs or {}))
 
 
 def _tensors(returned: Any) -> list[Tensor]:

@@ -1,6 +1,8 @@
 """A planned model against the same in one process."""
 
+import contextlib
 import copy
+import warnings
 from pathlib import Path
 
 import torch
@@ -15,6 +17,14 @@ SLOW = ["--profile", str(Path(__file__).parents[3] / "testdata/profiles/slow-dev
 
 def random_plan(seed):
     return [*SLOW, "--solver", "random", "--seed", str(seed)]
+
+
+@contextlib.contextmanager
+def warns(text):
+    """assertWarns would import every lazy module of transformers."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    assert any(text in str(each.message) for each in caught), [str(each.message) for each in caught]
 
 
 def whole(tensor):
@@ -61,3 +71,15 @@ def check_step(model, batch, options, mesh=None, tolerance=1e-5, **more):
     for (name, got), wanted in zip(planned.named_buffers(), reference.buffers()):
         assert_near(got, wanted, name, tolerance)
     return planned, reference
+
+
+class Function(torch.nn.Module):
+    """A function of an input and of weights of the given shapes."""
+
+    def __init__(self, function, *shapes):
+        super().__init__()
+        self.function = function
+        self.weights = torch.nn.ParameterList(torch.randn(shape) / 2 for shape in shapes)
+
+    def forward(self, x):
+        return self.function(x, *self.weights)

@@ -2,11 +2,13 @@
 
 import atexit
 import functools
+import logging
 import multiprocessing
 import multiprocessing.connection
 import os
 import tempfile
 import traceback
+import unittest
 import warnings
 
 os.environ.update(OMP_NUM_THREADS="1", GLOO_SOCKET_IFNAME="lo", HF_HUB_OFFLINE="1", TRANSFORMERS_VERBOSITY="error")
@@ -19,10 +21,13 @@ COUNT = 4
 SECONDS = 900
 _tests = {}
 _ranks = []
+_folder = tempfile.TemporaryDirectory()
+atexit.register(_folder.cleanup)
 
 
 def _serve(rank, folder, pipe):
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     dist.init_process_group("gloo", init_method=f"file://{folder}/store", rank=rank, world_size=COUNT)
     while True:
         name, arguments = pipe.recv()
@@ -36,11 +41,10 @@ def _serve(rank, folder, pipe):
 
 def _start():
     context = multiprocessing.get_context("fork")
-    folder = tempfile.TemporaryDirectory()
-    atexit.register(folder.cleanup)
+    folder = tempfile.mkdtemp(dir=_folder.name)
     for rank in range(COUNT):
         ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(rank, folder.name, theirs), daemon=True)
+        process = context.Process(target=_serve, args=(rank, folder, theirs), daemon=True)
         process.start()
         theirs.close()
         _ranks.append((process, ours))
@@ -81,8 +85,6 @@ def on_ranks(function):
 
 def rank_test(method):
     """A method of a TestCase that runs on every rank, with a plain TestCase for its assertions."""
-    import unittest
-
     run = on_ranks(functools.wraps(method)(lambda: method(unittest.TestCase())))
     return functools.wraps(method)(lambda self: run())
 
@@ -94,9 +96,7 @@ def mesh(*sizes):
 
 
 def shared_folder():
-    folder = tempfile.TemporaryDirectory()
-    atexit.register(folder.cleanup)
-    _ranks.append(folder)  # so that it lives as long as this rank
-    names = [folder.name]
+    """A new one, the same on every rank."""
+    names = [tempfile.mkdtemp(dir=_folder.name)]
     dist.broadcast_object_list(names)
     return names[0]
