@@ -80,7 +80,8 @@ static bool sums_activations(const struct value *value, const bool *is_activatio
     bool reads_one = false;
     for (int i = 0; i < instr->operand_count; i++)
         reads_one |= is_activation[slot_of(instr->operands[i])->id] && !is_scalar(instr->operands[i]);
-    bool sums = instr->op == OP_REDUCE || (op_has(instr->op, TRAIT_LEADS) && instr->op != OP_GATHER);
+    bool sums = instr->op == OP_REDUCE || instr->rule_text ||
+                (op_has(instr->op, TRAIT_LEADS) && instr->op != OP_GATHER);
     return sums && reads_one && !is_scalar(value);
 }
 

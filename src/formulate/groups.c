@@ -87,8 +87,13 @@ static int operand_to_follow(const struct forming *forming, const struct instr *
     if (has_own_choice(forming->setup, instr))
         return -1;
     int candidates = instr->op == OP_DYNAMIC_UPDATE_SLICE ? 1 : instr->operand_count, best = -1;
+    /* Such a runner's optimizer works where the weight lies. */
+    bool is_update = forming->setup->target->state_like_weight &&
+                     forming->setup->roles[instr->results[0].id] == ROLE_UPDATE;
     for (int i = 0; i < candidates; i++) {
         const struct value *value = instr->operands[i];
+        if (is_update && is_input(value) && can_be_followed(forming, value))
+            return i;
         if (can_be_followed(forming, value) &&
             (best < 0 || forming->depth[value->id] > forming->depth[instr->operands[best]->id]))
             best = i;

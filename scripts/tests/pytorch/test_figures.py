@@ -1,0 +1,30 @@
+"""What one of 256 ranks really does, against its plan's figures."""
+
+import unittest
+
+import ranks  # noqa: F401 (before PyTorch)
+
+# isort: split
+import torch
+
+from fake_ranks import Figures, fake_mesh, llama, measure
+
+# The mesh, the batch and its length, the type to compute in, and options.
+CASES = [
+    ((32, 8), 256, 2048, torch.bfloat16, ["--memory-budget=8GiB"]),
+    ((4, 8, 8), 32, 1024, None, ["--memory-budget=none", "--solver=random"]),
+    ((32, 8), 64, 4096, torch.bfloat16, ["--memory-budget=3500MiB", "--remat=auto"]),
+]
+
+
+class AgainstThePlan(unittest.TestCase):
+    def test_collectives_flops_and_peak(self):
+        for sizes, batch, sequence, dtype, options in CASES:
+            with self.subTest(options), fake_mesh(sizes, rank=37) as mesh:
+                model, inputs = llama("8B", batch, sequence, num_hidden_layers=3)
+                options = ["--profile=h100", "--threads=1", *options]
+                plan, got, _ = measure(model, inputs, mesh, options=options, compute_dtype=dtype)
+                wanted = Figures.of_plan(plan)
+                self.assertEqual(got.collectives, wanted.collectives)
+                self.assertEqual(got.flops, wanted.flops)
+                self.assertAlmostEqual(got.peak_bytes / wanted.peak_bytes, 1, delta=0.15)
