@@ -52,7 +52,7 @@ const struct flag flag_table[] = {
     {"like", "PLAN", FLAGS_START, .help = "give arguments the specs that they have in another plan"},
 
     {"emit", "FORMAT", FLAGS_EMIT, .help = "json, text, html, hlo, stablehlo, strategies,\n"
-                                           "problem, lp or liveness; for diff also markdown"},
+                                           "rules, problem, lp or liveness; for diff also markdown"},
     {"strict", NULL, FLAGS_CHECK, .help = "also fail if the stored figures are not today's"},
     {"max-regression", "FRACTION", FLAGS_DIFF, .help = "fail only if the plan got worse by more: 2%"},
     {"devices", "N", FLAGS_SWEEP, .help = "compare the meshes of N devices"},

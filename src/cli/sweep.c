@@ -183,7 +183,7 @@ bool command_sweep(struct run *run)
     if (format == JSON)
         write_sweep_json(&out, &sweep);
     else if (format == HTML)
-        write_sweep_html(&out, &sweep);
+        write_sweep_html(&out, &sweep, run->diag);
     else
         write_sweep_text(&out, &sweep, run_colour(run));
     if (!sweep.best && !trials.at[0].options.budget_is_soft)

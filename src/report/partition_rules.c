@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/analysis/layers.h"
 #include "shardplan/base/map.h"
 #include "shardplan/report/patterns.h"
 #include "shardplan/report/summary.h"
@@ -26,30 +27,10 @@ struct finder {
     struct arena *arena;
     const struct plan *plan;
     struct diag *diag;
-    const struct value **weight_of; /* by value id: the weight that it is a slice, cast or copy of */
+    const struct value **weights; /* by value id of the input graph */
     struct map seen;
     VEC(struct sites) groups;
 };
-
-static bool has_batch(const struct plan *plan, const struct value *value)
-{
-    return plan->setup->batch_dimension[value_origin(value)->id] >= 0;
-}
-
-static const struct value *find_weight(const struct finder *finder, const struct value *value)
-{
-    const struct instr *instr = value->instr;
-    if (is_input(value))
-        return finder->plan->setup->roles[value_origin(value)->id] == ROLE_WEIGHT ? value : NULL;
-    if (instr_is_view(instr))
-        return finder->weight_of[instr->operands[value->index]->id];
-    bool passes_on = instr->op == OP_RESHARD || instr->op == OP_CONCATENATE ||
-                     instr_has(instr, TRAIT_MOVES) || instr_has(instr, TRAIT_ELEMENTWISE);
-    for (int i = 0; passes_on && !has_batch(finder->plan, value) && i < instr->operand_count; i++)
-        if (finder->weight_of[instr->operands[i]->id])
-            return finder->weight_of[instr->operands[i]->id];
-    return NULL;
-}
 
 /* An einsum is a product and then a transpose, and the user sees only the second. */
 static const struct value *visible_result(const struct instr *instr)
@@ -81,9 +62,9 @@ static void add_reader(struct finder *finder, const struct instr *instr)
 {
     const struct value *weight = NULL, *input = NULL;
     for (int i = instr->operand_count - 1; i >= 0; i--) {
-        const struct value *operand = instr->operands[i];
-        weight = finder->weight_of[operand->id] ? finder->weight_of[operand->id] : weight;
-        input = finder->weight_of[operand->id] ? input : operand;
+        const struct value *behind = finder->weights[value_origin(instr->operands[i])->id];
+        weight = behind ? behind : weight;
+        input = behind ? input : instr->operands[i];
     }
     if (!weight || !input)
         return;
@@ -100,8 +81,6 @@ static void find_sites(struct finder *finder)
 {
     EACH (each, finder->plan->graph->instrs) {
         const struct instr *instr = *each;
-        for (int i = 0; i < instr->result_count; i++)
-            finder->weight_of[instr->results[i].id] = find_weight(finder, &instr->results[i]);
         if (instr->result_count && (instr_has(instr, TRAIT_MULTIPLIES) || instr->op == OP_GATHER))
             add_reader(finder, instr);
     }
@@ -174,9 +153,13 @@ static void warn_of_limits(const struct plan *plan, struct diag *diag)
 
 struct partition_rules partition_rules_of(struct arena *arena, const struct plan *plan, struct diag *diag)
 {
-    struct finder finder = {
-        arena, plan, diag, NEW(arena, const struct value *, plan->graph->values.count), {.arena = arena},
-        {0}};
+    const struct setup *setup = plan->setup;
+    struct finder finder = {arena,
+                            plan,
+                            diag,
+                            weights_behind(arena, setup->graph, setup->roles, setup->batch_dimension),
+                            {.arena = arena},
+                            {0}};
     struct partition_rules rules = {0};
     struct sites arguments = {0};
     for (int i = 0; i < plan->graph->entry->parameter_count; i++) {

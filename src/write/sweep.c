@@ -94,7 +94,7 @@ void write_sweep_json(struct text *out, const struct sweep *sweep)
     text_put(out, "}\n");
 }
 
-void write_sweep_html(struct text *out, const struct sweep *sweep)
+void write_sweep_html(struct text *out, const struct sweep *sweep, const struct diag *diag)
 {
     struct text json = {.arena = out->arena};
     text_put(&json, "{");
@@ -102,6 +102,8 @@ void write_sweep_html(struct text *out, const struct sweep *sweep)
     put_string(&json, "summary", summary(out->arena, sweep));
     put_string(&json, "hardware", sweep->trials.at->mesh->profile->name);
     put_raw(&json, "warnings", "[");
+    EACH (warning, diag->warnings)
+        put_string(&json, NULL, warning->message);
     text_put(&json, "]");
     put_table(&json, "table", sweep_table(out->arena, sweep));
     text_put(&json, "}\n");

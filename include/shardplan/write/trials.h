@@ -11,7 +11,8 @@ void write_explanation_json(struct text *out, const struct explanation *explanat
 
 void write_sweep_text(struct text *out, const struct sweep *sweep, bool colour);
 void write_sweep_json(struct text *out, const struct sweep *sweep);
-void write_sweep_html(struct text *out, const struct sweep *sweep);
+/* It shows the warnings that `diag` has so far. */
+void write_sweep_html(struct text *out, const struct sweep *sweep, const struct diag *diag);
 
 /* The members "solver" and "cost", or else "ruled_out". */
 void put_trial(struct text *out, const struct trial *trial);

@@ -11,7 +11,7 @@ const [LEFT, STRIP_TOP, STRIP_ROW] = [76, 44, 16];
 
 const memoryOf = (point) => point.cost.peak_memory_bytes;
 const timeOf = (point) => point.cost.total_seconds;
-const budgets = [...new Set(planned.map((point) => point.budget_bytes))].filter((bytes) => bytes !== null);
+const budgets = [...new Set(data.points.map((point) => point.budget_bytes))].filter((bytes) => bytes !== null);
 
 function describe(point) {
   const start = `mesh ${meshText(point)}, budget ${budgetText(point)}: `;
