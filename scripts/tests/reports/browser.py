@@ -18,6 +18,9 @@ FLAGS = [
     "--disable-sync",
 ]
 PATIENCE_SECONDS = 120
+MOST_TABS = 200
+KEYS = {"Tab": (9, ""), "Enter": (13, "\r"), " ": (32, " "), "End": (35, ""), "Home": (36, "")}
+KEYS |= {f"Arrow{way}": (37 + i, "") for i, way in enumerate(["Left", "Up", "Right", "Down"])}
 # Chromium reads commands from descriptor 3 and answers on 4.
 LAUNCHER = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'
 
@@ -76,12 +79,44 @@ class Browser:
     def texts(self, selector):
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((e) => e.textContent)")
 
+    def resize(self, width):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False)
+        self.settle()
+
+    def settle(self):
+        self.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
     def click(self, selector, text=""):
-        """Clicks the first such element that holds this text."""
-        self.evaluate(
-            f"[...document.querySelectorAll({json.dumps(selector)})]"
-            f".find((e) => e.textContent.includes({json.dumps(text)})).click()"
+        """Clicks with the mouse on the first such element that holds this text."""
+        x, y = self.evaluate(
+            f"""{{ const found = [...document.querySelectorAll({json.dumps(selector)})]
+                    .find((e) => e.textContent.includes({json.dumps(text)}));
+                  found.scrollIntoView({{ block: "center" }});
+                  const box = found.getClientRects()[0];
+                  [box.left + box.width / 2, box.top + box.height / 2] }}"""
         )
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        for kind in ["mousePressed", "mouseReleased"]:
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def press(self, *keys):
+        for key in keys:
+            code, text = KEYS[key]
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=code, text=text)
+            self.call("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=code)
+
+    def has_focus(self, selector):
+        return self.evaluate(f"document.activeElement.matches({json.dumps(selector)})")
+
+    def tab_to(self, selector):
+        for _ in range(MOST_TABS):
+            self.press("Tab")
+            if self.has_focus(selector):
+                return
+        raise AssertionError(f"the Tab key does not reach {selector}")
+
+    def back(self):
+        self.evaluate("new Promise((done) => { addEventListener('popstate', () => done()); history.back() })")
 
     def type(self, selector, text):
         self.evaluate(f"document.querySelector({json.dumps(selector)}).focus(); document.activeElement.select()")

@@ -1,38 +1,15 @@
 """Opens the HTML of plans and sweeps in headless Chromium, and uses it as a reader would."""
 
 import json
-import tempfile
-import unittest
 from pathlib import Path
 
-from browser import Browser
+from page_case import PageCase
 from program import GRAPH, shardplan
 
 GPT2 = ["testdata/models/gpt2_train.hlo.gz", "--mesh", "2x4", "--profile", "testdata/profiles/slow-device.yaml"]
 
 
-class Pages(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        cls.addClassCleanup(folder.cleanup)
-        cls.folder = Path(folder.name)
-        cls.browser = Browser(cls.folder / "profile")
-        cls.addClassCleanup(cls.browser.close)
-
-    def open(self, *arguments, text=""):
-        page = self.folder / "page.html"
-        shardplan(*arguments, "--emit", "html", "-o", page, text=text)
-        self.browser.open(page)
-        return self.browser
-
-    def tearDown(self):
-        self.assertEqual(
-            self.browser.heard("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded"), []
-        )
-        requests = [each["request"]["url"] for each in self.browser.heard("Network.requestWillBeSent")]
-        self.assertEqual(requests, [(self.folder / "page.html").as_uri()])
-
+class Pages(PageCase):
     def test_a_folder_unfolds_and_folds(self):
         page = self.open(*GPT2)
         before = page.texts(".row .name")
@@ -50,6 +27,7 @@ class Pages(unittest.TestCase):
         page.click(".row")
         user = page.texts("#detail .link")[0]
         page.click("#detail .link")
+        page.click("#detail .link", "Show it in the whole graph")
         self.assertEqual(page.texts(".row.chosen .name"), [user])
         page.type("#search", "no such thing")
         self.assertEqual(page.texts(".row, #status"), ["0 values found"])
