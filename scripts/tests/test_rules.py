@@ -100,7 +100,9 @@ class Rules(unittest.TestCase):
         self.assertLessEqual(len(rules["parameters"]) + len(rules["constraints"]), 20)
 
         def constrain(x, weight, op, at):
-            found = [r for r in rules["constraints"] if (r["op"], r["at"]) == (op, at) and re.search(r["match"], weight)]
+            found = [
+                r for r in rules["constraints"] if (r["op"], r["at"]) == (op, at) and re.search(r["match"], weight)
+            ]
             return jax.lax.with_sharding_constraint(x, sharding_of(found[0]))
 
         def shard(path, _):
@@ -111,7 +113,10 @@ class Rules(unittest.TestCase):
         shardings = named["params"], named["opt"], named["tokens"]
         self.assertEqual(shardings, planned.in_shardings)
         step = jax.jit(
-            training_step(constrain), in_shardings=shardings, out_shardings=(*shardings[:2], None), donate_argnums=(0, 1)
+            training_step(constrain),
+            in_shardings=shardings,
+            out_shardings=(*shardings[:2], None),
+            donate_argnums=(0, 1),
         )
         by_rules, by_plan = map(self.peak_and_traffic, [step.lower(*examples()).as_text(), planned.module])
         print(options, by_rules, by_plan)

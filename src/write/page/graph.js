@@ -35,7 +35,7 @@ function plainPath(label) {
 const titleOf = (node) => (node.title ??= plainPath(node.label) || node.name);
 const shortTitleOf = (node) => (isEnd(node) ? titleOf(node) : titleOf(node).split("/").slice(-2).join("/"));
 const secondsOf = (item) => item.compute + item.communication;
-const communicates = (node) => node.steps !== "" || node.users.some((edge) => edge.communicates);
+const communicates = (node) => node.communication > 0 || node.users.some((edge) => edge.communicates);
 for (const node of nodes) for (const edge of node.operands) nodes[edge.from].users.push(edge);
 
 const UNSCOPED = nodes.some((node) => node.label.includes("/")) ? "ops outside any layer" : "ops";
