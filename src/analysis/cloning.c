@@ -1,6 +1,7 @@
 #include "shardplan/analysis/cloning.h"
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/ops/rule.h"
 
 bool is_growing_broadcast(const struct instr *instr)
 {
@@ -33,6 +34,9 @@ static enum cloning cloning_of(const struct instr *instr, const enum cloning *cl
     }
     if (all_anew)
         return CLONED_FROM_SCALARS;
+    /* The slices of a roll are only ever in the spec of their concatenation. */
+    if (instr->op == OP_SLICE && roll_of(instr))
+        return CLONED_FROM_SMALL;
     return is_growing_broadcast(instr) || (all_remade && keeps_every_element(instr->op)) ? CLONED_FROM_SMALL
                                                                                          : NOT_CLONED;
 }

@@ -14,17 +14,28 @@ static bool moves_bytes(const struct setup *setup, const struct instr *instr)
            setup->fusion.storage[instr->results[0].id] != STORAGE_VIEW;
 }
 
-static bool updates_in_place(const struct instr *instr)
+/* An argument that the caller keeps is copied first. So is a kernel's array that others read, and one such as
+ * zeros is written in full by the kernel itself. */
+static bool updates_in_place(const struct setup *setup, const struct instr *instr)
 {
-    return instr_updates(instr, 0) && !instr_has(instr, TRAIT_LOADS);
+    if (!instr_updates(instr, 0) || instr->result_count != 1)
+        return false;
+    const struct value *target = instr->operands[0];
+    if (is_input(target) && !setup->graph->inputs[target->instr->id].donated && !setup->is_per_device)
+        return false;
+    return !instr_has(instr, TRAIT_LOADS) ||
+           (target->uses.count == 1 && setup->cloning[target->instr->id] == NOT_CLONED);
 }
 
 static bool reads(const struct setup *setup, const struct instr *instr, int operand)
 {
     const struct value *value = instr->operands[operand];
     bool repeated = operand < REREAD_OPERANDS && setup->fusion.rereads[instr->id] >> operand & 1;
-    return setup->fusion.in_memory[value->id] && !is_scalar(value) && !repeated &&
-           !(updates_in_place(instr) && operand == 0);
+    /* A roll reads through its slices. */
+    const struct value *source =
+        instr->op == OP_CONCATENATE && roll_of(instr) ? value->instr->operands[0] : value;
+    return setup->fusion.in_memory[source->id] && !is_scalar(value) && !repeated &&
+           !(updates_in_place(setup, instr) && operand == 0);
 }
 
 static bool writes(const struct setup *setup, const struct instr *instr, int result)
@@ -36,7 +47,7 @@ uint64_t traffic_pattern(const struct setup *setup, const struct instr *instr)
 {
     if (!moves_bytes(setup, instr))
         return 0;
-    uint64_t pattern = 1;
+    uint64_t pattern = 1 + updates_in_place(setup, instr);
     for (int i = 0; i < instr->operand_count + instr->result_count; i++) {
         bool moves = i < instr->operand_count ? reads(setup, instr, i)
                                               : writes(setup, instr, i - instr->operand_count);
@@ -68,8 +79,10 @@ static double traffic_seconds(const struct setup *setup, const struct instr *ins
         spec picked = is_in_dram(mesh, strategy->operands[i]) ? SPEC_WHOLE : strategy->results[0];
         seconds += picks ? fmin(read, access_seconds(mesh, instr->results, picked, 0)) : read;
     }
-    if (updates_in_place(instr))
-        return seconds + access_seconds(mesh, instr->operands[1], strategy->operands[1], 0);
+    /* A scatter that sums over split indices has a table of its own on each device. */
+    int update = instr->op == OP_SCATTER ? 2 : 1;
+    if (updates_in_place(setup, instr) && !strategy->reduced)
+        return seconds + access_seconds(mesh, instr->operands[update], strategy->operands[update], 0);
     for (int i = 0; i < instr->result_count; i++)
         if (writes(setup, instr, i))
             seconds +=

@@ -32,6 +32,18 @@ int rule_add_factor(struct rule *rule, int64_t size, enum factor_kind kind)
     return rule->factors.count - 1;
 }
 
+bool factor_halos(const struct factor *factor, int tiles, struct halos *halos, int64_t *length)
+{
+    struct window_shard shard = {0};
+    bool splits = !factor->window || window_split(factor->window, tiles, &shard);
+    *halos = (struct halos){shard.left, shard.right};
+    *length = shard.local.input;
+    if (!factor->shift || tiles == 1)
+        return splits;
+    *length = (((factor->shift->output + tiles - 1) / tiles) - 1) * factor->shift->stride + 1;
+    return shift_split(factor->shift, tiles, halos);
+}
+
 int rule_array_count(const struct rule *rule)
 {
     return rule->instr->operand_count + rule->instr->result_count;

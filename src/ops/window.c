@@ -75,6 +75,26 @@ bool window_split(const struct window *window, int tiles, struct window_shard *s
     return shard->left <= own && shard->right <= own;
 }
 
+/* A rolled tile is the end of one tile and the start of the next, however far away those are. */
+static bool roll_split(const struct shift *shift, int tiles, struct halos *halos)
+{
+    int64_t own = shift->input / tiles, distance = shift->start / own, rest = shift->start % own;
+    *halos = (struct halos){distance == 0 ? 0 : own - rest, distance + 1 == tiles ? 0 : rest};
+    return shift->input % tiles == 0;
+}
+
+/* What a tile lacks changes evenly from one to the next, and every device sends the most that any lacks. */
+bool shift_split(const struct shift *shift, int tiles, struct halos *halos)
+{
+    if (shift->wraps)
+        return roll_split(shift, tiles, halos);
+    int64_t own = (shift->input + tiles - 1) / tiles, outputs = (shift->output + tiles - 1) / tiles;
+    int64_t drift = outputs * shift->stride - own, reach = shift->start + (outputs - 1) * shift->stride + 1;
+    halos->left = MAX(0, -shift->start - MIN(drift, drift * (tiles - 1)));
+    halos->right = MAX(0, reach - own + MAX(0, drift * (tiles - 2)));
+    return MAX(halos->left, halos->right) <= MIN(own, reach - shift->start);
+}
+
 bool window_is_reversed(const struct instr *instr)
 {
     return ints_find(attr_ints(instr, ATTR_RHS_REVERSAL), 1) >= 0;

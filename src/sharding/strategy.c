@@ -75,6 +75,7 @@ static void key_instr(struct text *key, const struct instr *instr)
     int head[] = {instr->op, combiner_of(instr), instr->operand_count, instr->result_count};
     key->length = 0;
     key_bytes(key, head, sizeof head);
+    key_list(key, &(int64_t){roll_of(instr)}, 1);
     key_string(key, instr->target);
     key_string(key, instr->rule_text);
     const struct kernel *kernel = kernel_of(instr);

@@ -48,20 +48,19 @@ static void add_halos(struct pricing *pricing, int operand, spec s)
     int64_t elements = 1;
     for (int d = 0; d < shape.rank; d++)
         elements *= shard_size(mesh, shape, s, d);
-    for (int d = 0; d < shape.rank; d++) {
+    for (int d = 0; d < shape.rank && elements > 0; d++) {
         EACH (number, rule->operands[operand][d].factors) {
-            const struct factor *factor = &rule->factors.at[*number];
             unsigned axes = placing_axes_of(&pricing->split->factors, *number);
-            struct window_shard shard;
-            if (!axes || !factor->window ||
-                !window_split(factor->window, mesh_group_size(mesh, axes), &shard))
+            struct halos halos;
+            int64_t length, face = elements / shard_size(mesh, shape, s, d);
+            if (!axes ||
+                !factor_halos(&rule->factors.at[*number], mesh_group_size(mesh, axes), &halos, &length))
                 continue;
-            int64_t face = elements / shard_size(mesh, shape, s, d);
-            if (shard.left)
-                add_step(pricing, COLLECTIVE_PERMUTE, axes, s, dtype_bytes(shape.type, face * shard.left));
-            if (shard.right)
-                add_step(pricing, COLLECTIVE_PERMUTE, axes, s, dtype_bytes(shape.type, face * shard.right));
-            elements = face * shard.local.input;
+            if (halos.left)
+                add_step(pricing, COLLECTIVE_PERMUTE, axes, s, dtype_bytes(shape.type, face * halos.left));
+            if (halos.right)
+                add_step(pricing, COLLECTIVE_PERMUTE, axes, s, dtype_bytes(shape.type, face * halos.right));
+            elements = length ? face * length : elements;
         }
     }
 }

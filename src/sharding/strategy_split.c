@@ -119,12 +119,12 @@ static const char *factor_fault(const struct splitter *splitter, const struct sp
         return "it cuts a dimension into more tiles than it has elements";
     if (factor->even && factor->size % tiles != 0)
         return "it splits a dimension unevenly that the op can only split evenly";
-    if (!factor->window)
-        return NULL;
-    struct window_shard shard;
-    if (!window_split(factor->window, tiles, &shard))
-        return "the op's windows do not line up with the tiles of a split dimension";
-    if (shard.left + shard.right > 0 && (axes & splitter->options->forbidden[COLLECTIVE_PERMUTE]))
+    struct halos halos;
+    int64_t length;
+    if (!factor_halos(factor, tiles, &halos, &length))
+        return factor->window ? "the op's windows do not line up with the tiles of a split dimension"
+                              : "a device would need elements from further away than its neighbours";
+    if (halos.left + halos.right > 0 && (axes & splitter->options->forbidden[COLLECTIVE_PERMUTE]))
         return "its halo needs a collective-permute, which the options forbid on that axis";
     return NULL;
 }

@@ -9,7 +9,8 @@ enum cloning {
     /* From scalars alone: constants, iotas, masks, rotary tables. Sharing one would tie all layers together.
      */
     CLONED_FROM_SCALARS,
-    /* A broadcast that grows, and cheap ops on nothing but those, so that the small operand is what moves. */
+    /* A broadcast that grows, and cheap ops on nothing but those, so that the small operand is what moves.
+       Also the slices of a roll. */
     CLONED_FROM_SMALL,
 };
 

@@ -8,7 +8,8 @@
 enum factor_kind {
     FACTOR_PARALLEL,
     FACTOR_REDUCTION, /* splitting it leaves each result that lacks it partial, for a collective to finish */
-    FACTOR_HALO,      /* splitting it needs an exchange between neighbours */
+    FACTOR_HALO, /* what a device does depends on where its tile is, and may need an exchange with neighbours
+                  */
     FACTOR_WHOLE,
 };
 
@@ -18,7 +19,12 @@ struct factor {
     bool even;                   /* its tiles must divide it */
     bool is_batch;               /* of a dot */
     const struct window *window; /* of a halo, and of each spatial dimension of a convolution */
+    const struct shift *shift;   /* of the halo of a slice, a pad or a roll */
 };
+
+/* What each tile takes from others, and how long it then is; 0 if that is as before. False if the factor
+ * cannot be split so. */
+bool factor_halos(const struct factor *factor, int tiles, struct halos *halos, int64_t *length);
 
 /* The factors whose product is one dimension, major first. A dimension with none stays whole. */
 struct dimension_map {
@@ -81,8 +87,10 @@ bool rule_array_has(struct rule_array array, int factor);
 /* Whether splitting the factor leaves this result partial. */
 bool rule_result_sums(const struct rule *rule, int result, int factor);
 
-/* What an instruction's reducer and initial values allow. Its rule depends on nothing else but its op,
- * target, rule text, shapes and attributes, and the config of a kernel that reads one. */
+/* Whether it is one of the two slices and the concatenation that roll an array, and by how much; else 0. */
+int64_t roll_of(const struct instr *instr);
+/* What an instruction's reducer and initial values allow. Its rule depends on nothing else but that, its
+ * roll, its op, target, rule text, shapes and attributes, and the config of a kernel that reads one. */
 enum combiner combiner_of(const struct instr *instr);
 
 /* As an einsum: "ik,kj->ij reduction=k". A product is in brackets, and a whole dimension is _. */

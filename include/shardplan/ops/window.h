@@ -24,6 +24,22 @@ double window_taps(const struct window *window);
 /* False unless every device needs the same halos, and from its next neighbours only. */
 bool window_split(const struct window *window, int tiles, struct window_shard *shard);
 
+/* One dimension of a slice, a pad or a roll: element i of the output is element start + i * stride of the
+ * input. */
+struct shift {
+    int64_t input, output, start, stride;
+    bool wraps;
+};
+
+/* How many elements a device takes from each of two others. */
+struct halos {
+    int64_t left, right;
+};
+
+/* False if some device needs more than its next neighbours hold, or what it needs lies apart from its own
+ * tile. */
+bool shift_split(const struct shift *shift, int tiles, struct halos *halos);
+
 /* Positions in a convolution's lists of dimensions. */
 enum { CONV_BATCH, CONV_FEATURE, CONV_SPATIAL, CONV_KERNEL_INPUT = 0, CONV_KERNEL_OUTPUT = 1 };
 

@@ -22,17 +22,64 @@ static bool check_slice(struct check *c)
     return yields_draft(c, 0, from.type, &draft);
 }
 
-static void share_equal_dimensions(struct rule *rule, struct shape a, struct shape b)
+/* `shift` is NULL where nothing is exchanged. */
+static int add_halo(struct rule *rule, int64_t size, const struct shift *shift)
 {
-    for (int d = 0; d < a.rank; d++)
-        if (a.size[d] == b.size[d])
-            rule_share_dimension(rule, d, a.size[d]);
+    int factor = rule_add_factor(rule, size, FACTOR_HALO);
+    rule->factors.at[factor].shift = shift ? COPY(rule->arena, struct shift, shift, 1) : NULL;
+    return factor;
 }
 
-/* Dynamic or not: a slice as long as its dimension can only start at 0. */
+static void share_halo(struct rule *rule, int dimension, int64_t size, const struct shift *shift)
+{
+    int factor = add_halo(rule, size, shift);
+    rule_map_operand(rule, 0, dimension, factor);
+    rule_map_result(rule, 0, dimension, factor);
+}
+
+/* Whether the value is all of `whole` but in one dimension, where it has [start, limit), for one reader. */
+static bool is_part(const struct value *value, const struct value *whole, int64_t along, int64_t start,
+                    int64_t limit)
+{
+    const struct instr *slice = value->instr;
+    bool is = slice->op == OP_SLICE && slice->operands[0] == whole && value->uses.count == 1;
+    for (int d = 0; is && d < whole->shape.rank; d++)
+        is = attr_ints(slice, ATTR_SLICE_STARTS).at[d] == (d == along ? start : 0) &&
+             attr_ints(slice, ATTR_SLICE_LIMITS).at[d] == (d == along ? limit : whole->shape.size[d]) &&
+             attr_ints(slice, ATTR_SLICE_STRIDES).at[d] == 1;
+    return is;
+}
+
+int64_t roll_of(const struct instr *instr)
+{
+    if (instr->op == OP_SLICE && instr->results[0].uses.count == 1)
+        instr = instr->results[0].uses.at[0].instr;
+    if (instr->op != OP_CONCATENATE || instr->operand_count != 2 || instr->operands[0]->instr->op != OP_SLICE)
+        return 0;
+    const struct value *whole = instr->operands[0]->instr->operands[0];
+    int64_t along = attr_int(instr, ATTR_DIMENSIONS, 0), cut = instr->operands[1]->shape.size[along];
+    bool rolls = cut < whole->shape.size[along] &&
+                 is_part(instr->operands[0], whole, along, cut, whole->shape.size[along]) &&
+                 is_part(instr->operands[1], whole, along, 0, cut);
+    return rolls ? cut : 0;
+}
+
+/* The slices of a roll are never made: its concatenation reads their operand, and pays for the exchange. */
 static void rule_slice(struct rule *rule, const struct instr *instr)
 {
-    share_equal_dimensions(rule, instr->operands[0]->shape, instr->results[0].shape);
+    struct shape from = instr->operands[0]->shape, to = instr->results[0].shape;
+    for (int d = 0; d < from.rank; d++) {
+        struct shift shift = {from.size[d], to.size[d], attr_ints(instr, ATTR_SLICE_STARTS).at[d],
+                              .stride = attr_ints(instr, ATTR_SLICE_STRIDES).at[d]};
+        if (from.size[d] == to.size[d]) {
+            rule_share_dimension(rule, d, from.size[d]);
+        } else if (roll_of(instr)) {
+            share_halo(rule, d, from.size[d], NULL);
+            rule->factors.at[rule->factors.count - 1].even = true;
+        } else if (to.size[d] > 1) {
+            share_halo(rule, d, to.size[d], &shift);
+        }
+    }
 }
 
 /* After `arrays` operands comes an integer scalar for each dimension of the first. */
@@ -65,15 +112,29 @@ static bool check_dynamic_slice(struct check *c)
     return needs_part(c, part) && yields(c, 0, part);
 }
 
+/* A slice as long as its dimension can only start at 0. */
+static void rule_dynamic_slice(struct rule *rule, const struct instr *instr)
+{
+    struct shape from = instr->operands[0]->shape, to = instr->results[0].shape;
+    for (int d = 0; d < from.rank; d++)
+        if (from.size[d] == to.size[d])
+            rule_share_dimension(rule, d, from.size[d]);
+}
+
 static bool check_dynamic_update_slice(struct check *c)
 {
     return needs_start_indices(c, 2) && needs_same_type(c, 0, 2) && needs_part(c, operand_shape(c, 1)) &&
            yields(c, 0, operand_shape(c, 0));
 }
 
+/* One row lies within one tile. Every device gets it, and the one that has its place writes it. */
 static void rule_dynamic_update_slice(struct rule *rule, const struct instr *instr)
 {
-    share_equal_dimensions(rule, instr->operands[0]->shape, instr->operands[1]->shape);
+    struct shape whole = instr->operands[0]->shape, part = instr->operands[1]->shape;
+    for (int d = 0; d < whole.rank; d++) {
+        if (whole.size[d] == part.size[d])
+            rule_share_dimension(rule, d, whole.size[d]);
+    }
 }
 
 static bool check_pad(struct check *c)
@@ -97,11 +158,14 @@ static bool check_pad(struct check *c)
 
 static void rule_pad(struct rule *rule, const struct instr *instr)
 {
-    struct shape shape = instr->results[0].shape;
-    struct ints low = attr_ints(instr, ATTR_PAD_LOW), high = attr_ints(instr, ATTR_PAD_HIGH);
-    for (int d = 0; d < shape.rank; d++)
-        if (low.at[d] == 0 && high.at[d] == 0 && instr->operands[0]->shape.size[d] == shape.size[d])
-            rule_share_dimension(rule, d, shape.size[d]);
+    struct shape from = instr->operands[0]->shape, to = instr->results[0].shape;
+    for (int d = 0; d < from.rank; d++) {
+        struct shift shift = {from.size[d], to.size[d], -attr_ints(instr, ATTR_PAD_LOW).at[d], .stride = 1};
+        if (shift.start == 0 && attr_ints(instr, ATTR_PAD_HIGH).at[d] == 0 && from.size[d] == to.size[d])
+            rule_share_dimension(rule, d, to.size[d]);
+        else if (attr_ints(instr, ATTR_PAD_INTERIOR).at[d] == 0 && MIN(from.size[d], to.size[d]) > 1)
+            share_halo(rule, d, MIN(from.size[d], to.size[d]), &shift);
+    }
 }
 
 static bool check_concatenate(struct check *c)
@@ -127,6 +191,17 @@ static bool check_concatenate(struct check *c)
     return yields_draft(c, 0, first.type, &draft);
 }
 
+static void rule_concatenate(struct rule *rule, const struct instr *instr)
+{
+    rule_except_dimensions(rule, instr);
+    int along = (int)attr_int(instr, ATTR_DIMENSIONS, 0);
+    int64_t size = instr->results[0].shape.size[along], roll = roll_of(instr);
+    if (!roll)
+        return;
+    share_halo(rule, along, size, &(struct shift){size, size, roll, 1, .wraps = true});
+    rule_map_operand(rule, 1, along, rule->factors.count - 1);
+}
+
 static const struct op_attr slice_attrs[] = {
     {"slice", FORM_SLICE, ATTR_SLICE_STARTS, .generic = "start_indices"},
     {"slice", FORM_PART, ATTR_SLICE_LIMITS, .generic = "limit_indices"},
@@ -149,12 +224,12 @@ static const struct op_attr concatenate_attrs[] = {
 
 static const struct op_info ops[] = {
     {OP_SLICE, "slice", 1, MOVES | PICKS, check_slice, .rule = rule_slice, .attrs = ROWS(slice_attrs)},
-    {OP_DYNAMIC_SLICE, "dynamic-slice", ANY_ARITY, MOVES | PICKS, check_dynamic_slice, .rule = rule_slice,
-     .attrs = ROWS(dynamic_slice_attrs)},
+    {OP_DYNAMIC_SLICE, "dynamic-slice", ANY_ARITY, MOVES | PICKS, check_dynamic_slice,
+     .rule = rule_dynamic_slice, .attrs = ROWS(dynamic_slice_attrs)},
     {OP_DYNAMIC_UPDATE_SLICE, "dynamic-update-slice", ANY_ARITY, UPDATES, check_dynamic_update_slice,
      .rule = rule_dynamic_update_slice},
     {OP_PAD, "pad", 2, MOVES, check_pad, .rule = rule_pad, .attrs = ROWS(pad_attrs)},
-    {OP_CONCATENATE, "concatenate", ANY_ARITY, 0, check_concatenate, .rule = rule_except_dimensions,
+    {OP_CONCATENATE, "concatenate", ANY_ARITY, 0, check_concatenate, .rule = rule_concatenate,
      .attrs = ROWS(concatenate_attrs)},
 };
 

@@ -41,9 +41,14 @@ static double most_cores(const struct greedy_choice *choice, const struct strate
     return -grid.rows * grid.columns + (layout == LAYOUT_BLOCK ? 0.5 : 0);
 }
 
-/* What a grid's convolution kernels can split is not published, so it is taken to be no more than XLA can. */
-static void restrict_convolutions(struct rule *rule)
+static void restrict_rule(struct rule *rule)
 {
+    /* Cores slice, pad and update only along what is whole. */
+    EACH (factor, rule->factors)
+        if (factor->kind == FACTOR_HALO && !factor->window)
+            factor->kind = FACTOR_WHOLE;
+    /* What a grid's convolution kernels can split is not published, so it is taken to be no more than XLA
+     * can. */
     if (rule->instr->op == OP_CONVOLUTION)
         xla_restrict_convolution(rule);
 }
@@ -53,7 +58,7 @@ const struct target grid_target = {
     .name = "grid",
     .boundary_whole = true,
     .has_own_picker = true,
-    .restrict_rule = restrict_convolutions,
+    .restrict_rule = restrict_rule,
     .strategies = layout_strategies,
     .match = layout_match,
     .steps_from = layout_steps_from,
