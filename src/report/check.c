@@ -43,6 +43,7 @@ static void compare_cost(struct checker *checker)
     compare_figure(checker, "compute_seconds", "cost", stored->compute_seconds, now.compute_seconds);
     compare_figure(checker, "communication_seconds", "cost", stored->communication_seconds,
                    now.communication_seconds);
+    compare_figure(checker, "recomputed_seconds", "cost", stored->recomputed_seconds, now.recomputed_seconds);
     compare_figure(checker, "flops_per_device", "cost", round(stored->flops), round(now.flops));
     compare_figure(checker, "tokens_per_second", "cost", stored->tokens_per_second, now.tokens_per_second);
     if (stored->has_mfu)

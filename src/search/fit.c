@@ -104,8 +104,7 @@ static void try_rewrites(struct arena *arena, struct attempts *attempts, const s
         search_rewrites(scratch, attempts, &narrowed);
         /* So that the flags never give a slower plan than there is without them. */
         if (!fits && !interrupted() && evenly_split_peak(plain) <= (double)plain->options->budget &&
-            (space->chooses_recomputed || space->counts.count > 1) &&
-            !(attempts->wants_any && attempts->best.fits))
+            (space->chooses_recomputed || space->counts.count > 1) && !attempts->wants_any)
             attempt_rewrite(attempts, space->fixed);
     }
     arena_free(scratch);
@@ -140,7 +139,7 @@ static bool search_open(struct arena *arena, const struct setup *setup,
     struct rewrite_space space = {fixed_rewrite(options), options->remat == REMAT_AUTO && passes.region,
                                   counts_to_try(arena, setup, diag), &fastest};
     if (!space.chooses_recomputed && space.counts.count == 1)
-        return search_fixed(arena, setup, settings, outcome, diag);
+        return !wants_any && search_fixed(arena, setup, settings, outcome, diag);
     struct setup *plain = setup_rewrite(arena, setup, &passes, space.fixed, diag);
     if (!plain || !search_under(arena, plain, NO_BUDGET, SHARES_OF_TIME, settings, &fastest, diag))
         return false;
@@ -176,8 +175,9 @@ bool search_fit(struct arena *arena, const struct setup *setup, const struct sea
 }
 
 bool search_any_fit(struct arena *arena, const struct setup *setup, const struct search_settings *settings,
-                    struct outcome *outcome, struct diag *diag)
+                    struct outcome *outcome)
 {
-    return options_suit(setup, diag) &&
-           search_open(arena, with_policy(arena, setup), settings, true, outcome, diag);
+    struct diag diag = {.arena = arena};
+    return search_open(arena, with_policy(arena, setup), settings, true, outcome, &diag) &&
+           outcome->evaluation.fits;
 }

@@ -41,6 +41,15 @@ struct solver_figures outcome_solver(const struct outcome *outcome, enum solver 
     };
 }
 
+double recomputed_seconds(const struct outcome *outcome, const struct instr *instr)
+{
+    const struct plan *plan = outcome->plan;
+    const struct instr_cost *cost = &outcome->evaluation.instrs[instr->id];
+    return instr->is_recomputed && cost->counted
+               ? instr_seconds(cost) * (double)plan->setup->trips[plan->region_origin[instr->region->id]->id]
+               : 0;
+}
+
 struct cost_figures outcome_cost(const struct outcome *outcome)
 {
     const struct evaluation *evaluation = &outcome->evaluation;
@@ -57,6 +66,8 @@ struct cost_figures outcome_cost(const struct outcome *outcome)
     };
     for (int kind = 0; kind < COLLECTIVE_SLICE; kind++)
         result.collectives[kind] = cost->collectives[kind];
+    EACH (instr, outcome->plan->graph->instrs)
+        result.recomputed_seconds += recomputed_seconds(outcome, *instr);
     if (result.total_seconds > 0)
         result.mfu = peak_rate_seconds(outcome->plan->setup) / result.total_seconds;
     const struct model *model = outcome->plan->setup->graph->model;

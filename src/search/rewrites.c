@@ -268,6 +268,8 @@ void search_rewrites(struct arena *arena, struct attempts *attempts, const struc
         b.fastest_seconds -= keeping_priced(arena, &prices, (struct ints){0}).seconds;
     }
     struct family *first = first_family(&b);
+    if (attempts->wants_any && first->floor + first->least > b.budget)
+        return;
     struct proposal next = {first, first_limit(&b, first), 0};
     for (int i = 0; i < MOST_PROPOSALS && next.family; i++) {
         try_limit(&b, next.family, next.limit);

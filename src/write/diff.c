@@ -61,11 +61,17 @@ static struct table cost_table(struct arena *arena, const struct difference *dif
     add_setting(&table, quote, "solver", old->solver.name, new->solver.name);
     add_setting(&table, as_it_is, "budget", budget_text(arena, old->options),
                 budget_text(arena, new->options));
+    add_setting(&table, as_it_is, "micro-batches",
+                arena_printf(arena, "%d", MAX(old->options->rewrite.micro_batches, 1)),
+                arena_printf(arena, "%d", MAX(new->options->rewrite.micro_batches, 1)));
     add_setting(&table, as_it_is, "fits", old->cost.fits ? "yes" : "no", new->cost.fits ? "yes" : "no");
     add_figure(&table, "step time", QUANTITY_SECONDS, old->cost.total_seconds, new->cost.total_seconds);
     add_figure(&table, "compute", QUANTITY_SECONDS, old->cost.compute_seconds, new->cost.compute_seconds);
     add_figure(&table, "communication", QUANTITY_SECONDS, old->cost.communication_seconds,
                new->cost.communication_seconds);
+    if (old->cost.recomputed_seconds > 0 || new->cost.recomputed_seconds > 0)
+        add_figure(&table, "recomputed", QUANTITY_SECONDS, old->cost.recomputed_seconds,
+                   new->cost.recomputed_seconds);
     add_figure(&table, "peak memory", QUANTITY_BYTES, (double)old->cost.peak_bytes,
                (double)new->cost.peak_bytes);
     for (int kind = 0; kind < COLLECTIVE_SLICE; kind++) {

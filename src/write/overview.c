@@ -5,6 +5,7 @@
 
 #include "shardplan/report/summary.h"
 #include "shardplan/target/grid/layout.h"
+#include "shardplan/write/recomputed.h"
 
 /* Less than this is not worth a word. */
 static const double NOTABLE_SHARE = 0.02, LARGE_SHARE = 0.15;
@@ -85,6 +86,10 @@ const char *describe_axes(struct arena *arena, const struct outcome *outcome, co
         if (mesh->axes[axis].size > 1)
             text_printf(&text, "%s%s: %s", text.length ? "; " : "", mesh->axes[axis].name,
                         axis_words(arena, uses[axis], true));
+    struct cost_figures cost = outcome_cost(outcome);
+    const char *rewrite = rewrite_text(arena, outcome->plan->setup->options, &cost);
+    if (*rewrite)
+        text_printf(&text, "%s%s", text.length ? "; " : "", rewrite);
     return text_string(&text);
 }
 

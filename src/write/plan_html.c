@@ -9,6 +9,7 @@
 #include "shardplan/write/overview.h"
 #include "shardplan/write/page.h"
 #include "shardplan/write/plan_parts.h"
+#include "shardplan/write/recomputed.h"
 
 enum { MEMORY_POINTS = 800, COSTLIEST_SHOWN = 12, LARGEST_SHOWN = 10, LONGEST_NAME = 400 };
 
@@ -308,6 +309,8 @@ static void put_overview(struct text *out, const struct outcome *outcome, const 
     put_integer(out, "inputs", report->inputs.count);
     put_cost(out, "cost", &report->cost);
     put_table(out, "axes", axis_table(arena, outcome));
+    put_string(out, "rewrite", rewrite_text(arena, report->options, &report->cost));
+    put_table(out, "recomputed", recomputed_table(arena, outcome, COSTLIEST_SHOWN, LONGEST_NAME));
     put_raw(out, "warnings", "[");
     EACH (warning, report->warnings)
         put_string(out, NULL, warning->message);

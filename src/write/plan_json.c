@@ -1,6 +1,7 @@
 /* Writes the plan JSON, one value or reshard a line. */
 #include "shardplan/write/plan.h"
 
+#include "shardplan/plan/rewrite.h"
 #include "shardplan/write/plan_parts.h"
 #include "shardplan/write/settings.h"
 
@@ -69,6 +70,7 @@ void put_cost(struct text *out, const char *key, const struct cost_figures *cost
     put_real(out, "total_seconds", cost->total_seconds);
     put_real(out, "compute_seconds", cost->compute_seconds);
     put_real(out, "communication_seconds", cost->communication_seconds);
+    put_real(out, "recomputed_seconds", cost->recomputed_seconds);
     if (cost->is_estimate)
         put_bool(out, "estimate", true);
     put_line(out, 2);
@@ -223,10 +225,16 @@ static void put_warnings(struct text *out, const struct report *report)
     text_put(out, "]");
 }
 
+/* A reader of version 1 would take the values of a rewritten graph for the user's. */
+static int report_version(const struct report *report)
+{
+    return rewrite_is_empty(report->options->rewrite) ? 1 : PLAN_VERSION;
+}
+
 static void put_header(struct text *out, const struct report *report)
 {
     put_string(out, "format", PLAN_FORMAT);
-    put_integer(out, "version", PLAN_VERSION);
+    put_integer(out, "version", report_version(report));
     put_line(out, 1);
     put_raw(out, "graph", "{");
     put_string(out, "name", report->graph_name);

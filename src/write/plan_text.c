@@ -4,6 +4,7 @@
 #include "shardplan/report/summary.h"
 #include "shardplan/target/targets.h"
 #include "shardplan/write/overview.h"
+#include "shardplan/write/recomputed.h"
 
 enum { COSTLIEST_SHOWN = 5, LONGEST_NAME = 44 };
 
@@ -24,6 +25,9 @@ static void write_time(struct text *out, const struct report *report, bool colou
         write_line(out, TONE_FAINT, colour,
                    "  an estimate for one of %d micro-batches, which share the reduction of gradients",
                    report->options->micro_batches);
+    if (report->options->rewrite.micro_batches > 1)
+        write_line(out, TONE_FAINT, colour, "  for the whole batch, run as %d micro-batches and one update",
+                   report->options->rewrite.micro_batches);
     struct table table = {.arena = arena, .alignment = "lrrl"};
     add_share(&table, "compute", QUANTITY_SECONDS, cost->compute_seconds, cost->total_seconds,
               cost->mfu > 0
@@ -99,6 +103,12 @@ void write_plan_text(struct text *out, const struct outcome *outcome, const stru
     write_memory(out, outcome, report, colour);
     write_section(out, arena_printf(arena, "Parameters: %s", spec_legend(arena, report->mesh)),
                   parameter_table(arena, outcome, report), colour);
+    write_section(
+        out,
+        arena_printf(arena, "Recomputed: %s, %s of the step",
+                     seconds_text(arena, report->cost.recomputed_seconds),
+                     share_text(arena, report->cost.recomputed_seconds, report->cost.total_seconds)),
+        recomputed_table(arena, outcome, COSTLIEST_SHOWN, LONGEST_NAME), colour);
     write_section(out, "Costliest collectives",
                   collective_table(arena, outcome, COSTLIEST_SHOWN, LONGEST_NAME), colour);
 }

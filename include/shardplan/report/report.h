@@ -6,7 +6,7 @@
 
 #define PLAN_FORMAT "shardplan-plan"
 /* The latest. A plan says 1 if a reader of that version would understand it. */
-enum { PLAN_VERSION = 1 };
+enum { PLAN_VERSION = 2 };
 
 struct report_spec {
     spec spec;

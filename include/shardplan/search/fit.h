@@ -9,8 +9,9 @@
  * rewritten graph and with the choices in its options. */
 bool search_fit(struct arena *arena, const struct setup *setup, const struct search_settings *settings,
                 struct outcome *outcome, struct diag *diag);
-/* For options that leave a choice open: the first plan that fits on search_fit's way. */
+/* For options that leave a choice open: the first plan that fits on search_fit's way. False if there is none.
+ */
 bool search_any_fit(struct arena *arena, const struct setup *setup, const struct search_settings *settings,
-                    struct outcome *outcome, struct diag *diag);
+                    struct outcome *outcome);
 
 #endif

@@ -32,6 +32,7 @@ struct solver_figures {
 
 struct cost_figures {
     double total_seconds, compute_seconds, communication_seconds, flops;
+    double recomputed_seconds; /* a part of those: our copies of forward ops, with their own collectives */
     double mfu;
     double tokens_per_second; /* 0 for a program */
     bool has_mfu;             /* false for a stored plan without one */
@@ -41,6 +42,8 @@ struct cost_figures {
     struct collective_total collectives[COLLECTIVE_COUNT];
 };
 
+/* What an instruction of the plan adds to the figure of that name. */
+double recomputed_seconds(const struct outcome *outcome, const struct instr *instr);
 struct solver_figures outcome_solver(const struct outcome *outcome, enum solver solver);
 struct cost_figures outcome_cost(const struct outcome *outcome);
 /* Up to the last digits, which a tool that rewrites JSON may round. */

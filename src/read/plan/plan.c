@@ -207,6 +207,7 @@ static void read_cost(struct plan_reader *reader, const char *object, struct cos
     cost->total_seconds = NUMBER("total_seconds");
     cost->compute_seconds = NUMBER("compute_seconds");
     cost->communication_seconds = NUMBER("communication_seconds");
+    cost->recomputed_seconds = field_number(reader, member_optional(reader, &members, "recomputed_seconds"));
     cost->flops = NUMBER("flops_per_device");
     cost->has_mfu = member_optional(reader, &members, "mfu") != NULL;
     cost->mfu = cost->has_mfu ? NUMBER("mfu") : 0;
@@ -296,10 +297,10 @@ static bool check_version(struct plan_reader *reader, const struct members *memb
         return not_a_plan(reader->source, reader->diag);
     const char *value = member(reader, members, "version");
     int64_t version = field_integer(reader, value);
-    if (version != PLAN_VERSION && !reader->failed) {
+    if ((version < 1 || version > PLAN_VERSION) && !reader->failed) {
         reader_fail(reader, STATUS_BAD_INPUT, value,
-                    "this plan is of version %lld, and this shardplan reads version %d", (long long)version,
-                    PLAN_VERSION);
+                    "this plan is of version %lld, and this shardplan reads versions up to %d",
+                    (long long)version, PLAN_VERSION);
         diag_hint(reader->diag, "use a later shardplan, or make the plan again with this one");
     }
     return !reader->failed;

@@ -29,6 +29,9 @@ function drawSummary() {
   fill(byId("memory-title"), { class: cost.fits ? "" : "bad" }, [`Peak memory ${data.peak_text}`]);
   byId("peak").append(...breakdown(Object.entries(data.peak), bytesText));
   byId("axes").append(table(data.axes));
+  if (data.rewrite) byId("time-title").append(` (${data.rewrite})`);
+  byId("recomputation").hidden = data.recomputed.rows.length < 2;
+  byId("recomputed").append(table(data.recomputed));
   for (const name of ["live", "parameters", "collectives"]) byId(name).append(linkedTable(name));
   drawMemory();
 }
