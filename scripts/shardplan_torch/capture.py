@@ -49,7 +49,9 @@ def autocast_dtype(device_type: str) -> torch.dtype | None:
     return torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else None
 
 
-def capture(model: nn.Module, kind: type[nn.Module], arguments: Arguments, settings: Settings, device_type: str) -> Step:
+def capture(
+    model: nn.Module, kind: type[nn.Module], arguments: Arguments, settings: Settings, device_type: str
+) -> Step:
     """Always on fake CPU tensors, so that a laptop and a cluster capture the same graph. `kind` has the forward pass."""
     step = Step(kind.__name__, Graph())
     recorder = Recorder(step.graph)

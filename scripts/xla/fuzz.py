@@ -23,6 +23,7 @@ from pathlib import Path
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 
+import jax.export  # noqa: E402
 import numpy as np  # noqa: E402
 
 import cost  # noqa: E402
@@ -63,9 +64,14 @@ class Subject:
 
 
 def _subject(seed: int, kind: str) -> Subject:
-    generated = generate(seed, kind)
-    texts = {form: generated.lowered.as_text(form) for form in ("stablehlo", "hlo")}
+    """The lowering for TPUs has no library calls, so a CPU can run it too. An export has spellings of its own."""
+    generated, rng = generate(seed, kind), random.Random(seed)
+    platform = rng.choice(("cpu", "tpu"))
+    lowered = generated.jitted.trace(*generated.inputs).lower(lowering_platforms=(platform,))
+    texts = {form: lowered.as_text(form) for form in ("stablehlo", "hlo")}
     whole = xla_driver.compile_program(Program(texts["stablehlo"]), 1)
+    if rng.random() < 0.3:
+        texts["stablehlo"] = jax.export.export(generated.jitted, platforms=[platform])(*generated.inputs).mlir_module()
     return Subject(generated, texts, [tiles[0] for tiles in xla_driver.execute(whole, generated.inputs)])
 
 

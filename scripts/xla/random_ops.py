@@ -197,6 +197,19 @@ def dot(s: Scope) -> Value:
 
 
 @op(2)
+def ragged_dot(s: Scope) -> Value:
+    """Groups of any sizes, which may leave rows over."""
+    x = s.pick(("float32",), ranks=(2,))
+    rows, terms = x.shape
+    if terms > 256:
+        return x.moved(lax.neg(x.array))
+    groups, spare = s.choice((2, 3, 4, 8, 8)), s.coin(0.2)
+    sizes = s.argument(lambda rng: rng.multinomial(rows, rng.dirichlet([0.7] * (groups + spare)))[:groups].astype("i4"))
+    x, w = _factor(s, x, (groups, terms, *s.shape(1, MOST_ELEMENTS // rows)), terms)
+    return x.summed(lax.ragged_dot(x.array, w.array, sizes), terms * w.bound)
+
+
+@op(2)
 def convolution(s: Scope) -> Value:
     x = s.pick(WIDE, ranks=(3, 4))
     space, features = x.shape[1:-1], x.shape[-1]

@@ -20,7 +20,7 @@ _STRUCTURE_CHANCE = 0.12
 
 @dataclass(frozen=True)
 class Generated:
-    lowered: Any
+    jitted: Any
     inputs: list[np.ndarray]
     results: list[Value]  # for their bounds, and whether they are exact
 
@@ -146,4 +146,4 @@ def generate(seed: int, kind: str) -> Generated:
 
     jax.eval_shape(program)
     inputs = list(arguments.examples.values())
-    return Generated(jax.jit(program, keep_unused=True).lower(*inputs), inputs, results)
+    return Generated(jax.jit(program, keep_unused=True), inputs, results)

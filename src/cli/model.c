@@ -23,7 +23,8 @@ bool load_input(struct run *run, const char *path, struct input_file *input)
                               source->name) ||
                    diag_hint(run->diag,
                              "a program has its own shapes; for its devices give --mesh or --devices");
-    return (input->graph = read_graph(run->arena, source, run->diag)) != NULL;
+    input->graph = read_graph(run->arena, source, run->diag);
+    return input->graph && graph_admit(run->arena, input->graph, run->diag);
 }
 
 static bool needs_size(struct run *run, const char *name, const char *meaning)

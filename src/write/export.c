@@ -18,7 +18,7 @@ struct export_form {
     int barriers;                     /* so many of the first operands are read through a barrier */
 };
 
-static void export_strategy(struct export_form *form, const struct rule *rule,
+static void export_strategy(struct export_form *form, const struct mesh *mesh, const struct rule *rule,
                             const struct strategy *strategy)
 {
     /* Given a scattered result, XLA may reshard the operands to suit it rather than reduce-scatter. An
@@ -26,7 +26,7 @@ static void export_strategy(struct export_form *form, const struct rule *rule,
     bool finishes_once = strategy->scattered && strategy->scattered == strategy->reduced;
     for (int i = 0; i < rule->instr->result_count; i++)
         form->results[i] = spec_without(strategy->results[i], finishes_once ? strategy->reduced_in[i] : 0);
-    form->per_shard = xla_runs_per_shard(rule->instr) && strategy->axes ? strategy : NULL;
+    form->per_shard = xla_runs_per_shard(mesh, rule->instr, strategy) ? strategy : NULL;
 }
 
 static struct export_form form_of(const struct exporter *exporter, const struct instr *instr)
@@ -48,7 +48,7 @@ static struct export_form form_of(const struct exporter *exporter, const struct 
         strategy ? NULL : forced_match(exporter->arena, setup, instr->origin, form.operands, form.results);
     const struct rule *rule = catalog_rule(setup->catalog, instr);
     if (strategy || forced)
-        export_strategy(&form, rule, strategy ? strategy : forced->base);
+        export_strategy(&form, setup->mesh, rule, strategy ? strategy : forced->base);
     /* Shardy would finish each operand's sum before an op that is annotated as finished. */
     unsigned finished = spec_partial(form.operands[0]) & ~spec_partial(form.results[0]);
     if (finished && exporter->plan->graph->format == FORMAT_STABLEHLO)

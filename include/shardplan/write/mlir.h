@@ -21,6 +21,7 @@ struct mlir_writer {
     const char *axis_names[MAX_AXES]; /* in quotes */
     struct own_axes axes;             /* those of the mesh that is written, which may have more of size 1 */
     struct mlir_value *values;        /* by value id: what its users read */
+    bool is_per_shard;                /* within a shard_map, whose values have their own ids and no specs */
     int next_name;
     int indent;
     struct map wanted;                         /* the symbols that copied text names */
@@ -29,6 +30,7 @@ struct mlir_writer {
 
 /* text.c */
 
+const char *mlir_quoted(struct arena *arena, const char *name);
 void mlir_begin_line(struct mlir_writer *writer);
 /* Begins a line that defines `count` values, and names them. */
 void mlir_begin_op(struct mlir_writer *writer, struct mlir_value *results, int count);
@@ -69,5 +71,7 @@ void mlir_put_signature(struct mlir_writer *writer, const struct instr *instr,
 /* Writes nothing, and returns false, for a shard_map that was read in Shardy's spelling, and for one that
  * plan_export has put around an op with tuples. */
 bool mlir_write_shard_map(struct mlir_writer *writer, const struct instr *instr);
+/* One that plan_export has made. */
+void mlir_write_all_reduce(struct mlir_writer *writer, const struct instr *instr);
 
 #endif

@@ -13,4 +13,9 @@ bool mlir_write_made(struct mlir_writer *writer, const struct instr *instr);
 /* The op's text, with the sizes that its arrays have now. */
 const struct mlir_form *mlir_current_form(struct arena *arena, const struct instr *instr);
 
+/* composite.c */
+
+bool mlir_is_composite(const struct instr *instr);
+void mlir_write_composite(struct mlir_writer *writer, const struct instr *instr);
+
 #endif

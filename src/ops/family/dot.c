@@ -96,18 +96,31 @@ static bool check_ragged_dot(struct check *c)
            yields_product(c, draft);
 }
 
-/* Group sizes count elements of the whole ragged dimension, so it stays whole. They may also vary along the
- * dimensions before it, which then stay whole too. */
+/* A tile of the rows has a part of each group. A tile of the groups has some of the rows to work on, and is
+ * taken to have its share of them; where the result has rows, it leaves the others zero. Group sizes that
+ * vary along the dimensions before the ragged one keep the left operand whole. */
 static void rule_ragged_dot(struct rule *rule, const struct instr *instr)
 {
     int ragged = (int)attr_int(instr, ATTR_LHS_RAGGED_DIMS, 0);
-    bool groups_vary = instr->operands[2]->shape.rank > 1;
+    struct shape sizes = instr->operands[2]->shape;
     bool result_has_groups = ints_find(attr_ints(instr, ATTR_LHS_CONTRACTING_DIMS), ragged) >= 0;
+    int64_t group = attr_int(instr, ATTR_RHS_GROUP_DIMS, NO_DIMENSION);
+    bool has_groups =
+        sizes.rank == 1 && sizes.size[0] > 0 &&
+        (result_has_groups || (group >= 0 && instr->operands[RHS]->shape.size[group] == sizes.size[0]));
     add_dot_factors(rule, instr, result_has_groups);
-    for (int d = 0; d < instr->operands[LHS]->shape.rank; d++)
-        if (d == ragged || groups_vary)
-            rule->factors.at[rule->operands[LHS][d].factors.at[0]].kind = FACTOR_WHOLE;
+    for (int d = 0; d < instr->operands[LHS]->shape.rank; d++) {
+        struct factor *factor = &rule->factors.at[rule->operands[LHS][d].factors.at[0]];
+        factor->even = d == ragged;
+        if (sizes.rank > 1 || (d == ragged && !has_groups))
+            factor->kind = FACTOR_WHOLE;
+    }
+    if (has_groups)
+        rule_add_product_factor(rule, sizes.size[0], result_has_groups ? FACTOR_PARALLEL : FACTOR_REDUCTION,
+                                NO_DIMENSION, group, result_has_groups ? 0 : NO_DIMENSION)
+            ->even = true;
     rule_multiplies(rule);
+    rule->flops.at[0].scale /= has_groups ? (double)sizes.size[0] : 1;
 }
 
 /* Operands 2 and 3 scale operands 0 and 1: each is a scalar, or has an element for each block. */

@@ -27,20 +27,50 @@ static const char *lookup_fault(const struct splitter *splitter, const struct sp
     return NULL;
 }
 
+static bool is_even(const struct splitter *splitter, const struct split *split)
+{
+    for (int f = 0; f < splitter->rule->factors.count; f++)
+        if (splitter->rule->factors.at[f].size %
+            mesh_group_size(splitter->mesh, placing_axes_of(&split->factors, f)))
+            return false;
+    return true;
+}
+
+/* The rows and the groups are its only even factors, and XLA splits neither by itself. */
+static const char *ragged_dot_fault(const struct splitter *splitter, const struct split *split)
+{
+    int count = 0;
+    for (int f = 0; f < splitter->rule->factors.count; f++)
+        count += splitter->rule->factors.at[f].even && placing_axes_of(&split->factors, f);
+    if (count > 1)
+        return "with both its rows and its groups split, a ragged dot would leave most devices idle";
+    return count && !is_even(splitter, split)
+               ? "a ragged dot that splits its rows or groups must split everything evenly"
+               : NULL;
+}
+
+/* When an op is written inside a shard_map. */
+enum wrapping {
+    NEVER,
+    IF_SPLIT, /* XLA would gather its operands; it then splits only evenly */
+    IF_EVEN,  /* even if it is whole */
+};
+
 static const struct limit {
-    bool per_shard; /* XLA would gather its operands */
+    enum wrapping wrapping;
     void (*restrict_rule)(struct rule *rule);
     const char *(*fault)(const struct splitter *splitter, const struct split *split);
 } limits[OP_COUNT] = {
     [OP_CONVOLUTION] = {.restrict_rule = xla_restrict_convolution, .fault = xla_convolution_fault},
     [OP_GATHER] = {.fault = lookup_fault},
     [OP_SCATTER] = {.restrict_rule = split_indices_evenly, .fault = lookup_fault},
-    [OP_SCALED_DOT] = {.per_shard = true},
-    [OP_TOPK] = {.per_shard = true},
-    [OP_FFT] = {.per_shard = true},
-    [OP_BATCH_NORM_INFERENCE] = {.per_shard = true},
-    [OP_BATCH_NORM_TRAINING] = {.per_shard = true},
-    [OP_BATCH_NORM_GRAD] = {.per_shard = true},
+    [OP_RAGGED_DOT] = {IF_EVEN, .fault = ragged_dot_fault},
+    [OP_FFT] = {IF_EVEN, .restrict_rule = split_evenly},
+    [OP_SCALED_DOT] = {.wrapping = IF_SPLIT},
+    [OP_TOPK] = {.wrapping = IF_SPLIT},
+    [OP_BATCH_NORM_INFERENCE] = {.wrapping = IF_SPLIT},
+    [OP_BATCH_NORM_TRAINING] = {.wrapping = IF_SPLIT},
+    [OP_BATCH_NORM_GRAD] = {.wrapping = IF_SPLIT},
 };
 
 /* Known kernels that XLA has no partitioner for. */
@@ -59,10 +89,14 @@ static const char *const gathered_calls[] = {
     "ProductOfElementaryHouseholderReflectors",
 };
 
-bool xla_runs_per_shard(const struct instr *instr)
+static bool would_gather(const struct instr *instr)
 {
+    /* The partitioner knows what to pad with in only these two types. */
+    if (instr->op == OP_SELECT_AND_SCATTER)
+        return instr->results->shape.type != dtype_named("f32") &&
+               instr->results->shape.type != dtype_named("bf16");
     if (instr->op != OP_CUSTOM_CALL)
-        return limits[instr->op].per_shard;
+        return limits[instr->op].wrapping == IF_SPLIT;
     /* A call that carries Shardy's rule has a partitioner of its own. */
     if (instr->rule_text)
         return !rule_text_is_shardy(instr->rule_text);
@@ -72,9 +106,19 @@ bool xla_runs_per_shard(const struct instr *instr)
     return false;
 }
 
+bool xla_runs_per_shard(const struct mesh *mesh, const struct instr *instr, const struct strategy *strategy)
+{
+    if (limits[instr->op].wrapping != IF_EVEN)
+        return strategy->axes && would_gather(instr);
+    bool all_even = mesh_split_axes(mesh) != 0;
+    for (int i = 0; i < instr->operand_count; i++)
+        all_even &= spec_is_even(mesh, instr->operands[i]->shape, strategy->operands[i]);
+    return all_even;
+}
+
 void xla_restrict_rule(struct rule *rule)
 {
-    if (xla_runs_per_shard(rule->instr))
+    if (would_gather(rule->instr))
         split_evenly(rule);
     if (limits[rule->instr->op].restrict_rule)
         limits[rule->instr->op].restrict_rule(rule);

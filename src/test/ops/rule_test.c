@@ -124,7 +124,7 @@ static const struct {
     {"f32[16,8] f32[4,8,24] s32[4]",
      "f32[16,24] ragged-dot(%s), lhs_contracting_dims={1}, rhs_contracting_dims={1}, lhs_ragged_dims={0}, "
      "rhs_group_dims={0}",
-     "_a,_ab,_->_b reduction=a"},
+     "ab,cbd,_->ad reduction=b,c"},
     {"f8e4m3fn[16,64] f8e4m3fn[64,8] f8e8m0fnu[16,2] f8e8m0fnu[2,1]",
      "bf16[16,8] scaled-dot(%s), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
      "ab,bc,ab,b_->ac reduction=b"},

@@ -158,6 +158,26 @@ static const struct {
      "return %i : tensor<8x2xi32> }",
      "--mesh 4 --pin 'a=[x,-]'",
      {": tensor<2x16xf32> -> (tensor<2x2xf32>, tensor<2x2xi32>)", "manual_axes={\"x\"}"}},
+    /* A composite's decomposition has the whole array's sizes. */
+    {"func.func @main(%a: tensor<8x16xf32>) -> tensor<8x2xi32> {\n"
+     "%0:2 = stablehlo.composite \"chlo.top_k\" %a {composite_attributes = {k = 2 : i64}, decomposition = @f}"
+     " : (tensor<8x16xf32>) -> (tensor<8x2xf32>, tensor<8x2xi32>)\nreturn %0#1 : tensor<8x2xi32> }",
+     "--mesh 4 --pin 'a=[x,-]'",
+     {"\"chlo.top_k\"(%shard", "{k = 2 : i64} : (tensor<2x16xf32>) -> (tensor<2x2xf32>, tensor<2x2xi32>)"}},
+    /* Even a whole FFT is kept from the layouts around it. */
+    {"ENTRY e { a = c64[4,8] parameter(0)  b = c64[4,8] fft(a), fft_type=FFT, fft_length={4,8} }",
+     "--mesh 4",
+     {"c64[32] opt-barrier(", "SPMDFullToShardShape"}},
+    {"func.func @main(%x: tensor<8x4xf16>, %g: tensor<8x2xf16>, %z: tensor<f16>) -> tensor<8x4xf16> {\n"
+     "%0 = \"stablehlo.select_and_scatter\"(%x, %g, %z) ({^bb0(%a: tensor<f16>, %b: tensor<f16>):\n"
+     "%p = stablehlo.compare GE, %a, %b : (tensor<f16>, tensor<f16>) -> tensor<i1>\nstablehlo.return %p : "
+     "tensor<i1>\n"
+     "}, {^bb0(%a: tensor<f16>, %b: tensor<f16>):\n%s = stablehlo.add %a, %b : tensor<f16>\n"
+     "stablehlo.return %s : tensor<f16>\n}) {window_dimensions = array<i64: 1, 2>, window_strides = "
+     "array<i64: 1, 2>}"
+     " : (tensor<8x4xf16>, tensor<8x2xf16>, tensor<f16>) -> tensor<8x4xf16>\nreturn %0 : tensor<8x4xf16> }",
+     "--mesh 4 --pin 'x=[x,-]' --pin 'g=[x,-]'",
+     {"sdy.manual_computation", "(tensor<2x4xf16>, tensor<2x2xf16>, tensor<f16>) -> tensor<2x4xf16>"}},
 };
 
 START_TEST(annotations_are_those_that_xla_follows)
@@ -168,19 +188,36 @@ START_TEST(annotations_are_those_that_xla_follows)
 }
 END_TEST
 
-START_TEST(hlo_with_a_ragged_dot_is_warned_of)
+#define RAGGED_DOT(columns)                                                                                  \
+    "ENTRY e { a = f32[16,8] parameter(0)  w = f32[4,8," columns "] parameter(1)  g = s32[4] parameter(2)"   \
+    " r = ragged-dot(a, w, g), lhs_contracting_dims={1}, rhs_contracting_dims={1}, lhs_ragged_dims={0},"     \
+    " rhs_group_dims={0} }"
+
+START_TEST(hlo_with_an_uneven_ragged_dot_is_warned_of)
 {
-    const char *graph = scratch_file(
-        "graph", "ENTRY e { a = f32[16,8] parameter(0)  w = f32[4,8,24] parameter(1)"
-                 " g = s32[4] parameter(2)  r = f32[16,24] ragged-dot(a, w, g), lhs_contracting_dims={1},"
-                 " rhs_contracting_dims={1}, lhs_ragged_dims={0}, rhs_group_dims={0} }");
-    assert_contains(run_command("%s --mesh 2 --emit hlo", graph).err, "[needs-shardy]");
+    const char *graph = scratch_file("graph", RAGGED_DOT("25"));
+    assert_contains(run_command("%s --mesh 2 --pin w=[-,-,x] --pin r=[-,x] --emit hlo", graph).err,
+                    "[needs-shardy]");
+    ck_assert_str_eq(run_command("%s --mesh 2 --pin w=[-,-,-] --pin r=[-,-] --emit hlo", graph).err, "");
+}
+END_TEST
+
+START_TEST(a_ragged_dot_splits_its_rows_or_its_groups)
+{
+    json_t *by_rows = planned(RAGGED_DOT("24"), "--mesh 4 --pin a=[x,-] --pin w=[-,-,-]");
+    ck_assert_double_eq(plan_figure(by_rows, "flops_per_device"), 2 * 4 * 8 * 24);
+    ck_assert_double_eq(communication(by_rows), 0);
+    json_t *by_groups = command_json("testdata/faults/expert-ragged-dot.json --mesh 8");
+    ck_assert_str_eq(operand_spec(by_groups, "y", 1), "[x,-,-]");
+    ck_assert_double_eq(plan_figure(by_groups, "flops_per_device"), 2.0 * 1024 * 4096 * 4096 / 8);
+    ck_assert_str_eq(plan_reshards(by_groups), "");
 }
 END_TEST
 
 SUITE(spell)
 {
-    tcase_add_test(tc, hlo_with_a_ragged_dot_is_warned_of);
+    tcase_add_test(tc, hlo_with_an_uneven_ragged_dot_is_warned_of);
+    tcase_add_test(tc, a_ragged_dot_splits_its_rows_or_its_groups);
     tcase_add_test(tc, a_gather_may_index_every_dimension);
     tcase_add_test(tc, a_reshard_across_three_dimensions_never_gathers);
     tcase_add_test(tc, a_reshape_that_moves_elements_is_not_free);

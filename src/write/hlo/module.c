@@ -63,7 +63,7 @@ static void warn_of_ragged_dot(const struct graph *graph, struct diag *diag)
     EACH (instr, graph->instrs) {
         if ((*instr)->op == OP_RAGGED_DOT) {
             diag_warn(diag, "needs-shardy", (*instr)->results->name,
-                      "XLA partitions a ragged-dot such as '%s' only under Shardy; plan the StableHLO "
+                      "XLA splits a ragged-dot such as '%s' unevenly only under Shardy; plan the StableHLO "
                       "program, and use --emit stablehlo",
                       (*instr)->name);
             return;
@@ -97,7 +97,7 @@ bool write_hlo(struct text *out, const struct plan *plan, struct diag *diag)
     struct arena *arena = arena_new();
     struct hlo_writer writer = {arena,           diag, plan_export(arena, plan), out, {.arena = arena},
                                 {.arena = arena}};
-    warn_of_ragged_dot(plan->graph, diag);
+    warn_of_ragged_dot(writer.plan->graph, diag);
     warn_of_device_order(plan, diag);
     bool ok = check_buffers(plan->graph, diag) && write_module(&writer);
     arena_free(arena);

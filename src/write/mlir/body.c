@@ -10,7 +10,7 @@ void mlir_constrain(struct mlir_writer *writer, const struct value *value, struc
     /* A scalar has one way to be split, unless it is or was a partial sum. */
     if (value->shape.rank == 0 && !writer->plan->setup->options->merge_reductions)
         return;
-    if (value->shape.type->kind == DTYPE_TOKEN)
+    if (value->shape.type->kind == DTYPE_TOKEN || writer->is_per_shard)
         return;
     mlir_begin_op(writer, constrained, 1);
     text_printf(writer->out, "sdy.sharding_constraint %s %s : %s", written.name, mlir_sharding(writer, value),
@@ -179,6 +179,8 @@ void mlir_write_body(struct mlir_writer *writer, const struct region *region)
         const struct instr *instr = region->instrs.at[i];
         if (instr->op == OP_RESHARD || instr->op == OP_CONSTRAINT)
             constrain_results(writer, instr, mlir_operands_of(writer, instr));
+        else if (instr->op == OP_ALL_REDUCE && !instr->mlir)
+            mlir_write_all_reduce(writer, instr);
         else if (mlir_is_rebuilt(instr->op))
             write_rebuilt(writer, instr);
         else if (instr->op != OP_MANUAL || !mlir_write_shard_map(writer, instr))

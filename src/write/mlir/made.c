@@ -174,6 +174,10 @@ static bool is_resized(const struct instr *instr)
 bool mlir_write_made(struct mlir_writer *writer, const struct instr *instr)
 {
     enum op op = instr->op;
+    if (instr->mlir && is_resized(instr) && mlir_is_composite(instr)) {
+        mlir_write_composite(writer, instr);
+        return true;
+    }
     bool repeats_sizes = op == OP_BROADCAST || op == OP_RESHAPE || op == OP_IOTA || op == OP_SLICE ||
                          op == OP_DYNAMIC_SLICE || op == OP_GATHER ||
                          (op == OP_CONSTANT && instr->is_uniform);

@@ -7,13 +7,6 @@
 #include "shardplan/write/mlir.h"
 #include "shardplan/write/program.h"
 
-static const char *quoted(struct arena *arena, const char *name)
-{
-    struct text text = {.arena = arena};
-    text_quote(&text, name, (struct quoting){"\\", 2, .is_octal = false});
-    return text_string(&text);
-}
-
 /* `name` is as it was written, but for its quotes. */
 static const char *symbol(struct arena *arena, const char *name)
 {
@@ -54,7 +47,7 @@ static bool take_own_axes(struct mlir_writer *writer)
             continue;
         if (twin < 0 || mesh->axes[twin].size != axis->size || (namesake >= 0 && namesake != twin))
             return false;
-        writer->axis_names[twin] = quoted(writer->arena, axis->name);
+        writer->axis_names[twin] = mlir_quoted(writer->arena, axis->name);
         left &= left - 1;
     }
     return !left;
@@ -77,7 +70,7 @@ static bool name_mesh(struct mlir_writer *writer, struct diag *diag)
     for (int i = 0; i < mesh->rank; i++) {
         if (writer->axis_names[i])
             continue;
-        writer->axis_names[i] = quoted(writer->arena, mesh->axes[i].name);
+        writer->axis_names[i] = mlir_quoted(writer->arena, mesh->axes[i].name);
         if (!own_axis_named(writer->axes, mesh->axes[i].name))
             PUSH(writer->arena, writer->axes, (struct graph_axis){mesh->axes[i].name, mesh->axes[i].size});
     }
@@ -97,7 +90,7 @@ static void write_mesh(struct mlir_writer *writer)
     text_printf(writer->out, "sdy.mesh %s = <[", writer->mesh_symbol);
     EACH (axis, writer->axes)
         text_printf(writer->out, "%s%s=%d", axis == writer->axes.at ? "" : ", ",
-                    quoted(writer->arena, axis->name), axis->size);
+                    mlir_quoted(writer->arena, axis->name), axis->size);
     text_put(writer->out, "]>");
 }
 

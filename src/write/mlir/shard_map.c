@@ -1,21 +1,19 @@
 /* Writes a shard_map around one op: a call of per-device code, or an op that the plan's spelling has put in
- * one. That keeps its text, with the types of shards. */
+ * one. */
 #include <string.h>
 
 #include "shardplan/base/token.h"
 #include "shardplan/ops/op.h"
 #include "shardplan/write/mlir_made.h"
 
-/* The op's text with the types of shards. NULL if it has tuples. */
-static const struct mlir_form *shard_form(struct arena *arena, const struct instr *inner)
+static bool has_tuple(const struct mlir_form *form)
 {
-    EACH (splice, inner->mlir->splices)
-        if (splice->type && !splice->type->shape.type)
-            return NULL;
-    EACH (type, inner->mlir->results)
-        if (!(*type)->shape.type)
-            return NULL;
-    return mlir_current_form(arena, inner);
+    bool any = false;
+    EACH (splice, form->splices)
+        any |= splice->type && !splice->type->shape.type;
+    EACH (type, form->results)
+        any |= !(*type)->shape.type;
+    return any;
 }
 
 /* Only a function's own body may leave out the dialect of a call. */
@@ -32,13 +30,6 @@ static const struct mlir_form *call_form(struct arena *arena, const struct mlir_
     return form;
 }
 
-static const struct mlir_form *form_within(struct arena *arena, const struct instr *instr)
-{
-    if (instr->origin->op != OP_MANUAL)
-        return shard_form(arena, instr->applied[0]->instrs.at[instr->operand_count]);
-    return instr->mlir->is_per_device ? call_form(arena, instr->mlir) : NULL;
-}
-
 static void put_shardings(struct mlir_writer *writer, const struct instr *instr)
 {
     text_put(writer->out, " in_shardings=[");
@@ -48,14 +39,15 @@ static void put_shardings(struct mlir_writer *writer, const struct instr *instr)
     for (int i = 0; i < instr->result_count; i++)
         text_printf(writer->out, "%s%s", i ? ", " : "", mlir_sharding(writer, &instr->results[i]));
     text_put(writer->out, "] manual_axes={");
-    for (int axis = 0; axis < writer->plan->setup->mesh->rank; axis++)
-        text_printf(writer->out, "%s%s", axis ? ", " : "", writer->axis_names[axis]);
+    EACH (axis, writer->axes)
+        text_printf(writer->out, "%s%s", axis == writer->axes.at ? "" : ", ",
+                    mlir_quoted(writer->arena, axis->name));
     text_put(writer->out, "}");
 }
 
-static struct mlir_value write_all_reduce(struct mlir_writer *writer, const struct instr *instr,
-                                          struct mlir_value part)
+void mlir_write_all_reduce(struct mlir_writer *writer, const struct instr *instr)
 {
+    struct mlir_value part = writer->values[instr->operands[0]->id];
     char *groups = arena_printf(writer->arena, "%s", instr_extra(instr, "replica_groups"));
     int count = 0;
     for (char *at = groups; (at = strpbrk(at, "{}")); at++) {
@@ -73,43 +65,64 @@ static struct mlir_value write_all_reduce(struct mlir_writer *writer, const stru
         part.name, scalar, scalar, instr_op_name(region_return(instr->applied[0])->operands[0]->instr),
         scalar, scalar, groups, count, mesh_devices(writer->plan->setup->mesh) / MAX(count, 1), part.type,
         part.type);
-    return whole;
+    mlir_constrain(writer, instr->results, whole);
 }
 
-/* Within the body, each operand stands for its shard. */
-static void write_shard_body(struct mlir_writer *writer, const struct instr *instr,
-                             const struct mlir_form *form, const struct mlir_value *operands)
+/* Opens the body, and gives what stands for each operand's shard in it. */
+static struct mlir_value *open_body(struct mlir_writer *writer, const struct instr *instr,
+                                    const struct mlir_value *operands)
 {
-    const struct region *body = instr->applied[0];
+    struct mlir_value *shards = NEW(writer->arena, struct mlir_value, instr->operand_count);
     text_put(writer->out, " (");
     for (int i = 0; i < instr->operand_count; i++) {
-        struct mlir_value shard = {
+        shards[i] = (struct mlir_value){
             arena_printf(writer->arena, "%%shard%d", writer->next_name++),
-            mlir_resized(writer->arena, operands[i].type, region_parameter(body, i)->shape)};
-        text_printf(writer->out, "%s%s: %s", i ? ", " : "", shard.name, shard.type);
-        writer->values[instr->operands[i]->id] = shard;
+            mlir_resized(writer->arena, operands[i].type, region_parameter(instr->applied[0], i)->shape)};
+        text_printf(writer->out, "%s%s: %s", i ? ", " : "", shards[i].name, shards[i].type);
     }
     text_put(writer->out, ") {");
     writer->indent++;
-    struct mlir_value *shards = mlir_write_form(writer, form, instr->operands);
-    for (int i = 0; i < instr->result_count; i++) {
-        const struct value *returned = region_return(body)->operands[i];
-        shards[i].type = mlir_resized(writer->arena, form->results.at[i]->text, returned->shape);
-        if (instr->origin->op != OP_MANUAL && returned->instr->op == OP_ALL_REDUCE)
-            shards[i] = write_all_reduce(writer, returned->instr, shards[i]);
-    }
-    mlir_write_return(writer, "sdy.return", shards, instr->result_count);
-    writer->indent--;
-    mlir_begin_line(writer);
-    text_put(writer->out, "}");
+    return shards;
+}
+
+/* The body that was read is one call, whose text names the shard_map's operands. */
+static const struct mlir_value *write_call(struct mlir_writer *writer, const struct instr *instr,
+                                           const struct mlir_value *operands, const struct mlir_value *shards)
+{
+    for (int i = 0; i < instr->operand_count; i++)
+        writer->values[instr->operands[i]->id] = shards[i];
+    struct mlir_value *returned =
+        mlir_write_form(writer, call_form(writer->arena, instr->mlir), instr->operands);
+    for (int i = 0; i < instr->result_count; i++)
+        returned[i].type = mlir_resized(writer->arena, instr->mlir->results.at[i]->text,
+                                        region_return(instr->applied[0])->operands[i]->shape);
     for (int i = 0; i < instr->operand_count; i++)
         writer->values[instr->operands[i]->id] = operands[i];
+    return returned;
+}
+
+static const struct mlir_value *write_made_body(struct mlir_writer *writer, const struct region *body,
+                                                const struct mlir_value *shards)
+{
+    int count = 0;
+    EACH (instr, body->instrs)
+        count += (*instr)->result_count;
+    struct mlir_value *outer = writer->values;
+    writer->values = NEW(writer->arena, struct mlir_value, count);
+    writer->is_per_shard = true;
+    for (int i = 0; i < body->parameter_count; i++)
+        writer->values[region_parameter(body, i)->id] = shards[i];
+    mlir_write_body(writer, body);
+    const struct mlir_value *returned = mlir_operands_of(writer, region_return(body));
+    writer->is_per_shard = false;
+    writer->values = outer;
+    return returned;
 }
 
 bool mlir_write_shard_map(struct mlir_writer *writer, const struct instr *instr)
 {
-    const struct mlir_form *form = form_within(writer->arena, instr);
-    if (!form)
+    bool is_made = instr->origin->op != OP_MANUAL;
+    if (is_made ? instr->mlir && has_tuple(instr->mlir) : !instr->mlir->is_per_device)
         return false;
     const struct mlir_value *operands = mlir_operands_of(writer, instr);
     struct mlir_value *results = NEW(writer->arena, struct mlir_value, instr->result_count);
@@ -118,9 +131,15 @@ bool mlir_write_shard_map(struct mlir_writer *writer, const struct instr *instr)
     mlir_put_names(writer, operands, instr->operand_count);
     text_put(writer->out, ")");
     put_shardings(writer, instr);
-    write_shard_body(writer, instr, form, operands);
+    const struct mlir_value *shards = open_body(writer, instr, operands);
+    const struct mlir_value *returned = is_made ? write_made_body(writer, instr->applied[0], shards)
+                                                : write_call(writer, instr, operands, shards);
+    mlir_write_return(writer, "sdy.return", returned, instr->result_count);
+    writer->indent--;
+    mlir_begin_line(writer);
+    text_put(writer->out, "}");
     for (int i = 0; i < instr->result_count; i++)
-        results[i].type = mlir_resized(writer->arena, form->results.at[i]->text, instr->results[i].shape);
+        results[i].type = mlir_resized(writer->arena, returned[i].type, instr->results[i].shape);
     mlir_put_signature(writer, instr, operands, results);
     for (int i = 0; i < instr->result_count; i++)
         mlir_constrain(writer, &instr->results[i], results[i]);

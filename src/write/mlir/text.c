@@ -3,6 +3,13 @@
 
 #include "shardplan/write/mlir.h"
 
+const char *mlir_quoted(struct arena *arena, const char *name)
+{
+    struct text text = {.arena = arena};
+    text_quote(&text, name, (struct quoting){"\\", 2, .is_octal = false});
+    return text_string(&text);
+}
+
 void mlir_begin_line(struct mlir_writer *writer)
 {
     text_printf(writer->out, "\n%*s", 2 * writer->indent, "");

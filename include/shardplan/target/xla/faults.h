@@ -10,8 +10,8 @@ const char *xla_split_fault(const struct splitter *splitter, const struct split 
 void xla_restrict_convolution(struct rule *rule);
 const char *xla_convolution_fault(const struct splitter *splitter, const struct split *split);
 
-/* Whether XLA would gather the op's operands, so that it must be written inside a shard_map. */
-bool xla_runs_per_shard(const struct instr *instr);
+/* Whether the op must be written inside a shard_map, mostly because XLA would gather its operands. */
+bool xla_runs_per_shard(const struct mesh *mesh, const struct instr *instr, const struct strategy *strategy);
 /* Whether a step from one spec to another must read its value through a barrier. */
 bool xla_step_needs_barrier(const struct value *value, spec from, spec to);
 /* So many of the op's first operands must be read through a barrier. */
