@@ -1,4 +1,6 @@
 /* When it is right to split a reduction, and how its parts become one. */
+#include <math.h>
+
 #include "shardplan/ops/rule.h"
 
 /* The op of a reducer that is just `return op(a, b)`; otherwise OP_UNKNOWN. */
@@ -29,8 +31,8 @@ static bool reducer_picks(const struct region *reducer)
     return true;
 }
 
-/* Only for 0 and 1, which every conversion keeps. */
-static bool is_constant(const struct value *value, double number)
+/* The constant that a value is made from, or NULL. */
+static const struct instr *source_constant(const struct value *value)
 {
     enum { MAX_STEPS = 16 };
     const struct instr *instr = value->instr;
@@ -40,7 +42,25 @@ static bool is_constant(const struct value *value, double number)
             break;
         instr = instr->operands[0]->instr;
     }
-    return instr->op == OP_CONSTANT && instr->is_uniform && instr->number == number;
+    return instr->op == OP_CONSTANT && instr->is_uniform ? instr : NULL;
+}
+
+/* Only for 0 and 1, which every conversion keeps. */
+static bool is_constant(const struct value *value, double number)
+{
+    return source_constant(value) && source_constant(value)->number == number;
+}
+
+/* Whether it is the greatest value of its type, or with a negative sign the least. */
+static bool is_extreme(const struct value *value, int sign)
+{
+    const struct instr *constant = source_constant(value);
+    const struct dtype *type = value->shape.type;
+    if (!constant || type->kind == DTYPE_FLOAT)
+        return constant && constant->number == sign * INFINITY;
+    double values = ldexp(1, type->kind == DTYPE_PRED ? 1 : type->bits);
+    double least = type->kind == DTYPE_SIGNED ? -values / 2 : 0;
+    return constant->number == (sign < 0 ? least : least + values - 1);
 }
 
 /* Each shard of a split reduce starts from the initial value. That is harmless if it is the identity, or if
@@ -69,4 +89,15 @@ enum combiner combiner_of(const struct instr *instr)
 {
     bool has_reducer = instr->op == OP_REDUCE || instr->op == OP_REDUCE_WINDOW || instr->op == OP_SCATTER;
     return has_reducer ? reducer_combiner(instr) : COMBINER_SUM;
+}
+
+struct reducer reducer_of(const struct instr *instr)
+{
+    if (instr->op != OP_REDUCE && instr->op != OP_SCATTER)
+        return (struct reducer){OP_UNKNOWN, false};
+    enum op op = reducer_op(instr->applied[0]);
+    bool picks = op == OP_MAXIMUM || op == OP_MINIMUM || op == OP_OR || op == OP_AND;
+    return (struct reducer){op,
+                            picks && instr->op == OP_REDUCE &&
+                                !is_extreme(instr->operands[1], op == OP_MAXIMUM || op == OP_OR ? -1 : 1)};
 }

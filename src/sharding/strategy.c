@@ -72,7 +72,10 @@ static void key_string(struct text *key, const char *string)
 
 static void key_instr(struct text *key, const struct instr *instr)
 {
-    int head[] = {instr->op, combiner_of(instr), instr->operand_count, instr->result_count};
+    struct reducer reducer = reducer_of(instr);
+    int head[] = {
+        instr->op,          combiner_of(instr), reducer.op, reducer.start_counts, instr->operand_count,
+        instr->result_count};
     key->length = 0;
     key_bytes(key, head, sizeof head);
     key_list(key, &(int64_t){roll_of(instr)}, 1);

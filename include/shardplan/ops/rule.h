@@ -93,6 +93,14 @@ int64_t roll_of(const struct instr *instr);
  * roll, its op, target, rule text, shapes and attributes, and the config of a kernel that reads one. */
 enum combiner combiner_of(const struct instr *instr);
 
+/* Of a reduce or a scatter. A target's faults may depend on this too. */
+struct reducer {
+    enum op op;        /* if the reducer is that one op; otherwise OP_UNKNOWN */
+    bool start_counts; /* a maximum, minimum, and or or whose initial value may change the result */
+};
+
+struct reducer reducer_of(const struct instr *instr);
+
 /* As an einsum: "ik,kj->ij reduction=k". A product is in brackets, and a whole dimension is _. */
 const char *rule_notation(struct arena *arena, const struct rule *rule);
 

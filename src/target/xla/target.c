@@ -18,13 +18,38 @@ static void split_indices_evenly(struct rule *rule)
             rule->factors.at[*factor].even = true;
 }
 
+/* Neither XLA's CPU backend nor NCCL has such an all-reduce. */
+static const char *bitwise_fault(const struct splitter *splitter, const struct split *split)
+{
+    const struct instr *instr = splitter->rule->instr;
+    enum op op = reducer_of(instr).op;
+    if ((op == OP_AND || op == OP_OR) && instr->results->shape.type->kind != DTYPE_PRED &&
+        split_reduced(splitter->rule, split))
+        return "XLA cannot run the all-reduce of a bitwise and or or";
+    return NULL;
+}
+
+/* XLA's simplifier takes a reduce of one element for a reshape. */
+static const char *reduce_fault(const struct splitter *splitter, const struct split *split)
+{
+    const struct rule *rule = splitter->rule;
+    bool loses_start = reducer_of(rule->instr).start_counts && split_reduced(rule, split);
+    for (int f = 0; f < rule->factors.count; f++)
+        loses_start &=
+            rule->factors.at[f].kind != FACTOR_REDUCTION ||
+            rule->factors.at[f].size <= mesh_group_size(splitter->mesh, placing_axes_of(&split->factors, f));
+    if (loses_start)
+        return "with one element a tile XLA loses the initial value, and computes wrong values";
+    return bitwise_fault(splitter, split);
+}
+
 /* XLA pairs the devices of table and indices differently then, and permutes both. */
 static const char *lookup_fault(const struct splitter *splitter, const struct split *split)
 {
     unsigned reduced = split_reduced(splitter->rule, split), axes = placing_axes(&split->factors);
     if (reduced && axes != reduced && axes != mesh_split_axes(splitter->mesh))
         return "a gather or scatter that splits both a sum and another dimension must use every mesh axis";
-    return NULL;
+    return bitwise_fault(splitter, split);
 }
 
 static bool is_even(const struct splitter *splitter, const struct split *split)
@@ -62,6 +87,7 @@ static const struct limit {
     const char *(*fault)(const struct splitter *splitter, const struct split *split);
 } limits[OP_COUNT] = {
     [OP_CONVOLUTION] = {.restrict_rule = xla_restrict_convolution, .fault = xla_convolution_fault},
+    [OP_REDUCE] = {.fault = reduce_fault},
     [OP_GATHER] = {.fault = lookup_fault},
     [OP_SCATTER] = {.restrict_rule = split_indices_evenly, .fault = lookup_fault},
     [OP_RAGGED_DOT] = {IF_EVEN, .fault = ragged_dot_fault},
