@@ -13,7 +13,8 @@
 enum { LONGEST_AXIS_NAME = 64 };
 
 static const char MESH_HINT[] = "write sizes like 2x4, or names and sizes like data=2,model=4";
-static const char *const DEFAULT_NAMES[MAX_AXES + 1] = {"x", "y", "z", "w", "v"};
+static const char *const DEFAULT_NAMES[MAX_AXES + 1] = {"x", "y", "z", "w", "v", "u", "t", "s", "r",
+                                                        "q", "p", "o", "n", "m", "l", "k", "j"};
 static const char DIGITS[] = "0123456789";
 
 /* A name is written bare in specs and flags, and between quotes in programs. */
@@ -33,7 +34,11 @@ bool mesh_add_axis(struct mesh *mesh, const char *name, int64_t size, struct pla
     bool holds_stages = stages->name && strcmp(name, stages->name) == 0;
     if (mesh->rank == MAX_AXES && !holds_stages)
         return diag_error(diag, place, "the mesh has more than %d axes", MAX_AXES) ||
-               diag_hint(diag, "merge axes that are always used together, or leave out those of size 1");
+               diag_hint(diag, "leave out those of size 1");
+    if (size > 1 && __builtin_popcount(mesh_split_axes(mesh)) == MAX_SPLIT_AXES && !holds_stages)
+        return diag_error(diag, place, "the mesh has more than %d axes of two or more devices",
+                          MAX_SPLIT_AXES) ||
+               diag_hint(diag, "merge axes that are always used together");
     if (name && !is_axis_name(name))
         return diag_error(diag, place, "'%.80s' cannot name an axis", name) ||
                diag_hint(diag, "use up to %d letters, digits and underscores", LONGEST_AXIS_NAME);
@@ -201,8 +206,9 @@ static void connect_groups(struct mesh *mesh)
         if (entry && (entry->bandwidth >= 0 || entry->latency >= 0))
             by_devices &= ~(1U << axis);
     }
-    for (unsigned axes = 1; axes < 1U << MAX_AXES; axes++)
-        mesh->groups[axes] = axes & ~by_devices ? (struct group_links){0} : slowest_group(mesh, axes);
+    memset(mesh->groups, 0, sizeof mesh->groups);
+    for (unsigned axes = 0; (axes = next_subset(axes, by_devices));)
+        mesh->groups[mesh_set_number(mesh, axes)] = slowest_group(mesh, axes);
 }
 
 bool mesh_connect(struct mesh *mesh, const struct profile *profile, struct place place, struct diag *diag)

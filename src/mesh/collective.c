@@ -111,7 +111,7 @@ double collective_seconds(const struct mesh *mesh, enum collective collective, u
     axes &= mesh_split_axes(mesh);
     if (!axes || collective == COLLECTIVE_SLICE)
         return 0;
-    const struct group_links *group = &mesh->groups[axes];
+    const struct group_links *group = &mesh->groups[mesh_set_number(mesh, axes)];
     if (!group->devices)
         return seconds_by_axes(mesh, collective, axes, (double)payload);
     assert(group->devices == mesh_group_size(mesh, axes));

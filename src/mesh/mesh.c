@@ -50,7 +50,14 @@ const struct profile_axis *mesh_profile_axis(const struct mesh *mesh, int axis)
         return NULL;
     if (profile->axes.count == rank)
         return &profile->axes.at[written];
-    return &profile->axes.at[written == rank - 1 ? profile->axes.count - 1 : 0];
+    int before = 0, after = 0; /* axes of one device are passed over */
+    for (int i = 0; i < rank; i++) {
+        before += i < written && mesh_written_axis(mesh, i).size > 1;
+        after += i > written && mesh_written_axis(mesh, i).size > 1;
+    }
+    if (profile->axes.count == before + 1 + after)
+        return &profile->axes.at[before];
+    return &profile->axes.at[after ? 0 : profile->axes.count - 1];
 }
 
 unsigned mesh_split_axes(const struct mesh *mesh)
@@ -60,6 +67,15 @@ unsigned mesh_split_axes(const struct mesh *mesh)
         if (mesh->axes[axis].size > 1)
             axes |= 1U << axis;
     return axes;
+}
+
+int mesh_set_number(const struct mesh *mesh, unsigned axes)
+{
+    int number = 0;
+    for (int axis = 0; axis < mesh->rank; axis++)
+        if (mesh->axes[axis].size > 1)
+            number = 2 * number + (int)(axes >> axis & 1);
+    return number;
 }
 
 int mesh_find_axis(const struct mesh *mesh, const char *name)

@@ -1,6 +1,8 @@
 /* Groups a plan's parameters into as few lines as will still give the spec of every one. */
 #include "shardplan/report/summary.h"
 
+#include <inttypes.h>
+
 #include <string.h>
 
 #include "shardplan/base/fold.h"
@@ -68,7 +70,7 @@ static enum parameter_line line_of(const struct grouping *grouping, int number, 
     }
     const char *shape = grouping->detail == TERSE && input->label ? "" : input->shape;
     name->name = input->label ? input->label : input->name;
-    name->kind = arena_printf(arena, "%s %u %d %d", shape, input->spec.spec, input->spec.rank,
+    name->kind = arena_printf(arena, "%s %" PRIu64 " %d %d", shape, input->spec.spec, input->spec.rank,
                               input->label ? (int)kind : 0);
     return LINE_NAMED;
 }

@@ -4,6 +4,8 @@
  * have its gradient all-reduced where the plan reduce-scatters it. */
 #include "shardplan/report/partition_rules.h"
 
+#include <inttypes.h>
+
 #include <string.h>
 
 #include "shardplan/analysis/flow.h"
@@ -124,9 +126,10 @@ static void add_rules(const struct finder *finder, const struct sites *sites,
     struct fold_name *names = NEW(arena, struct fold_name, sites->list.count);
     int left = 0;
     EACH (site, sites->list)
-        names[left++] = (struct fold_name){
-            value_title(arena, site->argument),
-            arena_printf(arena, "%u/%d", finder->plan->specs[site->array->id], site->array->shape.rank)};
+        names[left++] =
+            (struct fold_name){value_title(arena, site->argument),
+                               arena_printf(arena, "%" PRIu64 "/%d", finder->plan->specs[site->array->id],
+                                            site->array->shape.rank)};
     struct folds folds = path_patterns(arena, names, left);
     EACH (fold, folds) {
         PUSH(arena, *rules, folded_rule(finder, sites, fold));

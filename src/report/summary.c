@@ -1,6 +1,8 @@
 /* Groups a plan's buffers and collectives for people to read. */
 #include "shardplan/report/summary.h"
 
+#include <inttypes.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,10 +72,10 @@ struct buffer_groups peak_groups(struct arena *arena, const struct outcome *outc
     int count = peak_buffers(arena, plan, &outcome->evaluation, &buffers);
     struct fold_name *names = NEW(arena, struct fold_name, count);
     for (int i = 0; i < count; i++)
-        names[i] = (struct fold_name){value_title(arena, reshard_source(buffers[i])),
-                                      arena_printf(arena, "%d %u %s", memory_kind_of(plan, buffers[i]),
-                                                   plan->specs[buffers[i]->id],
-                                                   shape_text(arena, buffers[i]->shape))};
+        names[i] = (struct fold_name){
+            value_title(arena, reshard_source(buffers[i])),
+            arena_printf(arena, "%d %" PRIu64 " %s", memory_kind_of(plan, buffers[i]),
+                         plan->specs[buffers[i]->id], shape_text(arena, buffers[i]->shape))};
     struct buffer_groups groups = {0};
     struct folds folds = fold_names(arena, names, count, FOLD_NUMBERS | FOLD_WORDS | FOLD_BRIEFLY);
     EACH (fold, folds) {

@@ -159,7 +159,7 @@ static void grant(struct spreading *spreading, const struct rule *rule, struct a
         struct axis_list axes = {0};
         EACH (factor, array.maps[d].factors) {
             int64_t tiles = 1;
-            for (int i = 0; i < claims[*factor].axes.count && axes.count < MAX_AXES; i++) {
+            for (int i = 0; i < claims[*factor].axes.count && axes.count < MAX_SPLIT_AXES; i++) {
                 axes.at[axes.count++] = claims[*factor].axes.at[i];
                 tiles *= spreading->setup->mesh->axes[claims[*factor].axes.at[i]].size;
             }

@@ -151,7 +151,7 @@ static const char *try_named(const struct mesh_search *search, struct own_axes a
 {
     struct text text = {.arena = search->arena};
     EACH (axis, axes)
-        if (axis->size > 1 || axes.count <= MAX_AXES)
+        if (axis->size > 1 || axes.count <= MAX_SPLIT_AXES)
             text_printf(&text, "%s%s=%d", text.length ? "," : "", axis->name, axis->size);
     return if_suitable(search, text_string(&text));
 }
@@ -186,7 +186,7 @@ bool hint_other_mesh(const struct notation *notation, struct own_axes axes, int 
     list_marks(&search);
     const char *mesh = try_named(&search, first_mesh_axes(notation->graph));
     mesh = mesh ? mesh : try_named(&search, axes);
-    for (int count = 1; !mesh && devices > 0 && count <= MAX_AXES; count++)
+    for (int count = 1; !mesh && devices > 0 && count <= MAX_SPLIT_AXES; count++)
         mesh = try_shapes(&search, "", devices, count);
     if (mesh)
         diag_hint(notation->diag, "%s the mesh that it was written for: --mesh %s",
@@ -194,7 +194,8 @@ bool hint_other_mesh(const struct notation *notation, struct own_axes axes, int 
                                         : "drop the program's shardings with --ignore-shardings, or use",
                   in_shell_quotes(scratch, mesh));
     else
-        diag_hint(notation->diag, "no mesh of up to %d axes suits all the program's shardings; %s", MAX_AXES,
+        diag_hint(notation->diag, "no mesh of up to %d axes suits all the program's shardings; %s",
+                  MAX_SPLIT_AXES,
                   notation->exact_sizes ? "export it with its shard_maps on one such mesh"
                                         : "drop them with --ignore-shardings");
     arena_free(scratch);

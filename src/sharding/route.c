@@ -56,21 +56,10 @@ struct router *router_new(struct arena *arena, const struct mesh *mesh, const st
     return router;
 }
 
-static uint32_t dimensions_of(spec s)
-{
-    uint32_t dimensions = 0;
-    for (int axis = 0; axis < MAX_AXES; axis++) {
-        int dimension = spec_dimension_of(s, axis);
-        if (dimension >= 0)
-            dimensions |= 1U << dimension;
-    }
-    return dimensions;
-}
-
 /* Specs grow as rank to the power of axes, so a route passes only through the longest few dimensions. */
 static uint32_t longest_dimensions(const struct mesh *mesh, struct shape shape)
 {
-    static const int most[MAX_AXES + 1] = {0, 12, 8, 6, 4};
+    static const int most[MAX_SPLIT_AXES + 1] = {0, 12, 8, 6, 4, 3};
     int limit = most[__builtin_popcount(mesh_split_axes(mesh))];
     uint32_t dimensions = 0;
     for (int d = 0; d < shape.rank; d++)
@@ -118,7 +107,7 @@ static struct network *network_for(struct router *router, struct shape shape, sp
     struct network_key key;
     key.bits = shape.type->bits;
     key.rank = shape.rank;
-    key.dimensions = longest_dimensions(router->mesh, shape) | dimensions_of(from) | dimensions_of(to);
+    key.dimensions = longest_dimensions(router->mesh, shape) | spec_dimensions(from) | spec_dimensions(to);
     for (int d = 0; d < shape.rank; d++)
         key.sizes[d] = shape.size[d];
     size_t size = offsetof(struct network_key, sizes) + (size_t)shape.rank * sizeof *key.sizes;

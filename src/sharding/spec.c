@@ -1,111 +1,139 @@
 #include "shardplan/sharding/spec.h"
 
+#include <assert.h>
+
 #include "shardplan/base/text.h"
 
-/* An axis's byte is UNUSED, PARTIAL, or (dimension + 1) * MAX_AXES + position. */
-enum { UNUSED = 0, PARTIAL = 0xff };
+/* From the lowest bit: the mask of partial axes, the number of cuts, and the cuts. A cut is a dimension and
+ * an axis that splits it. They are sorted by dimension, and within one the major axis is first. */
+enum {
+    COUNT_SHIFT = MAX_AXES,
+    COUNT_BITS = 3,
+    CUTS_SHIFT = COUNT_SHIFT + COUNT_BITS,
+    CUT_BITS = 9,
+};
+static_assert(MAX_RANK * MAX_AXES <= 1 << CUT_BITS && CUTS_SHIFT + MAX_SPLIT_AXES * CUT_BITS <= 64,
+              "a spec has room for every cut");
 
-static int code_of(spec s, int axis)
+struct cut {
+    int dimension, axis;
+};
+
+static int cut_count(spec s)
 {
-    return (int)(s >> (8 * axis) & 0xff);
+    return (int)(s >> COUNT_SHIFT & ((1U << COUNT_BITS) - 1));
 }
 
-static spec with_code(spec s, int axis, int code)
+static struct cut cut_at(spec s, int i)
 {
-    return s | (spec)code << (8 * axis);
+    unsigned code = (unsigned)(s >> (CUTS_SHIFT + i * CUT_BITS)) & ((1U << CUT_BITS) - 1);
+    return (struct cut){(int)(code / MAX_AXES), (int)(code % MAX_AXES)};
+}
+
+static spec with_cut_at(spec s, int i, struct cut cut)
+{
+    assert(cut_count(s) < MAX_SPLIT_AXES);
+    int shift = CUTS_SHIFT + i * CUT_BITS;
+    spec before = s & (((spec)1 << shift) - 1), code = (spec)cut.dimension * MAX_AXES + (spec)cut.axis;
+    return (before | code << shift | (s - before) << CUT_BITS) + ((spec)1 << COUNT_SHIFT);
 }
 
 int spec_dimension_of(spec s, int axis)
 {
-    int code = code_of(s, axis);
-    return code == PARTIAL ? -1 : code / MAX_AXES - 1;
+    for (int i = 0; i < cut_count(s); i++)
+        if (cut_at(s, i).axis == axis)
+            return cut_at(s, i).dimension;
+    return -1;
 }
 
 struct axis_list spec_axes(spec s, int dimension)
 {
     struct axis_list list = {0};
-    for (int axis = 0; axis < MAX_AXES; axis++) {
-        if (spec_dimension_of(s, axis) == dimension) {
-            list.at[code_of(s, axis) % MAX_AXES] = axis;
-            list.count++;
-        }
-    }
+    for (int i = 0; i < cut_count(s); i++)
+        if (cut_at(s, i).dimension == dimension)
+            list.at[list.count++] = cut_at(s, i).axis;
     return list;
 }
 
 spec spec_append(spec s, int dimension, int axis)
 {
-    return with_code(s, axis, (dimension + 1) * MAX_AXES + spec_axes(s, dimension).count);
+    int i = cut_count(s);
+    while (i > 0 && cut_at(s, i - 1).dimension > dimension)
+        i--;
+    return with_cut_at(s, i, (struct cut){dimension, axis});
 }
 
 spec spec_with_partial(spec s, unsigned axes)
 {
-    for (int axis = 0; axis < MAX_AXES; axis++)
-        if (axes >> axis & 1)
-            s = with_code(s, axis, PARTIAL);
-    return s;
+    return s | spec_partial(axes);
 }
 
 spec spec_without(spec s, unsigned axes)
 {
-    spec kept = spec_with_partial(SPEC_WHOLE, spec_partial(s) & ~axes);
-    unsigned splitting = spec_used(s) & ~axes;
-    for (int position = 0; position < MAX_AXES; position++)
-        for (int axis = 0; axis < MAX_AXES; axis++)
-            if (splitting >> axis & 1 && code_of(s, axis) % MAX_AXES == position)
-                kept = spec_append(kept, spec_dimension_of(s, axis), axis);
+    spec kept = spec_partial(s) & ~axes;
+    for (int i = 0; i < cut_count(s); i++)
+        if (!(axes >> cut_at(s, i).axis & 1))
+            kept = with_cut_at(kept, cut_count(kept), cut_at(s, i));
     return kept;
 }
 
 unsigned spec_used(spec s)
 {
     unsigned axes = 0;
-    for (int axis = 0; axis < MAX_AXES; axis++)
-        axes |= (unsigned)(spec_dimension_of(s, axis) >= 0) << axis;
+    for (int i = 0; i < cut_count(s); i++)
+        axes |= 1U << cut_at(s, i).axis;
     return axes;
 }
 
 unsigned spec_partial(spec s)
 {
-    unsigned axes = 0;
-    for (int axis = 0; axis < MAX_AXES; axis++)
-        axes |= (unsigned)(code_of(s, axis) == PARTIAL) << axis;
-    return axes;
+    return (unsigned)s & ((1U << MAX_AXES) - 1);
+}
+
+uint32_t spec_dimensions(spec s)
+{
+    uint32_t dimensions = 0;
+    for (int i = 0; i < cut_count(s); i++)
+        dimensions |= 1U << cut_at(s, i).dimension;
+    return dimensions;
 }
 
 bool spec_in_mesh_order(spec s)
 {
-    for (int major = 0; major < MAX_AXES; major++)
-        for (int minor = major + 1; minor < MAX_AXES; minor++)
-            if (spec_dimension_of(s, major) >= 0 &&
-                spec_dimension_of(s, major) == spec_dimension_of(s, minor) &&
-                code_of(s, major) > code_of(s, minor))
-                return false;
+    for (int i = 1; i < cut_count(s); i++)
+        if (cut_at(s, i - 1).dimension == cut_at(s, i).dimension && cut_at(s, i - 1).axis > cut_at(s, i).axis)
+            return false;
     return true;
 }
 
 bool spec_extends(spec s, spec prefix)
 {
-    for (int axis = 0; axis < MAX_AXES; axis++)
-        if (code_of(prefix, axis) != UNUSED && code_of(prefix, axis) != code_of(s, axis))
+    int at = 0;
+    for (int i = 0; i < cut_count(prefix); i++, at++) {
+        struct cut wanted = cut_at(prefix, i);
+        while (at < cut_count(s) && cut_at(s, at).dimension < wanted.dimension)
+            at++;
+        if (at == cut_count(s) || cut_at(s, at).dimension != wanted.dimension ||
+            cut_at(s, at).axis != wanted.axis)
             return false;
+    }
     return spec_partial(s) == spec_partial(prefix);
 }
 
 int spec_tiles(const struct mesh *mesh, spec s, int dimension)
 {
     int tiles = 1;
-    for (int axis = 0; axis < mesh->rank; axis++)
-        if (spec_dimension_of(s, axis) == dimension)
-            tiles *= mesh->axes[axis].size;
+    for (int i = 0; i < cut_count(s); i++)
+        if (cut_at(s, i).dimension == dimension)
+            tiles *= mesh->axes[cut_at(s, i).axis].size;
     return tiles;
 }
 
 bool spec_is_even(const struct mesh *mesh, struct shape shape, spec s)
 {
-    for (int axis = 0; axis < mesh->rank; axis++) {
-        int dimension = spec_dimension_of(s, axis);
-        if (dimension >= 0 && shape.size[dimension] % spec_tiles(mesh, s, dimension))
+    for (int i = 0; i < cut_count(s); i++) {
+        int dimension = cut_at(s, i).dimension;
+        if (shape.size[dimension] % spec_tiles(mesh, s, dimension))
             return false;
     }
     return true;

@@ -178,13 +178,12 @@ static void list_candidates(struct enumerator *enumerator)
     unsigned axes = mesh_split_axes(enumerator->splitter->mesh);
     unsigned may_be_partial =
         (enumerator->extras & WITH_PARTIAL_OPERANDS) && instr_is_linear(rule->instr) ? axes : 0;
-    for (unsigned partial = 0; partial <= may_be_partial; partial++) {
-        if (partial & ~axes)
-            continue;
+    unsigned partial = 0;
+    do {
         struct split split = {.partial_operands = partial};
         struct filling factors = {enumerator, &split, &split.factors, &enumerator->factors, list_finishes};
         place_axes(&factors, axes & ~partial);
-    }
+    } while ((partial = next_subset(partial, may_be_partial)));
 }
 
 static int by_number(const void *left, const void *right)

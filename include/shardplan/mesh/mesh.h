@@ -4,7 +4,8 @@
 
 #include "shardplan/mesh/network.h"
 
-enum { MAX_AXES = 4, MAX_DEVICES = 1 << 20 };
+/* Frameworks declare a dozen axes and leave most at size 1. Only the others split anything. */
+enum { MAX_AXES = 16, MAX_SPLIT_AXES = 5, MAX_DEVICES = 1 << 20 };
 
 struct axis {
     const char *name;
@@ -28,7 +29,7 @@ struct mesh {
     struct stage_axis stages;
     const int *device_ids; /* row-major; NULL for 0, 1, 2... */
     const struct profile *profile;
-    struct group_links groups[1 << MAX_AXES]; /* by set of axes: the slowest of the groups along them */
+    struct group_links groups[1 << MAX_SPLIT_AXES]; /* by mesh_set_number: the slowest of the groups */
     int tile;         /* arrays are stored in square tiles of this side; 0 if they are not */
     bool shares_dram; /* an array that is not split lies in memory that the devices share */
 };
@@ -47,6 +48,13 @@ enum { STAGE_AXIS = -1 };
 const struct profile_axis *mesh_profile_axis(const struct mesh *mesh, int axis);
 /* The axes of more than one device; a spec names no other. */
 unsigned mesh_split_axes(const struct mesh *mesh);
+/* Numbers the sets of those axes from 0, below 1 << MAX_SPLIT_AXES. */
+int mesh_set_number(const struct mesh *mesh, unsigned axes);
+/* The subset of `all` that follows `axes`, as numbers rise; after the last comes the empty set. */
+static inline unsigned next_subset(unsigned axes, unsigned all)
+{
+    return (axes - all) & all;
+}
 /* -1 if there is none. */
 int mesh_find_axis(const struct mesh *mesh, const char *name);
 /* The same, with an error and a hint. */

@@ -5,9 +5,9 @@
 #include "shardplan/ir/shape.h"
 #include "shardplan/mesh/mesh.h"
 
-/* A handle that compares with ==. Each mesh axis has a byte: unused, a dimension and a position in its
- * list, or partial (each device along the axis holds one term of a sum). */
-typedef uint32_t spec;
+/* A handle that compares with ==. Each mesh axis is unused, has a position in one dimension's list, or is
+ * partial (each device along the axis holds one term of a sum). */
+typedef uint64_t spec;
 
 enum { SPEC_WHOLE = 0 };
 
@@ -29,6 +29,8 @@ int spec_dimension_of(spec s, int axis);
 /* The axes that split some dimension. */
 unsigned spec_used(spec s);
 unsigned spec_partial(spec s);
+/* The dimensions that some axis splits, as a mask. */
+uint32_t spec_dimensions(spec s);
 /* Whether each dimension lists its axes in the mesh's order. */
 bool spec_in_mesh_order(spec s);
 /* Whether each list of `s` begins with that of `prefix`, and both are partial alike. */

@@ -9,7 +9,7 @@ struct placing {
     int count;
     struct placed_axis {
         int axis, target;
-    } at[MAX_AXES];
+    } at[MAX_SPLIT_AXES];
 };
 
 struct split {

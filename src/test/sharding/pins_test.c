@@ -122,18 +122,18 @@ END_TEST
 /* Spells a random spec as XLA does: tile counts, then the mesh with its axes in the order of their use. */
 START_TEST(tile_assignment_gives_back_its_spec)
 {
-    static const int sizes[MAX_AXES] = {2, 3, 2, 4};
-    enum { RANK = 3 };
+    enum { AXES = 4, RANK = 3 };
+    static const int sizes[AXES] = {2, 3, 2, 4};
     struct fixture *f = fixture(GRAPH, "a=2,b=3,c=2,d=4");
     struct random random = {(uint64_t)_i};
-    int dimension_of[MAX_AXES], first = random_below(&random, MAX_AXES);
-    for (int axis = 0; axis < MAX_AXES; axis++)
+    int dimension_of[AXES], first = random_below(&random, AXES);
+    for (int axis = 0; axis < AXES; axis++)
         dimension_of[axis] = random_below(&random, RANK + 1);
     struct text tiles = {.arena = test_arena}, order = {.arena = test_arena};
     spec expected = SPEC_WHOLE;
     for (int dimension = 0; dimension <= RANK; dimension++) {
         int count = 1;
-        for (int i = 0, axis = first; i < MAX_AXES; i++, axis = (axis + 3) % MAX_AXES) {
+        for (int i = 0, axis = first; i < AXES; i++, axis = (axis + 3) % AXES) {
             if (dimension_of[axis] != dimension)
                 continue;
             count *= sizes[axis];
