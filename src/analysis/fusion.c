@@ -3,16 +3,18 @@
 #include "shardplan/analysis/flow.h"
 
 /* Instruction 0 reads nothing. */
-enum { NO_READER = 0, SEVERAL_READERS = -1 };
+enum { NO_READER = 0, SEVERAL_READERS = -1, FIRST_SLICE = -2 };
 
 struct forecast {
     const enum cloning *cloning;
     const bool *communicates;
     enum fusing fuses;
+    const bool *const *may_move; /* as in struct possible_steps, or NULL */
     enum storage *storage;
     /* By value id. For a view or a fused value, these are passed on to what it reads. */
     bool *loaded; /* some reader needs it in memory */
-    int *reader;  /* the id of the one kernel that reads it in the end, by however many paths; or as below */
+    bool *repeatable;
+    int *reader; /* the id of the one kernel that reads it in the end, by however many paths; or as below */
 };
 
 static bool communicates(const struct forecast *forecast, const struct instr *instr)
@@ -40,14 +42,36 @@ static int kernel_of(const struct forecast *forecast, const struct instr *instr)
     return passes_on ? forecast->reader[instr->results[0].id] : instr->id;
 }
 
+static bool is_moved(const struct forecast *forecast, struct use use)
+{
+    const bool *moved = forecast->may_move ? forecast->may_move[use.instr->id] : NULL;
+    return moved && moved[use.operand];
+}
+
+/* A value crosses into a region through memory. */
+static bool needs_in_memory(const struct forecast *forecast, const struct value *value, struct use use)
+{
+    return loads(forecast, use) || use.instr->region != value->instr->region;
+}
+
+/* A slice that is stored takes the place of the readers behind it, and they may all share one. */
+static int kernel_of_slice(const struct forecast *forecast, const struct value *value)
+{
+    EACH (use, value->uses)
+        if (is_moved(forecast, *use) && needs_in_memory(forecast, value, *use))
+            return FIRST_SLICE - value->id;
+    return NO_READER;
+}
+
 static void find_reader(struct forecast *forecast, const struct value *value)
 {
     int *reader = &forecast->reader[value->id];
+    int slice = forecast->may_move ? kernel_of_slice(forecast, value) : NO_READER;
     EACH (use, value->uses) {
-        const struct instr *user = use->instr;
-        /* A value crosses into a region through memory. */
-        forecast->loaded[value->id] |= loads(forecast, *use) || user->region != value->instr->region;
-        int kernel = kernel_of(forecast, user);
+        bool moved = is_moved(forecast, *use);
+        forecast->loaded[value->id] |=
+            moved ? forecast->communicates != NULL : needs_in_memory(forecast, value, *use);
+        int kernel = moved && slice != NO_READER ? slice : kernel_of(forecast, use->instr);
         if (kernel != NO_READER)
             *reader = *reader == NO_READER || *reader == kernel ? kernel : SEVERAL_READERS;
     }
@@ -97,7 +121,7 @@ static enum storage storage_of(const struct forecast *forecast, const struct val
         return STORAGE_BUFFER;
     if (forecast->fuses == FUSES_CLONES && !is_cloned(forecast, instr))
         return STORAGE_BUFFER;
-    if (is_free_to_repeat(forecast, instr))
+    if (forecast->repeatable[value->id])
         return STORAGE_FUSED;
     return instr_has(instr, TRAIT_STORES) || forecast->reader[value->id] == SEVERAL_READERS ? STORAGE_BUFFER
                                                                                             : STORAGE_FUSED;
@@ -133,20 +157,37 @@ static const uint8_t *find_rereads(struct arena *arena, const struct graph *grap
     return rereads;
 }
 
+static void forecast_storage(struct arena *arena, const struct graph *graph, struct forecast *forecast)
+{
+    int count = graph->values.count;
+    forecast->storage = NEW(arena, enum storage, count);
+    forecast->loaded = NEW(arena, bool, count);
+    forecast->repeatable = NEW(arena, bool, count);
+    forecast->reader = NEW(arena, int, count);
+    for (int id = count - 1; id >= 0; id--) {
+        find_reader(forecast, graph->values.at[id]);
+        forecast->repeatable[id] = is_free_to_repeat(forecast, graph->values.at[id]->instr);
+        forecast->storage[id] = storage_of(forecast, graph->values.at[id]);
+    }
+}
+
 struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum cloning *cloning,
                              const bool *communicates, enum fusing fuses)
 {
-    int count = graph->values.count;
-    struct forecast forecast = {.cloning = cloning,
-                                .communicates = communicates,
-                                .fuses = fuses,
-                                .storage = NEW(arena, enum storage, count),
-                                .loaded = NEW(arena, bool, count),
-                                .reader = NEW(arena, int, count)};
-    for (int id = count - 1; id >= 0; id--) {
-        find_reader(&forecast, graph->values.at[id]);
-        forecast.storage[id] = storage_of(&forecast, graph->values.at[id]);
-    }
+    struct forecast forecast = {.cloning = cloning, .communicates = communicates, .fuses = fuses};
+    forecast_storage(arena, graph, &forecast);
     return (struct fusion){forecast.storage, find_in_memory(arena, graph, forecast.storage),
-                           find_rereads(arena, graph, &forecast)};
+                           forecast.repeatable, find_rereads(arena, graph, &forecast)};
+}
+
+const enum storage *storage_with_steps(struct arena *arena, const struct graph *graph,
+                                       const enum cloning *cloning, enum fusing fuses,
+                                       struct possible_steps steps, bool as_collectives)
+{
+    struct forecast forecast = {.cloning = cloning,
+                                .communicates = as_collectives ? steps.own : NULL,
+                                .fuses = fuses,
+                                .may_move = steps.operands};
+    forecast_storage(arena, graph, &forecast);
+    return forecast.storage;
 }

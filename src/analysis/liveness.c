@@ -11,6 +11,8 @@ struct lives {
     const struct value **owner;
     int *last;
     struct lifetime *lifetime;
+    enum fusing fuses;
+    const bool *const *may_move;
 };
 
 int last_time_of_use(const struct instr *user, const struct region *region)
@@ -28,8 +30,29 @@ static bool is_opaque(struct arena *arena, const struct instr *instr)
     return (instr->op == OP_UNKNOWN || instr->op == OP_CUSTOM_CALL) && !rule_of(arena, instr).known;
 }
 
+static bool may_move(const struct lives *lives, const struct instr *instr, int operand)
+{
+    return lives->may_move && lives->may_move[instr->id] && lives->may_move[instr->id][operand];
+}
+
+/* A reshard may run as early as before the outermost loop or conditional that its user is in. */
+static int time_before_first_move(const struct lives *lives, const struct value *value)
+{
+    EACH (use, value->uses) {
+        const struct instr *user = use->instr;
+        if (!may_move(lives, user, use->operand))
+            continue;
+        while (user->region != value->instr->region)
+            user = user->region->owner;
+        return user->id - 1;
+    }
+    return 0;
+}
+
 static void find_last_reads(struct lives *lives)
 {
+    for (int id = 0; lives->may_move && id < lives->graph->values.count; id++)
+        lives->last[id] = time_before_first_move(lives, lives->graph->values.at[id]);
     for (int id = lives->graph->instrs.count - 1; id >= 0; id--) {
         const struct instr *instr = lives->graph->instrs.at[id];
         bool opaque = is_opaque(lives->arena, instr);
@@ -42,6 +65,8 @@ static void find_last_reads(struct lives *lives)
         }
         for (int i = 0; i < instr->operand_count; i++) {
             const struct value *operand = instr->operands[i];
+            if (may_move(lives, instr, i))
+                continue;
             int last = MAX(kept_until, last_time_of_use(instr, operand->instr->region));
             if (i < instr->result_count && lives->storage[instr->results[i].id] == STORAGE_VIEW)
                 last = MAX(last, lives->last[instr->results[i].id]);
@@ -123,6 +148,12 @@ static void find_lifetimes(struct lives *lives)
     }
 }
 
+bool reuses_operands(const struct instr *instr, enum fusing fuses)
+{
+    return fuses != FUSES_VIEWS && (op_has(instr->op, TRAIT_ELEMENTWISE) || instr->op == OP_WHILE ||
+                                    (instr_updates(instr, 0) && !is_fused_update(instr)));
+}
+
 /* A result that takes over a dying buffer is charged from the next time on. */
 static void reuse_dying_buffers(struct lives *lives)
 {
@@ -132,8 +163,7 @@ static void reuse_dying_buffers(struct lives *lives)
         if (lives->owner[dying->id] != dying || is_input(dying))
             continue;
         const struct instr *reader = graph->instrs.at[lives->lifetime[dying->id].end - 1];
-        bool in_place = op_has(reader->op, TRAIT_ELEMENTWISE) ||
-                        (instr_updates(reader, 0) && !is_fused_update(reader)) || reader->op == OP_WHILE;
+        bool in_place = reuses_operands(reader, lives->fuses);
         for (int i = 0; in_place && reader != dying->instr && i < reader->result_count; i++) {
             const struct value *result = &reader->results[i];
             bool suits = reader->op == OP_WHILE
@@ -150,7 +180,7 @@ static void reuse_dying_buffers(struct lives *lives)
 }
 
 struct liveness liveness_analyse(struct arena *arena, const struct graph *graph, const enum storage *storage,
-                                 enum fusing fuses)
+                                 enum fusing fuses, const bool *const *may_move)
 {
     int count = graph->values.count;
     struct lives lives = {arena,
@@ -158,13 +188,14 @@ struct liveness liveness_analyse(struct arena *arena, const struct graph *graph,
                           storage,
                           NEW(arena, const struct value *, count),
                           NEW(arena, int, count),
-                          NEW(arena, struct lifetime, count)};
+                          NEW(arena, struct lifetime, count),
+                          fuses,
+                          may_move};
     find_last_reads(&lives);
     EACH (value, graph->values)
         lives.owner[(*value)->id] = first_owner(&lives, *value);
     merge_with_destinations(&lives);
     find_lifetimes(&lives);
-    if (fuses != FUSES_VIEWS)
-        reuse_dying_buffers(&lives);
+    reuse_dying_buffers(&lives);
     return (struct liveness){graph->instrs.count, lives.owner, lives.lifetime, lives.last};
 }

@@ -10,8 +10,9 @@ static struct liveness find_buffers(struct arena *arena, const struct plan *plan
     for (int id = 0; id < graph->instrs.count; id++)
         communicates[id] = costs[id].steps.count > 0 && costs[id].steps.at[0].collective != COLLECTIVE_SLICE;
     enum fusing fuses = plan->setup->target->fuses;
-    return liveness_analyse(
-        arena, graph, fusion_analyse(arena, graph, plan->setup->cloning, communicates, fuses).storage, fuses);
+    return liveness_analyse(arena, graph,
+                            fusion_analyse(arena, graph, plan->setup->cloning, communicates, fuses).storage,
+                            fuses, NULL);
 }
 
 /* An op holds its operands and results through all of its entries. */

@@ -5,198 +5,267 @@
 
 #include "shardplan/cost/price.h"
 
-/* A copy is offered in its users' region, and outside each of the few innermost loops around that. */
-enum { MOST_SITES = 4 };
+/* Sets this small may lack the spec at which two routes part, so the stops of their routes are offered too.
+ */
+enum { FEW_ROUTES = 64 };
 
-/* Where a copy may be made. It is part of a cache key, so it has no padding. */
-struct sites {
-    int64_t count;
-    int64_t levels_out[MOST_SITES];
-    double weight[MOST_SITES];
+/* One end of an edge. Without labels, the matrix is over the distinct specs of its choice. */
+struct end {
+    struct spec_choice choice;
+    const struct hub_labels *labels;
 };
 
-/* Hubs of equal layers share one. */
-struct hub_kind {
-    const struct spec_list *specs;
-    int *levels_out;
-    const struct charge_matrix *from_producer;
-    int64_t *bytes[MOST_SITES]; /* by label: what it holds at each site */
+/* All that a matrix depends on. It is a cache key, so it has no padding. */
+struct passage {
+    const struct spec_set *from, *to;
+    const struct hub_labels *from_labels, *to_labels;
+    double weight;
+    enum gatherer gatherer; /* which of its parent's children the second end is */
+    bool is_loaded, leads_to_load, is_shared;
+    bool may_fuse; /* the value itself, if the first end is that */
 };
 
-double reshard_weight(const struct setup *setup, const struct value *value, const struct region *region)
+struct hub_builder hub_builder_new(struct space *space, struct lists *lists)
 {
-    return setup->weight[region->id] * communication_share(setup, value);
+    struct map empty = {.arena = lists->arena};
+    return (struct hub_builder){space, lists, empty, empty, empty, NULL, NULL};
 }
 
-static const struct charge forbidden = {INFINITY, 0};
-
-static struct charge route_charge(double seconds, spec from, spec to, double weight)
+bool fork_is_loaded(const struct setup *setup, const struct fork *fork)
 {
-    return isinf(seconds) ? forbidden : (struct charge){seconds * weight, from != to};
+    if (!fork->demand)
+        return fork->entered != NULL;
+    struct use use = fork->demand->uses.at[fork->demand->uses.count - 1];
+    return setup->cloning[use.instr->id] == NOT_CLONED && instr_loads(use.instr, use.operand);
 }
 
-static struct charge_matrix *route_matrix(struct reshard_pricer *pricer, const struct spec_set *from,
-                                          const struct spec_set *to, double weight, enum reach reach)
+bool may_start_with_slice(struct lists *lists, struct shape shape, spec from, spec to)
 {
-    const double *seconds = routes_between(pricer->lists, from, to);
-    struct charge_matrix *matrix = charge_matrix_new(pricer->builder, from, to, to->count);
-    for (int row = 0, at = 0; row < from->count; row++) {
-        for (int col = 0; col < to->count; col++, at++) {
-            bool out_of_reach = (reach != REACH_ANY && to->bytes[col] > from->bytes[row]) ||
-                                (reach == REACH_FREE && seconds[at] > 0);
-            matrix->cells[at] = out_of_reach
-                                    ? forbidden
-                                    : route_charge(seconds[at], from->specs[row], to->specs[col], weight);
+    if (from == to || spec_used(from) == mesh_split_axes(lists->mesh) ||
+        isinf(route_seconds(lists->router, shape, from, to)))
+        return false;
+    return spec_used(to) & ~spec_used(from) ||
+           route_steps(lists->router, shape, from, to).at[0].collective == COLLECTIVE_SLICE;
+}
+
+static bool leads_to_load(const struct setup *setup, const struct fork *fork)
+{
+    EACH (child, fork->children)
+        if (leads_to_load(setup, *child))
+            return true;
+    return fork_is_loaded(setup, fork) || (fork->demand && instr_is_view(demand_user(fork->demand)));
+}
+
+static bool may_gather(enum gatherer allowed, enum gatherer child, bool gathers)
+{
+    if (allowed == GATHERER_ANY)
+        return true;
+    /* The last must, so that no two labels stand for one plan. */
+    return allowed == GATHERER_LAST && child == allowed
+               ? gathers
+               : !gathers || (child == allowed && child != GATHERER_NONE);
+}
+
+/* Whether the child can have this holder, under a parent with that one. A slice that nothing loads is not
+ * worth sharing. */
+static bool may_hold(const struct passage *passage, enum holder parent, enum holder child, bool is_same,
+                     bool is_slice)
+{
+    if (!is_same && is_slice && passage->is_shared)
+        return child == HELD_AS_COPY && passage->leads_to_load;
+    if (!is_same && (!is_slice || passage->is_loaded))
+        return child == HELD_AS_COPY;
+    if (child == HELD_BY_NONE && passage->may_fuse && passage->is_shared)
+        return true;
+    return child == (parent == HELD_AS_COPY ? HELD_BY_ANCESTOR : parent);
+}
+
+static bool permits(struct lists *lists, const struct passage *passage, int row, int col, double seconds)
+{
+    const struct hub_labels *parent = passage->from_labels, *child = passage->to_labels;
+    spec from = passage->from->specs[row], to = passage->to->specs[col];
+    enum holder holder = parent ? parent->holders[row] : HELD_BY_SOURCE;
+    bool is_slice = seconds == 0 && spec_extends(to, from);
+    if (parent && !may_gather(parent->gatherers[row], (enum gatherer)passage->gatherer,
+                              passage->to->bytes[col] > passage->from->bytes[row]))
+        return false;
+    if (child && !may_hold(passage, holder, child->holders[col], from == to, is_slice))
+        return false;
+    return holder != HELD_BY_NONE ||
+           (from == to ? !passage->is_loaded : may_start_with_slice(lists, passage->from->shape, from, to));
+}
+
+static struct charge_matrix *route_matrix(struct hub_builder *builder, const struct passage *passage)
+{
+    const struct spec_list *rows = passage->from_labels ? passage->from_labels->specs : NULL;
+    const struct spec_list *cols = passage->to_labels ? passage->to_labels->specs : NULL;
+    const struct spec_set *from = passage->from, *to = passage->to, *to_set = cols ? cols->set : to;
+    const double *routes = routes_between(builder->lists, rows ? rows->set : from, to_set);
+    struct charge_matrix *matrix =
+        charge_matrix_new(&builder->space->builder, from, cols ? NULL : to, to->count);
+    struct charge *cell = matrix->cells;
+    for (int row = 0; row < from->count; row++) {
+        const double *from_row = &routes[(size_t)(rows ? rows->index[row] : row) * (size_t)to_set->count];
+        for (int col = 0; col < to->count; col++) {
+            double seconds = from_row[cols ? cols->index[col] : col];
+            *cell++ = isinf(seconds) || !permits(builder->lists, passage, row, col, seconds)
+                          ? (struct charge){INFINITY, 0}
+                          : (struct charge){seconds * passage->weight, from->specs[row] != to->specs[col]};
         }
     }
     charge_matrix_done(matrix);
     return matrix;
 }
 
-void add_route_edge(struct reshard_pricer *pricer, const struct value *value, struct spec_choice from,
-                    struct spec_choice to, double weight, enum reach reach)
+static void add_route_edge(struct hub_builder *builder, const struct value *value, struct end from,
+                           const struct fork *to, enum gatherer gatherer, bool may_fuse)
 {
-    struct {
-        const struct spec_set *from, *to;
-        double weight;
-        int64_t reach;
-    } key = {from.list->set, to.list->set, weight, reach};
-    void **slot = map_slot(&pricer->matrices, &key, sizeof key);
+    const struct setup *setup = builder->space->setup;
+    bool with_memory = builder->space->with_memory;
+    struct passage passage = {from.labels ? &from.labels->by_label : from.choice.list->set,
+                              to->labels ? &to->labels->by_label : to->choice.list->set,
+                              from.labels,
+                              to->labels,
+                              setup->weight[to->region->id] * communication_share(setup, value),
+                              from.labels ? gatherer : GATHERER_ANY,
+                              with_memory && fork_is_loaded(setup, to),
+                              with_memory && leads_to_load(setup, to),
+                              with_memory && !to->demand && !to->entered,
+                              may_fuse};
+    void **slot = map_slot(&builder->matrices, &passage, sizeof passage);
     if (!*slot)
-        *slot = route_matrix(pricer, key.from, key.to, weight, reach);
-    problem_add_edge(pricer->builder,
-                     (struct edge){from.group, to.group, NULL, from.list->index, to.list->index}, value->name,
-                     *slot);
+        *slot = route_matrix(builder, &passage);
+    problem_add_edge(&builder->space->builder,
+                     (struct edge){from.choice.group, to->choice.group, NULL,
+                                   from.labels ? NULL : from.choice.list->index,
+                                   to->labels ? NULL : to->choice.list->index},
+                     value->name, *slot);
 }
 
-/* The union of two sets. */
-static const struct spec_set *joined(struct reshard_pricer *pricer, const struct spec_set *a,
+static const struct spec_set *joined(struct hub_builder *builder, const struct spec_set *a,
                                      const struct spec_set *b)
 {
     const void *key[] = {a, b};
-    void **slot = map_slot(&pricer->hub_kinds, key, sizeof key);
+    void **slot = map_slot(&builder->unions, key, sizeof key);
     if (!*slot) {
-        spec *specs = NEW(pricer->arena, spec, a->count + b->count);
+        spec *specs = NEW(builder->lists->arena, spec, a->count + b->count);
         memcpy(specs, a->specs, (size_t)a->count * sizeof *specs);
         memcpy(specs + a->count, b->specs, (size_t)b->count * sizeof *specs);
-        *slot = (void *)spec_set_of(pricer->lists, a->shape, specs, a->count + b->count);
+        *slot = (void *)spec_set_of(builder->lists, a->shape, specs, a->count + b->count);
     }
     return *slot;
 }
 
-/* The specs worth copying to: those that some user wants, and for several users what they can all slice. */
-static const struct spec_set *copy_specs(struct reshard_pricer *pricer, const struct spec_set *own,
-                                         const struct demand *const *demands, int count)
+/* The specs worth sharing on the way from one set to another: theirs, and what any user can slice. */
+static const struct spec_set *on_the_way(struct hub_builder *builder, const struct spec_set *from,
+                                         const struct spec_set *to)
 {
-    const struct spec_set *set = demands[0]->choice.list->set;
-    for (int i = 1; i < count; i++)
-        set = joined(pricer, set, demands[i]->choice.list->set);
-    if (count == 1)
+    const void *key[] = {from, to, NULL};
+    const struct spec_set *set = map_get(&builder->unions, key, sizeof key);
+    if (set)
         return set;
-    set = joined(pricer, set, own);
-    spec whole = SPEC_WHOLE;
-    return set->specs[0] == SPEC_WHOLE
-               ? set
-               : joined(pricer, set, spec_set_of(pricer->lists, set->shape, &whole, 1));
+    struct lists *lists = builder->lists;
+    VEC(spec) stops = {0};
+    PUSH(lists->arena, stops, SPEC_WHOLE);
+    for (int i = 0; i < from->count * to->count && from->count * to->count <= FEW_ROUTES; i++) {
+        if (isinf(routes_between(lists, from, to)[i]))
+            continue;
+        struct steps route =
+            route_steps(lists->router, from->shape, from->specs[i / to->count], to->specs[i % to->count]);
+        EACH (step, route)
+            PUSH(lists->arena, stops, step->to);
+    }
+    set = joined(builder, joined(builder, from, to), spec_set_of(lists, from->shape, stops.at, stops.count));
+    *map_slot(&builder->unions, key, sizeof key) = (void *)set;
+    return set;
 }
 
-static struct sites find_sites(const struct space *space, const struct value *value,
-                               const struct region *place)
+static const struct spec_set *specs_of(struct hub_builder *builder, const struct spec_set *own,
+                                       const struct fork *fork)
 {
-    struct sites sites = {.count = 1, .weight = {reshard_weight(space->setup, value, place)}};
-    for (int level = 1; place != value->instr->region && sites.count < MOST_SITES; level++) {
-        place = region_parent(place);
-        double weight = reshard_weight(space->setup, value, place);
-        if (weight < sites.weight[sites.count - 1]) {
-            sites.levels_out[sites.count] = level;
-            sites.weight[sites.count++] = weight;
+    if (fork->demand)
+        return on_the_way(builder, own, fork->demand->choice.list->set);
+    const struct spec_set *set = own;
+    EACH (child, fork->children)
+        set = joined(builder, set, specs_of(builder, own, *child));
+    return set;
+}
+
+static struct hub_labels *labels_new(struct lists *lists, const struct spec_set *set, unsigned possible,
+                                     bool shares)
+{
+    enum { MOST_VARIANTS = 6 };
+    int count = 0, most = MOST_VARIANTS * set->count;
+    spec *specs = NEW(lists->arena, spec, most);
+    enum holder *holders = NEW(lists->arena, enum holder, most);
+    enum gatherer *gatherers = NEW(lists->arena, enum gatherer, most);
+    for (enum holder holder = 0; holder < HOLDER_COUNT; holder++) {
+        bool is_alias = holder == HELD_BY_SOURCE || holder == HELD_BY_ANCESTOR;
+        int variants = !(possible >> holder & 1) ? 0 : shares && is_alias ? 2 : 1;
+        for (int i = 0; i < variants * set->count; i++, count++) {
+            specs[count] = set->specs[i % set->count];
+            holders[count] = holder;
+            gatherers[count] = !shares          ? GATHERER_ANY
+                               : !is_alias      ? GATHERER_NONE
+                               : i < set->count ? GATHERER_FIRST
+                                                : GATHERER_LAST;
         }
     }
-    return sites;
-}
-
-/* Its labels are the producer's own specs, uncopied (only where memory counts), then each copy at each site.
- */
-static struct hub_kind *hub_kind_new(struct reshard_pricer *pricer, const struct spec_set *own,
-                                     const struct spec_set *copies, const struct sites *sites)
-{
-    struct arena *arena = pricer->arena;
-    int uncopied = pricer->space->with_memory ? own->count : 0,
-        count = uncopied + (int)sites->count * copies->count;
-    struct hub_kind *kind = NEW(arena, struct hub_kind, 1);
-    struct charge_matrix *matrix = charge_matrix_new(pricer->builder, own, NULL, count);
-    const double *seconds = routes_between(pricer->lists, own, copies);
-    spec *specs = NEW(arena, spec, count);
-    kind->levels_out = NEW(arena, int, count);
-    for (int site = 0; site < sites->count; site++)
-        kind->bytes[site] = NEW(arena, int64_t, count);
-    for (int label = 0; label < count; label++) {
-        bool copied = label >= uncopied;
-        int site = copied ? (label - uncopied) / copies->count : 0,
-            at = copied ? (label - uncopied) % copies->count : label;
-        specs[label] = (copied ? copies : own)->specs[at];
-        kind->levels_out[label] = copied ? (int)sites->levels_out[site] : NO_COPY;
-        kind->bytes[site][label] = copied ? copies->bytes[at] : 0;
-        for (int row = 0; row < own->count; row++) {
-            bool permitted = uncopied == 0 || copied == (own->specs[row] != specs[label]);
-            double route = copied ? seconds[row * copies->count + at] : 0;
-            matrix->cells[row * count + label] =
-                permitted ? route_charge(route, own->specs[row], specs[label], sites->weight[site])
-                          : forbidden;
-        }
+    const struct spec_list *list = spec_list_of(lists, set->shape, specs, count);
+    struct hub_labels labels = {list, {set->shape, count, specs, list->bytes}, holders, gatherers, {0}};
+    for (enum holder holder = 0; holder < HOLDER_COUNT; holder++) {
+        int64_t *bytes = NEW(lists->arena, int64_t, count);
+        for (int label = 0; label < count; label++)
+            bytes[label] = holders[label] == holder ? list->bytes[label] : 0;
+        labels.bytes[holder] = bytes;
     }
-    charge_matrix_done(matrix);
-    kind->from_producer = matrix;
-    kind->specs = spec_list_of(pricer->lists, own->shape, specs, count);
-    return kind;
+    return COPY(lists->arena, struct hub_labels, &labels, 1);
 }
 
-static const struct hub_kind *hub_kind_of(struct reshard_pricer *pricer, const struct spec_set *own,
-                                          const struct spec_set *copies, struct sites sites)
+static void add_node(struct hub_builder *builder, const struct value *value, struct fork *fork,
+                     const struct spec_set *set, unsigned holders)
 {
-    struct {
-        const struct spec_set *own, *copies;
-        struct sites sites;
-    } key = {own, copies, sites};
-    void **slot = map_slot(&pricer->hub_kinds, &key, sizeof key);
+    struct space *space = builder->space;
+    bool shares = !fork->demand && !fork->entered;
+    uintptr_t key[] = {(uintptr_t)set, space->with_memory ? holders : 0, shares && space->with_memory};
+    void **slot = map_slot(&builder->labels, key, sizeof key);
     if (!*slot)
-        *slot = hub_kind_new(pricer, own, copies, &sites);
-    return *slot;
+        *slot = space->with_memory ? (void *)labels_new(builder->lists, set, holders, shares)
+                                   : (void *)spec_list_of(builder->lists, set->shape, set->specs, set->count);
+    fork->labels = space->with_memory ? *slot : NULL;
+    const struct spec_list *specs = fork->labels ? fork->labels->specs : *slot;
+    fork->choice = space_add_hub(
+        space, (struct hub){value, specs, fork->labels ? fork->labels->bytes[HELD_AS_COPY] : NULL});
 }
 
-/* A copy lives from its first user to its last, and across the whole of a loop that it is made outside. */
-static struct lifetime copy_lifetime(const struct demand *const *demands, int count, int64_t levels_out)
+static void add_branch(struct hub_builder *builder, const struct value *value, const struct fork *parent,
+                       struct fork *fork, enum gatherer gatherer, bool may_fuse)
 {
-    struct lifetime lifetime = {demands[0]->first->id, 0};
-    const struct region *region = demands[0]->place;
-    for (int i = 0; i < count; i++)
-        lifetime = (struct lifetime){MIN(lifetime.start, demands[i]->first->id),
-                                     MAX(lifetime.end, demands[i]->until + 1)};
-    for (; levels_out > 0; levels_out--, region = region_parent(region))
-        lifetime.start = region->owner->id;
-    lifetime.end = MAX(lifetime.end, last_time_of_use(demands[0]->first, region) + 1);
-    return lifetime;
-}
-
-void add_hub(struct reshard_pricer *pricer, const struct value *value, const struct demand *const *demands,
-             int count)
-{
-    struct space *space = pricer->space;
-    struct spec_choice producer = space->groups.values[value->id];
-    const struct spec_set *own = producer.list->set;
-    struct sites sites = find_sites(space, value, demands[0]->place);
-    const struct hub_kind *kind = hub_kind_of(pricer, own, copy_specs(pricer, own, demands, count), sites);
-    struct spec_choice hub = {problem_add_node(pricer->builder, kind->specs->count), kind->specs};
-    PUSH(pricer->arena, space->hubs, (struct hub){value, demands[0]->place, kind->specs, kind->levels_out});
-    problem_add_edge(pricer->builder,
-                     (struct edge){producer.group, hub.group, .row_of = producer.list->index}, value->name,
-                     kind->from_producer);
-    enum reach reach = !space->with_memory ? REACH_ANY : count > 1 ? REACH_NO_GROWTH : REACH_FREE;
-    for (int i = 0; i < count; i++)
-        add_route_edge(pricer, value, hub, demands[i]->choice, sites.weight[0], reach);
-    for (int site = 0; site < sites.count && space->with_memory; site++) {
-        struct lifetime lifetime = copy_lifetime(demands, count, sites.levels_out[site]);
-        PUSH(pricer->arena, pricer->builder->problem->usages,
-             (struct usage){hub.group, lifetime.start, lifetime.end, kind->bytes[site]});
+    struct spec_choice own = builder->space->groups.values[value->id];
+    unsigned holders = 1U << HELD_BY_SOURCE | 1U << HELD_AS_COPY |
+                       (unsigned)(parent != NULL) << HELD_BY_ANCESTOR |
+                       (unsigned)(may_fuse && !fork_is_loaded(builder->space->setup, fork)) << HELD_BY_NONE;
+    if (!fork->demand) {
+        add_node(builder, value, fork, specs_of(builder, own.list->set, fork), holders);
+    } else if (builder->counts_copy &&
+               builder->counts_copy(builder->context, value, fork, !parent || parent->entered)) {
+        add_node(builder, value, fork, fork->demand->choice.list->set, holders);
+        problem_tie_specs(&builder->space->builder, value->name, fork->choice, fork->demand->choice);
+    } else {
+        fork->choice = fork->demand->choice;
     }
+    add_route_edge(builder, value,
+                   parent ? (struct end){parent->choice, parent->labels} : (struct end){own, NULL}, fork,
+                   gatherer, may_fuse && !parent);
+    for (int i = 0; i < fork->children.count; i++)
+        add_branch(builder, value, fork, fork->children.at[i],
+                   i == 0                          ? GATHERER_FIRST
+                   : i == fork->children.count - 1 ? GATHERER_LAST
+                                                   : GATHERER_NONE,
+                   may_fuse && !fork->entered);
+}
+
+void add_hubs(struct hub_builder *builder, const struct value *value, struct fork *root, bool may_fuse)
+{
+    add_branch(builder, value, NULL, root, GATHERER_ANY, may_fuse);
 }

@@ -1,14 +1,22 @@
 /* Between the labels of a solution and the specs of a plan. */
+#include "shardplan/formulate/fork.h"
 #include "shardplan/formulate/space.h"
 
-static void assign_shared_copy(struct arena *arena, struct assignment *assignment, const struct hub *hub,
-                               int label)
+static void assign_versions(struct arena *arena, struct assignment *assignment, const struct fork *fork,
+                            const struct version *parent, const int *labels)
 {
-    struct shared_copy shared_copy = {hub->place, hub->place, spec_at(hub->specs, label)};
-    for (int level = 0; level < hub->levels_out[label]; level++)
-        shared_copy.region = region_parent(shared_copy.region);
-    if (hub->levels_out[label] != NO_COPY)
-        PUSH(arena, assignment->shared_copies[hub->value->id].list, shared_copy);
+    struct version *version = NEW(arena, struct version, 1);
+    *version = (struct version){spec_at(fork->choice.list, labels[fork->choice.group]), fork->region, parent};
+    EACH (child, fork->children)
+        assign_versions(arena, assignment, *child, version, labels);
+    for (int i = 0; fork->demand && i < fork->demand->uses.count; i++) {
+        struct use use = fork->demand->uses.at[i];
+        const struct supply ***supplies = &assignment->supplies[use.instr->id];
+        if (!*supplies)
+            *supplies = NEW(arena, const struct supply *, use.instr->operand_count);
+        struct supply supply = {version, (*supplies)[use.operand]};
+        (*supplies)[use.operand] = COPY(arena, struct supply, &supply, 1);
+    }
 }
 
 struct assignment groups_assignment(struct arena *arena, const struct graph *graph,
@@ -31,10 +39,16 @@ struct assignment groups_assignment(struct arena *arena, const struct graph *gra
 
 struct assignment space_assignment(struct arena *arena, const struct space *space, const int *labels)
 {
-    struct assignment assignment = groups_assignment(arena, space->setup->graph, &space->groups, labels);
+    const struct graph *graph = space->setup->graph;
+    struct assignment assignment = groups_assignment(arena, graph, &space->groups, labels);
     assignment.saves_memory = space->with_memory;
-    for (int i = 0; i < space->hubs.count; i++)
-        assign_shared_copy(arena, &assignment, &space->hubs.at[i], labels[space->groups.list.count + i]);
+    /* Random hubs would repeat steps, which XLA merges. */
+    if (space->setup->options->solver == SOLVER_RANDOM)
+        return assignment;
+    assignment.supplies = NEW(arena, const struct supply **, graph->instrs.count);
+    for (int id = 0; id < graph->values.count; id++)
+        if (space->trees[id])
+            assign_versions(arena, &assignment, space->trees[id], NULL, labels);
     return assignment;
 }
 

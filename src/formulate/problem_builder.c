@@ -59,14 +59,44 @@ void charge_matrix_done(struct charge_matrix *matrix)
     matrix->most = most_of(matrix->cells, matrix->rows * matrix->cols);
 }
 
+static void charge_diagonal(struct problem_builder *builder, struct edge edge,
+                            const struct charge_matrix *matrix)
+{
+    struct charged_node *node = &builder->nodes.at[edge.from];
+    for (int label = 0; label < node->label_count; label++) {
+        struct charge cell = matrix->cells[edge.row_of[label] * matrix->cols + edge.col_of[label]];
+        node->charges[label].seconds += cell.seconds;
+        node->charges[label].moves += cell.moves;
+    }
+}
+
 void problem_add_edge(struct problem_builder *builder, struct edge edge, const char *value,
                       const struct charge_matrix *matrix)
 {
+    if (edge.from == edge.to) {
+        charge_diagonal(builder, edge, matrix);
+        return;
+    }
     edge.matrix = &matrix->scaled;
     PUSH(builder->arena, builder->problem->edges, edge);
     PUSH(builder->arena, builder->edges, (struct charged_edge){value, matrix});
     builder->most_seconds += matrix->most.seconds;
     builder->most_moves += matrix->most.moves;
+}
+
+void problem_tie_specs(struct problem_builder *builder, const char *value, struct spec_choice a,
+                       struct spec_choice b)
+{
+    const struct spec_set *set = a.list->set;
+    void **slot = map_slot(&builder->identities, &set, sizeof(const struct spec_set *));
+    if (!*slot) {
+        struct charge_matrix *matrix = *slot = charge_matrix_new(builder, set, set, set->count);
+        for (int cell = 0; cell < set->count * set->count; cell++)
+            matrix->cells[cell].seconds = cell / set->count == cell % set->count ? 0 : INFINITY;
+        charge_matrix_done(matrix);
+    }
+    problem_add_edge(builder, (struct edge){a.group, b.group, NULL, a.list->index, b.list->index}, value,
+                     *slot);
 }
 
 static const int64_t *scale_charges(const struct problem_builder *builder, const struct charge *charges,

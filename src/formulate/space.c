@@ -4,7 +4,7 @@
 #include "shardplan/analysis/flow.h"
 #include "shardplan/cost/evaluate.h"
 #include "shardplan/cost/price.h"
-#include "shardplan/formulate/reshards.h"
+#include "shardplan/formulate/rows.h"
 
 /* By label. */
 struct op_charges {
@@ -50,11 +50,15 @@ static void price_op(struct problem_builder *builder, struct map *cache, const s
 }
 
 static void price_manual(struct problem_builder *builder, const struct setup *setup,
-                         const struct instr *instr)
+                         const struct instr *instr, bool with_memory)
 {
     struct instr_cost cost = body_cost(builder->arena, setup, instr);
     problem_charge(builder, FIXED_GROUP, &(struct charge){.seconds = instr_seconds(&cost)},
                    setup->weight[instr->region->id]);
+    if (with_memory)
+        PUSH(builder->arena, builder->problem->usages,
+             (struct usage){FIXED_GROUP, instr->id, instr->id + 1,
+                            COPY(builder->arena, int64_t, &cost.scratch_bytes, 1)});
 }
 
 /* Gathering a weight after its update and gathering it before its use take the same time. The first keeps the
@@ -83,60 +87,50 @@ static void price_ops(struct problem_builder *builder, const struct space *space
         if (space->groups.members[(*instr)->id].strategies)
             price_op(builder, &cache, space, *instr);
         else if ((*instr)->op == OP_MANUAL)
-            price_manual(builder, space->setup, *instr);
+            price_manual(builder, space->setup, *instr, space->with_memory);
     }
 }
 
-/* A value that is made for each user is charged to one of them. */
-static void charge_buffer(struct reshard_pricer *pricer, const struct value *value,
-                          const struct demands *demands, struct lifetime lifetime)
+struct spec_choice space_add_hub(struct space *space, struct hub hub)
 {
-    struct spec_choice choice = pricer->space->groups.values[value->id];
-    spec whole = SPEC_WHOLE;
-    if (!choice.list && demands->list.count > 0)
-        choice = demands->list.at[0].choice;
-    if (is_scalar(value) || !choice.list)
-        choice = (struct spec_choice){FIXED_GROUP, spec_list_of(pricer->lists, value->shape, &whole, 1)};
-    if (lifetime.start < lifetime.end)
-        PUSH(pricer->arena, pricer->builder->problem->usages,
-             (struct usage){choice.group, lifetime.start, lifetime.end, choice.list->bytes});
+    PUSH(space->builder.arena, space->hubs, hub);
+    return (struct spec_choice){problem_add_node(&space->builder, hub.specs->count), hub.specs};
 }
 
-static void price_values(struct problem_builder *builder, struct space *space, struct candidate_cache *cache)
+static void price_reshards(struct arena *arena, struct space *space)
 {
-    struct arena *arena = builder->arena;
     const struct setup *setup = space->setup;
-    struct liveness liveness =
-        space->with_memory
-            ? liveness_analyse(arena, setup->graph, setup->fusion.storage, setup->target->fuses)
-            : (struct liveness){0};
-    const struct demands *demands =
-        demands_collect(arena, cache, &space->groups, space->with_memory ? &liveness : NULL);
-    struct reshard_pricer pricer = {
-        arena, space, cache->lists, builder, {.arena = arena}, {.arena = arena}, {.arena = arena}};
+    const struct demands *demands = demands_collect(arena, space->candidates, &space->groups);
+    struct hub_builder hubs = hub_builder_new(space, space->candidates->lists);
+    space->trees = NEW(arena, struct fork *, setup->graph->values.count);
     EACH (at, setup->graph->values) {
         const struct value *value = *at;
         if (setup->cloning[value->instr->id] == NOT_CLONED)
-            price_reshards(&pricer, value, &demands[value->id]);
-        if (liveness.owner && liveness.owner[value->id] == value)
-            charge_buffer(&pricer, value, &demands[value->id], liveness.lifetime[value->id]);
+            space->trees[value->id] = fork_new(arena, setup, value, &demands[value->id], !space->with_memory);
+        if (space->trees[value->id] && !space->with_memory)
+            add_hubs(&hubs, value, space->trees[value->id], false);
     }
+    if (space->with_memory)
+        add_hubs_and_rows(&hubs, demands);
 }
 
 struct space *space_build(struct arena *arena, const struct setup *setup, bool with_memory, struct diag *diag)
 {
     struct space *space = NEW(arena, struct space, 1);
     *space = (struct space){.setup = setup, .with_memory = with_memory};
-    struct lists lists = lists_new(arena, setup->mesh, setup->router);
-    struct candidate_cache cache = candidate_cache_new(arena, setup, &lists);
-    if (!groups_form(&cache, setup->target->ops_follow, &space->groups, diag))
+    struct lists *lists = NEW(arena, struct lists, 1);
+    *lists = lists_new(arena, setup->mesh, setup->router);
+    space->candidates = NEW(arena, struct candidate_cache, 1);
+    *space->candidates = candidate_cache_new(arena, setup, lists);
+    if (!groups_form(space->candidates, setup->target->ops_follow, &space->groups, diag))
         return NULL;
     bool limited = with_memory && setup->options->budget != NO_BUDGET;
     space->problem =
         (struct problem){.name = setup->graph->name, .limit = limited ? setup->options->budget : NO_LIMIT};
-    space->builder = (struct problem_builder){.arena = arena, .problem = &space->problem};
+    space->builder =
+        (struct problem_builder){.arena = arena, .problem = &space->problem, .identities = {.arena = arena}};
     price_ops(&space->builder, space);
-    price_values(&space->builder, space, &cache);
+    price_reshards(arena, space);
     if (limited)
         prefer_whole_weights(&space->builder, space);
     problem_finish(&space->builder);

@@ -1,5 +1,11 @@
 #include "shardplan/plan/delivery.h"
 
+/* A resharded copy that serves the requests in one place. */
+struct shared_copy {
+    const struct region *place;
+    spec spec;
+};
+
 struct delivery {
     const struct setup *setup;
     const struct value *value;
@@ -13,7 +19,7 @@ struct request *request_for(struct arena *arena, struct requests *requests, spec
     for (int i = requests->list.count - 1; i >= 0; i--)
         if (requests->list.at[i].to == to && requests->list.at[i].place == place)
             return &requests->list.at[i];
-    PUSH(arena, requests->list, (struct request){to, place, to, place, false});
+    PUSH(arena, requests->list, (struct request){to, place, to, place});
     return &requests->list.at[requests->list.count - 1];
 }
 
@@ -38,17 +44,12 @@ static double seconds_through(const struct delivery *delivery, const struct regi
     return total;
 }
 
-static void take_shared_copy(const struct delivery *delivery, struct shared_copy shared_copy)
+static void take_shared_copy(const struct delivery *delivery, struct shared_copy copy)
 {
-    EACH (request, delivery->requests->list) {
-        if (request->place != shared_copy.place || shared_copy.spec == delivery->from ||
-            !gains_by(delivery, request, shared_copy.spec))
-            continue;
-        if (!request->has_shared_copy ||
-            seconds(delivery, shared_copy.spec, request->to) < seconds(delivery, request->via, request->to))
-            *request =
-                (struct request){request->to, request->place, shared_copy.spec, shared_copy.region, true};
-    }
+    EACH (request, delivery->requests->list)
+        if (request->place == copy.place && copy.spec != delivery->from &&
+            gains_by(delivery, request, copy.spec))
+            request->via = copy.spec;
 }
 
 static void consider(const struct delivery *delivery, spec via, struct shared_copy *best, double *least)
@@ -60,17 +61,13 @@ static void consider(const struct delivery *delivery, spec via, struct shared_co
     }
 }
 
-static void take_cheapest_shared_copy(const struct delivery *delivery, const struct shared_copies *offered,
-                                      const struct region *place)
+static void take_cheapest_shared_copy(const struct delivery *delivery, const struct region *place)
 {
-    struct shared_copy best = {place, place, delivery->from};
+    struct shared_copy best = {place, delivery->from};
     double least = seconds_through(delivery, place, delivery->from);
     EACH (request, delivery->requests->list)
         if (request->place == place)
             consider(delivery, request->to, &best, &least);
-    EACH (shared_copy, offered->list)
-        if (shared_copy->place == place)
-            consider(delivery, shared_copy->spec, &best, &least);
     take_shared_copy(delivery, best);
 }
 
@@ -116,18 +113,12 @@ static void hoist_out_of_branches(const struct delivery *delivery)
     }
 }
 
-void requests_route(const struct setup *setup, const struct assignment *assignment, const struct value *value,
-                    spec from, struct requests *requests)
+void requests_route(const struct setup *setup, const struct value *value, spec from,
+                    struct requests *requests)
 {
     const struct delivery delivery = {setup, value, from, requests};
-    const struct shared_copies *offered = &assignment->shared_copies[value->id];
-    if (assignment->saves_memory) {
-        EACH (shared_copy, offered->list)
-            take_shared_copy(&delivery, *shared_copy);
-    } else if (requests->list.count > 1) {
-        EACH (request, requests->list)
-            if (is_first_in_place(requests, request))
-                take_cheapest_shared_copy(&delivery, offered, request->place);
-    }
+    EACH (request, requests->list)
+        if (requests->list.count > 1 && is_first_in_place(requests, request))
+            take_cheapest_shared_copy(&delivery, request->place);
     hoist_out_of_branches(&delivery);
 }

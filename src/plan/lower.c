@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "shardplan/base/map.h"
 #include "shardplan/plan/delivery.h"
 #include "shardplan/plan/forced.h"
 
@@ -25,14 +26,14 @@ struct lowering {
     struct assignment assignment;
     struct holdings *holdings; /* by value id */
     struct plan_builder *builder;
-    bool stranded; /* some reshard has no route */
+    struct map steps; /* the values of those placed for versions, by struct stop */
+    bool stranded;    /* some reshard has no route */
 };
 
 struct assignment assignment_new(struct arena *arena, const struct graph *graph)
 {
     struct assignment assignment = {.values = NEW(arena, spec, graph->values.count),
-                                    .operands = NEW(arena, const spec *, graph->instrs.count),
-                                    .shared_copies = NEW(arena, struct shared_copies, graph->values.count)};
+                                    .operands = NEW(arena, const spec *, graph->instrs.count)};
     int most = 0;
     EACH (instr, graph->instrs)
         most = MAX(most, (*instr)->operand_count);
@@ -64,15 +65,11 @@ static bool branches_agree(const struct lowering *lowering, const struct value *
 static void sink_out_of_branches(struct lowering *lowering, const struct value *result)
 {
     struct assignment *assignment = &lowering->assignment;
-    const struct instr *conditional = result->instr;
     spec common = SPEC_WHOLE, chosen = assignment->values[result->id];
     if (lowering->setup->pins.values[result->id] || !branches_agree(lowering, result, &common) ||
         common == chosen)
         return;
     assignment->values[result->id] = common;
-    if (assignment->shared_copies[result->id].list.count == 0)
-        PUSH(lowering->arena, assignment->shared_copies[result->id].list,
-             (struct shared_copy){conditional->region, conditional->region, chosen});
 }
 
 static const spec *operand_specs(const struct lowering *lowering, const struct instr *instr)
@@ -110,7 +107,7 @@ static void ask_for_operands(struct lowering *lowering, const struct instr *user
                                                   : NULL;
             if (strategy && find_clone(holdings, strategy->results[0]) < 0)
                 PUSH(lowering->arena, holdings->clones, strategy);
-        } else if (wanted[i] != lowering->assignment.values[value->id]) {
+        } else if (!lowering->assignment.supplies && wanted[i] != lowering->assignment.values[value->id]) {
             request_for(lowering->arena, &holdings->requests, wanted[i], place_of(lowering, user, value));
         }
     }
@@ -136,8 +133,7 @@ static void collect_requests(struct lowering *lowering)
     EACH (value, graph->values) {
         struct requests *requests = &lowering->holdings[(*value)->id].requests;
         if (requests->list.count > 0)
-            requests_route(lowering->setup, &lowering->assignment, *value,
-                           lowering->assignment.values[(*value)->id], requests);
+            requests_route(lowering->setup, *value, lowering->assignment.values[(*value)->id], requests);
     }
 }
 
@@ -195,10 +191,75 @@ static struct steps until_it_meets(struct steps route, struct steps other)
     return route;
 }
 
-static struct value *deliver(struct lowering *lowering, const struct instr *user, const struct value *value,
-                             spec wanted)
+/* Part of a map's key, so it has no padding. */
+struct stop {
+    const struct version *version;
+    uint64_t spec;
+};
+
+struct path {
+    VEC(struct stop) stops;
+};
+
+/* Where the path has a version in this spec already; else its length. */
+static int find_version(const struct path *path, spec s, int first)
 {
+    int at = first;
+    while (at < path->stops.count &&
+           (path->stops.at[at].spec != s || (at > 0 && path->stops.at[at].version->spec != s)))
+        at++;
+    return at;
+}
+
+/* A stored plan could not tell two versions in one spec apart if further steps start from either, so the
+ * second is not made. A user does read a copy in the value's own spec where the solution paid for that, in
+ * time or memory. */
+static void trace(struct lowering *lowering, struct shape shape, const struct version *version, bool is_last,
+                  struct path *path)
+{
+    if (version->parent)
+        trace(lowering, shape, version->parent, false, path);
+    spec from = (spec)path->stops.at[path->stops.count - 1].spec;
+    struct steps route = route_of(lowering, shape, from, version->spec);
+    bool is_paid = route.count > 1 || lowering->assignment.saves_memory || !spec_extends(version->spec, from);
+    int at = find_version(path, version->spec, is_last && is_paid);
+    if (at < path->stops.count) {
+        path->stops.count = is_last || !is_paid ? at + 1 : path->stops.count;
+        return;
+    }
+    EACH (step, route)
+        PUSH(lowering->arena, path->stops, (struct stop){version, step->to});
+}
+
+static struct value *deliver_version(struct lowering *lowering, const struct copy *own,
+                                     const struct supply *supply, spec wanted)
+{
+    struct value *value = own->value;
+    while (supply && supply->version->spec != wanted)
+        supply = supply->next;
+    if (!supply || (!supply->version->parent && wanted == own->spec))
+        return value;
+    struct path path = {0};
+    PUSH(lowering->arena, path.stops, (struct stop){NULL, own->spec});
+    trace(lowering, value->shape, supply->version, true, &path);
+    for (int i = 1; i < path.stops.count; i++) {
+        struct stop stop = path.stops.at[i];
+        void **slot = map_slot(&lowering->steps, &stop, sizeof stop);
+        if (!*slot)
+            *slot = builder_step(lowering->builder, value, (spec)stop.spec, stop.version->region);
+        value = *slot;
+    }
+    return value;
+}
+
+static struct value *deliver(struct lowering *lowering, const struct instr *user, int operand, spec wanted)
+{
+    const struct value *value = user->operands[operand];
     struct holdings *holdings = &lowering->holdings[value->id];
+    if (lowering->assignment.supplies && !is_cloned(lowering, value->instr)) {
+        const struct supply **supplies = lowering->assignment.supplies[user->id];
+        return deliver_version(lowering, holdings->copies.at, supplies ? supplies[operand] : NULL, wanted);
+    }
     const struct region *place = place_of(lowering, user, value);
     struct value *ready = find_copy(holdings, wanted, user->region);
     if (ready)
@@ -225,7 +286,7 @@ static void lower_instr(struct lowering *lowering, const struct instr *origin, i
 {
     struct instr *instr = builder_copy(lowering->builder, origin, clone, results);
     for (int i = 0; i < origin->operand_count; i++)
-        instr->operands[i] = deliver(lowering, origin, origin->operands[i], operands[i]);
+        instr->operands[i] = deliver(lowering, origin, i, operands[i]);
     for (int i = 0; i < origin->region_count; i++) {
         builder_enter(lowering->builder, instr, i);
         lower_region(lowering, origin->regions[i]);
@@ -264,12 +325,11 @@ const struct plan *plan_lower(struct arena *arena, const struct setup *setup,
                                 .setup = setup,
                                 .assignment = *assignment,
                                 .holdings = NEW(arena, struct holdings, graph->values.count),
-                                .builder = builder_new(arena, setup)};
+                                .builder = builder_new(arena, setup),
+                                .steps = {.arena = arena}};
     lowering.assignment.values = COPY(arena, spec, assignment->values, graph->values.count);
-    lowering.assignment.shared_copies =
-        COPY(arena, struct shared_copies, assignment->shared_copies, graph->values.count);
     for (int id = graph->values.count - 1; id >= 0; id--)
-        if (graph->values.at[id]->instr->op == OP_CONDITIONAL)
+        if (graph->values.at[id]->instr->op == OP_CONDITIONAL && !assignment->supplies)
             sink_out_of_branches(&lowering, graph->values.at[id]);
     collect_requests(&lowering);
     lower_region(&lowering, graph->entry);

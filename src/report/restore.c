@@ -28,6 +28,7 @@ struct restorer {
     struct map entries; /* by name */
     struct map users;   /* runs, by user_key */
     struct run *runs;
+    bool *comes_back; /* by entry: some run ends in the value's own spec */
     int next_value, next_sink;
 };
 
@@ -103,6 +104,7 @@ static bool link_run(struct restorer *restorer, struct run *run, struct map *end
     }
     uint32_t to[] = {(uint32_t)run->value, entry->to.spec};
     *map_slot(ends, to, sizeof to) = run;
+    restorer->comes_back[run->value] |= same_split(entry->to, value->spec);
     EACH (user, entry->users)
         map_put(&restorer->users, user_key(restorer, user->name, user->operand), run);
     return true;
@@ -170,9 +172,12 @@ static struct value *restore_operand(struct restorer *restorer, const struct ins
         return NULL;
     }
     struct report_spec held = restorer->report->values.at[index].spec;
-    if (same_split(held, operand->spec))
+    bool may_come_back = restorer->comes_back[index];
+    struct run *run = may_come_back || !same_split(held, operand->spec)
+                          ? map_find(&restorer->users, user_key(restorer, user->name, number))
+                          : NULL;
+    if (!run && same_split(held, operand->spec))
         return value;
-    struct run *run = map_find(&restorer->users, user_key(restorer, user->name, number));
     if (!run || run->value != index || !same_split(run->entry->to, operand->spec)) {
         FAULT(restorer, user, "missing reshard: '%s' is %s, but operand %d of '%s' reads it as %s",
               operand->name, text_of(restorer, held), number, user->name, text_of(restorer, operand->spec));
@@ -339,6 +344,7 @@ bool plan_restore(struct arena *arena, const struct setup *setup, const struct r
         .restored = restored,
         .entries = {.arena = arena},
         .users = {.arena = arena},
+        .comes_back = NEW(arena, bool, report->values.count),
         .runs = NEW(arena, struct run, report->reshards.count),
     };
     if (!index_entries(&restorer) || !index_runs(&restorer) ||

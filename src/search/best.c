@@ -124,8 +124,11 @@ bool best_close(struct arena *arena, struct best *best, struct outcome *outcome,
                    diag,
                    "allow more collectives in --forbid, or loosen the pins and options that force a reshard");
     *outcome = best->outcome;
-    /* Lowering shares some steps that the problem charges twice. */
-    outcome->lower_bound_seconds =
-        MIN(outcome->lower_bound_seconds, outcome->evaluation.cost.objective_seconds);
+    /* A stored plan to start from may come from outside the space. */
+    if (best_fits(best) && outcome->has_bound && outcome_gap(outcome) < 0) {
+        outcome->has_bound = false;
+        diag_warn(diag, "no-bound", NULL,
+                  "this plan is faster than any that the bound covers, so none is given");
+    }
     return best_fits(best) || report_no_fit(arena, best, diag);
 }

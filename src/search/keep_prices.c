@@ -135,7 +135,7 @@ double evenly_split_peak(const struct setup *setup)
 {
     struct arena *scratch = arena_new();
     struct liveness liveness =
-        liveness_analyse(scratch, setup->graph, setup->fusion.storage, setup->target->fuses);
+        liveness_analyse(scratch, setup->graph, setup->fusion.storage, setup->target->fuses, NULL);
     double *change = NEW(scratch, double, liveness.duration + 1), live = 0, peak = 0;
     EACH (value, setup->graph->values) {
         if (liveness.owner[(*value)->id] != *value)

@@ -273,23 +273,6 @@ static bool assign_region(struct walk *walk, const struct region *region, struct
     return true;
 }
 
-/* The readers of a value in one region share a copy, which no loop keeps from one trip to the next. */
-static void share_copies(struct walk *walk, const struct value *value)
-{
-    struct shared_copies *copies = &walk->assignment.shared_copies[value->id];
-    EACH (use, value->uses) {
-        const spec *operands = walk->assignment.operands[use->instr->id];
-        if (!operands || operands[use->operand] == walk->assignment.values[value->id])
-            continue;
-        struct shared_copy copy = {use->instr->region, use->instr->region, operands[use->operand]};
-        bool is_new = true;
-        EACH (other, copies->list)
-            is_new &= other->place != copy.place || other->spec != copy.spec;
-        if (is_new)
-            PUSH(walk->arena, copies->list, copy);
-    }
-}
-
 bool search_layout(struct best *best, struct diag *diag)
 {
     const struct graph *graph = best->setup->graph;
@@ -298,9 +281,6 @@ bool search_layout(struct best *best, struct diag *diag)
                         NEW(arena, bool, graph->values.count)};
     bool going = assign_region(&walk, graph->entry, diag);
     walk.assignment.saves_memory = true;
-    EACH (value, graph->values)
-        if (has_own_spec(&walk, *value) && (*value)->uses.count > 1)
-            share_copies(&walk, *value);
     going = going && best_offer(best, &walk.assignment, diag);
     arena_free(arena);
     return going;

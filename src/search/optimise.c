@@ -21,6 +21,7 @@ enum {
 #define FIRST_MARGIN 0.001 /* of the budget; it doubles each round */
 #define TIE_MARGIN 5e-7    /* what tie-breaks add to a reported gap */
 #define ROUGH_GAP 1e-3     /* enough to see whether the fastest plan fits */
+#define ROUNDING 1e-12     /* the evaluator adds the same terms in another order */
 #define RANDOM_GAP 0.05    /* any solution of a scrambled problem will do */
 
 struct optimiser {
@@ -38,7 +39,7 @@ struct optimiser {
 
 static double seconds_of_bound(const struct space *space, double bound)
 {
-    return fmax(0, bound - space->builder.tie_slack) / space->builder.scale;
+    return fmax(0, bound - space->builder.tie_slack) / space->builder.scale * (1 - ROUNDING);
 }
 
 static void pass_on_progress(void *context, double cost, double bound)
@@ -156,8 +157,7 @@ static bool try_in_order(struct optimiser *optimiser)
     int64_t labels = 0;
     EACH (node, optimiser->problem.nodes)
         labels += node->label_count;
-    struct ranking ranking = ranking_new(optimiser->arena, &optimiser->problem,
-                                         optimiser->space->groups.list.count, optimiser->solution);
+    struct ranking ranking = ranking_new(optimiser->arena, &optimiser->problem, optimiser->solution);
     while (labels <= TINY_PROBLEM && ranking.solves < MOST_RANKING_SOLVES && was_misjudged(optimiser) &&
            optimiser->deadline == 0) {
         if (!ranking_advance(&ranking, settings_for(optimiser, optimiser->options->gap, 1), optimiser->diag))

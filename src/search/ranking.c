@@ -1,9 +1,8 @@
 #include "shardplan/search/ranking.h"
 
-struct ranking ranking_new(struct arena *arena, const struct problem *problem, int group_count,
-                           struct solution best)
+struct ranking ranking_new(struct arena *arena, const struct problem *problem, struct solution best)
 {
-    return (struct ranking){arena, *problem, group_count, {problem->nodes.at, best}, .is_exact = true};
+    return (struct ranking){arena, *problem, {problem->nodes.at, best}, .is_exact = true};
 }
 
 /* Leaves the node only this label, or every label but it. Returns whether any is left. */
@@ -20,18 +19,18 @@ static bool restrict_node(struct arena *arena, struct node *node, int label, boo
     return any;
 }
 
-/* The other solutions of the current part, by the first group in which they differ from its best. */
+/* The other solutions of the current part, by the first node in which they differ from its best. */
 static bool split_current(struct ranking *ranking, const struct solve_settings *settings, struct diag *diag)
 {
     struct arena *arena = ranking->arena;
     struct problem problem = ranking->problem;
     const int *labels = ranking->current.best.labels;
     struct node *agreeing = COPY(arena, struct node, ranking->current.nodes, problem.nodes.count);
-    for (int group = 0; group < ranking->group_count; group++) {
+    for (int node = 0; node < problem.nodes.count; node++) {
         struct part part = {.nodes = COPY(arena, struct node, agreeing, problem.nodes.count)};
-        if (!restrict_node(arena, &part.nodes[group], labels[group], false))
+        if (!restrict_node(arena, &part.nodes[node], labels[node], false))
             continue;
-        restrict_node(arena, &agreeing[group], labels[group], true);
+        restrict_node(arena, &agreeing[node], labels[node], true);
         problem.nodes.at = part.nodes;
         ranking->solves++;
         if (!solve(arena, &problem, settings, &part.best, diag))

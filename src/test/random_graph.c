@@ -4,7 +4,7 @@
 #include "shardplan/base/text.h"
 #include "shardplan/test/suite.h"
 
-enum move { DOT, TRANSPOSE, RESHAPE, ADD, TANH, SPREAD_SUM, BARRIER, OPAQUE };
+enum move { DOT, TRANSPOSE, RESHAPE, ADD, TANH, SPREAD_SUM, BARRIER, OPAQUE, NEGATE };
 enum { MOST_MATRICES = 64 };
 
 /* Matrix i is named vi. */
@@ -76,6 +76,7 @@ static void add_op(struct maker *maker, enum move move)
         define(maker, rows, columns,
                arena_printf(test_arena, "%s(v%d)%s",
                             move == TANH      ? "tanh"
+                            : move == NEGATE  ? "negate"
                             : move == BARRIER ? "opt-barrier"
                                               : "custom-call",
                             a, move == OPAQUE ? ", custom_call_target=\"opaque\"" : ""));
@@ -101,6 +102,7 @@ const char *random_graph_text(uint64_t seed, enum graph_flavour flavour, int op_
     static const enum move moves[][8] = {
         [GRAPH_ARITHMETIC] = {DOT, DOT, DOT, ADD, TANH, SPREAD_SUM, TRANSPOSE, RESHAPE},
         [GRAPH_ALIASES] = {DOT, DOT, DOT, TRANSPOSE, RESHAPE, RESHAPE, BARRIER, OPAQUE},
+        [GRAPH_FUSIONS] = {DOT, DOT, ADD, ADD, TANH, NEGATE, TRANSPOSE, SPREAD_SUM},
     };
     static const int sizes[] = {6, 16, 16, 33, 64, 256};
     struct maker maker = {.random = {seed}, .text = {.arena = test_arena}};

@@ -41,9 +41,7 @@ static void put_strategy(struct text *out, const struct space *space, const stru
 static void put_hub_label(struct text *out, const struct space *space, const struct hub *hub, int label)
 {
     put_specs(out, "results", space, &hub->specs, 1, label);
-    put_bool(out, "copied", hub->levels_out[label] != NO_COPY);
-    if (hub->levels_out[label] > 0)
-        put_integer(out, "hoisted", hub->levels_out[label]);
+    put_bool(out, "copied", !hub->copied_bytes || hub->copied_bytes[label] > 0);
 }
 
 struct followers {

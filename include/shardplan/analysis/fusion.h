@@ -16,6 +16,7 @@ enum { REREAD_OPERANDS = 8 };
 struct fusion {
     const enum storage *storage; /* by value id */
     const bool *in_memory;       /* by value id: a buffer, or a view of one */
+    const bool *repeatable;      /* by value id: several readers would each compute it again */
     /* By instruction id: bit i says that an earlier elementwise op of the same kernel reads operand i too. */
     const uint8_t *rereads;
 };
@@ -24,5 +25,17 @@ struct fusion {
  * and `communicates` (by instruction id, NULL for the input graph) tells collectives from slices. */
 struct fusion fusion_analyse(struct arena *arena, const struct graph *graph, const enum cloning *cloning,
                              const bool *communicates, enum fusing fuses);
+
+/* Where a plan that is not chosen yet may put steps. Both are by instruction id. */
+struct possible_steps {
+    const bool *const *operands; /* by operand: it may be a resharded copy. NULL if none may. */
+    const bool *own;             /* the op may communicate */
+};
+
+/* By value id of the input graph: the storage if all of those steps are taken, as collectives, which store
+ * the most, or as slices, which store the least. */
+const enum storage *storage_with_steps(struct arena *arena, const struct graph *graph,
+                                       const enum cloning *cloning, enum fusing fuses,
+                                       struct possible_steps steps, bool as_collectives);
 
 #endif

@@ -4,7 +4,8 @@
 
 #include "shardplan/analysis/fusion.h"
 
-/* A time is an instruction's id: the schedule's order, with a loop body laid out once. */
+/* The analysis counts in instructions, with a loop body laid out once; a schedule turns those into its times.
+ */
 struct lifetime {
     int start, end; /* half-open */
 };
@@ -18,8 +19,12 @@ struct liveness {
     const int *last_read;            /* directly, or through a fused op or a view */
 };
 
+/* For the input graph, `may_move` (as in struct possible_steps) has the operands that may be resharded
+ * copies. Such a value is then read only until just before the first of them. For a plan it is NULL. */
 struct liveness liveness_analyse(struct arena *arena, const struct graph *graph, const enum storage *storage,
-                                 enum fusing fuses);
+                                 enum fusing fuses, const bool *const *may_move);
+/* Whether a result may take over an operand's buffer that dies. */
+bool reuses_operands(const struct instr *instr, enum fusing fuses);
 
 /* The last time at which `user` needs a value made in `region`: the end of any loop between the two. */
 int last_time_of_use(const struct instr *user, const struct region *region);

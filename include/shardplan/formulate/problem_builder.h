@@ -1,8 +1,8 @@
-/* A problem whose costs are still seconds. Closing the builder scales them to the solver's integers. */
+/* A problem whose costs are still seconds. Finishing it scales them to the solver's integers. */
 #ifndef SHARDPLAN_FORMULATE_PROBLEM_BUILDER_H
 #define SHARDPLAN_FORMULATE_PROBLEM_BUILDER_H
 
-#include "shardplan/formulate/lists.h"
+#include "shardplan/formulate/groups.h"
 #include "shardplan/problem/problem.h"
 
 /* Plans of one price are told apart by their `moves`, the reshards and collectives that they count, since
@@ -32,13 +32,14 @@ struct charged_edge {
 
 struct problem_builder {
     struct arena *arena;
-    struct problem *problem; /* its nodes and its matrices' cells are filled in on closing */
+    struct problem *problem; /* its nodes and its matrices' cells are filled in on finishing */
     VEC(struct charged_edge) edges;
     VEC(struct charged_node) nodes;
     VEC(struct charge_matrix *) matrices;
+    struct map identities;           /* matrices, by set */
     double most_seconds, most_moves; /* that all the edges together can cost */
 
-    /* Set on closing. */
+    /* Set on finishing. */
     double scale;     /* cost units a second */
     double tie_slack; /* the most that moves add to any solution, in cost units */
 };
@@ -50,9 +51,13 @@ void problem_charge(struct problem_builder *builder, int node, const struct char
 struct charge_matrix *charge_matrix_new(struct problem_builder *builder, const struct spec_set *from,
                                         const struct spec_set *to, int cols);
 void charge_matrix_done(struct charge_matrix *matrix);
-/* The edge's own matrix is left out. */
+/* The edge's own matrix is left out. One from a node to itself is charged to that node. */
 void problem_add_edge(struct problem_builder *builder, struct edge edge, const char *value,
                       const struct charge_matrix *matrix);
+
+/* Forbids the two to differ. They choose from one set. */
+void problem_tie_specs(struct problem_builder *builder, const char *value, struct spec_choice a,
+                       struct spec_choice b);
 
 void problem_finish(struct problem_builder *builder);
 

@@ -6,21 +6,20 @@
 #include "shardplan/formulate/problem_builder.h"
 #include "shardplan/plan/lower.h"
 
-/* A node for the one resharded copy that a value's users in one place share. */
+/* A node that is no group: a version of a value on its way to some users, or whether the value is stored. */
 struct hub {
     const struct value *value;
-    const struct region *place;
-    const struct spec_list *specs; /* what the users are given, by label */
-    const int *levels_out; /* by label: how many regions out from `place` the copy is made; or NO_COPY */
+    const struct spec_list *specs;
+    const int64_t *copied_bytes; /* by label; NULL where copies are not told apart */
 };
-
-enum { NO_COPY = -1 };
 
 /* The problem's nodes are the groups, then the hubs. */
 struct space {
     const struct setup *setup;
+    struct candidate_cache *candidates;
     struct groups groups;
     VEC(struct hub) hubs;
+    struct fork **trees; /* by value id; NULL where no user may want another spec */
     struct problem_builder builder;
     struct problem problem;
     bool with_memory;
@@ -29,6 +28,9 @@ struct space {
 /* With memory, the problem has usages and the options' budget as its limit. */
 struct space *space_build(struct arena *arena, const struct setup *setup, bool with_memory,
                           struct diag *diag);
+
+/* Adds its node to the problem. */
+struct spec_choice space_add_hub(struct space *space, struct hub hub);
 
 /* `labels` are by node. */
 struct assignment groups_assignment(struct arena *arena, const struct graph *graph,

@@ -11,7 +11,6 @@ struct request {
     const struct region *place;
     spec via;
     const struct region *via_region;
-    bool has_shared_copy;
 };
 
 struct requests {
@@ -22,8 +21,9 @@ struct requests {
 struct request *request_for(struct arena *arena, struct requests *requests, spec to,
                             const struct region *place);
 
-/* Chooses each request's `via`, and moves before a conditional what all of its branches need. */
-void requests_route(const struct setup *setup, const struct assignment *assignment, const struct value *value,
-                    spec from, struct requests *requests);
+/* Chooses each request's `via`, and moves before a conditional what all of its branches need.
+ */
+void requests_route(const struct setup *setup, const struct value *value, spec from,
+                    struct requests *requests);
 
 #endif

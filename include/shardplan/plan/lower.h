@@ -4,24 +4,26 @@
 
 #include "shardplan/plan/plan.h"
 
-/* A resharded copy that serves those users of a value whose reshards would otherwise run in `place`. */
-struct shared_copy {
-    const struct region *place;
-    const struct region *region; /* where the copy is made: `place`, or a region around it */
+/* A version of a value: the cheapest route from its parent, or from the value itself, to a spec. */
+struct version {
     spec spec;
+    const struct region *region; /* where the steps run */
+    const struct version *parent;
 };
 
-struct shared_copies {
-    VEC(struct shared_copy) list;
+/* The versions that one operand reads: one for each clone of its op that wants another spec. */
+struct supply {
+    const struct version *version;
+    const struct supply *next;
 };
 
 /* What every solver produces, by the ids of the input graph. Ops that are not made once need no entries. */
 struct assignment {
     spec *values;
-    const spec **operands;               /* by instruction */
-    struct shared_copies *shared_copies; /* by value */
-    /* Reshards run in their users' regions and through the shared_copies given. Otherwise they leave every
-     * loop that they can, and share whichever copy is cheapest, however long it then lives. */
+    const spec **operands; /* by instruction */
+    /* By instruction, then operand; a list may be NULL. If this is, lowering chooses the versions itself. */
+    const struct supply ***supplies;
+    /* Reshards that lowering chooses then run in their users' regions, and do not leave loops. */
     bool saves_memory;
 };
 

@@ -14,15 +14,13 @@ struct part {
 struct ranking {
     struct arena *arena;
     struct problem problem;
-    int group_count; /* solutions that differ only in later nodes count as one */
     struct part current;
     VEC(struct part) waiting;
     int solves;
     bool is_exact; /* no part has been dropped without proof that it is empty */
 };
 
-struct ranking ranking_new(struct arena *arena, const struct problem *problem, int group_count,
-                           struct solution best);
+struct ranking ranking_new(struct arena *arena, const struct problem *problem, struct solution best);
 
 /* Moves on to the next solution. The current one's status is not SOLVE_FOUND when there is none. */
 bool ranking_advance(struct ranking *ranking, struct solve_settings settings, struct diag *diag);

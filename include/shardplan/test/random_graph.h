@@ -7,6 +7,7 @@
 enum graph_flavour {
     GRAPH_ARITHMETIC, /* dots, sums, reductions, broadcasts, transposes and reshapes */
     GRAPH_ALIASES,    /* dots, transposes, views and custom calls without a rule */
+    GRAPH_FUSIONS,    /* cheap ops with several readers, between dots */
 };
 
 /* HLO text with `op_count` ops on two matrices. Some donate a parameter. */

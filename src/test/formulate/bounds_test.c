@@ -1,0 +1,198 @@
+/* What a bound or a proof says must hold against every plan that another budget gives. BOUNDS_GRAPHS in the
+ * environment sets the number of random graphs. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shardplan/formulate/space.h"
+#include "shardplan/search/scramble.h"
+#include "shardplan/search/search.h"
+#include "shardplan/solve/solve.h"
+#include "shardplan/test/graphs.h"
+#include "shardplan/test/plans.h"
+#include "shardplan/test/random_graph.h"
+
+enum { GRAPHS_A_BATCH = 10, USUAL_GRAPHS = 60, MOST_RUNS = 16 };
+
+struct subject {
+    struct graph *graph;
+    const char *name, *mesh, *profile;
+};
+
+struct claim {
+    int64_t budget, peak; /* the peak is 0 if nothing was found to fit */
+    double seconds, bound;
+    bool proved_none;
+};
+
+static const struct setup *setup_of(struct subject subject, int64_t budget)
+{
+    struct options options = options_default();
+    options.budget = budget;
+    return test_setup(subject.graph, subject.mesh, subject.profile, &options);
+}
+
+static struct claim claim_under(struct subject subject, int64_t budget)
+{
+    struct diag diag = {.arena = test_arena};
+    struct arena *arena = arena_new();
+    struct outcome outcome;
+    struct claim claim = {.budget = budget};
+    if (search_plan(arena, setup_of(subject, budget), &(struct search_settings){.threads = 1}, &outcome,
+                    &diag)) {
+        ck_assert_msg(outcome.has_bound, "%s under %lld: the plan beat its own bound", subject.name,
+                      (long long)budget);
+        claim = (struct claim){budget, outcome.evaluation.peak_bytes,
+                               outcome.evaluation.cost.objective_seconds, outcome.lower_bound_seconds, false};
+    } else {
+        ck_assert_int_eq(diag.status, STATUS_NO_PLAN);
+        claim.proved_none = strstr(diag.message, "(proved)") != NULL;
+    }
+    arena_free(arena);
+    return claim;
+}
+
+/* Falling budgets, and then each peak that was found. */
+static void hold_claims_to_account(struct subject subject, int rungs)
+{
+    struct claim claims[MOST_RUNS] = {claim_under(subject, NO_BUDGET)};
+    int count = 1;
+    for (; count <= rungs && claims[count - 1].peak > 0; count++)
+        claims[count] =
+            claim_under(subject, (int64_t)((double)claims[count - 1].peak * (count % 2 ? 0.97 : 0.8)));
+    for (int i = 1, found = count; i < found; i++)
+        if (claims[i].peak > 0)
+            claims[count++] = claim_under(subject, claims[i].peak);
+    for (const struct claim *claim = claims; claim < claims + count; claim++)
+        for (const struct claim *plan = claims; plan < claims + count; plan++)
+            if (plan->peak > 0 && (claim->budget == NO_BUDGET || plan->peak <= claim->budget))
+                ck_assert_msg(!claim->proved_none && claim->bound <= plan->seconds,
+                              "%s on %s: under %lld, %s %g; but %lld gives %g at a peak of %lld",
+                              subject.name, subject.mesh, (long long)claim->budget,
+                              claim->proved_none ? "nothing fits," : "the bound is", claim->bound,
+                              (long long)plan->budget, plan->seconds, (long long)plan->peak);
+}
+
+static struct subject random_subject(int seed)
+{
+    static const char *const meshes[] = {"2x2", "4", "2x4", "2"};
+    return (struct subject){
+        test_graph(random_graph_text((uint64_t)seed, (enum graph_flavour)(seed % 3), 3 + seed % 8)),
+        arena_printf(test_arena, "seed %d", seed), meshes[seed % COUNT(meshes)],
+        seed % 5 < 3 ? SLOW_DEVICE : "mesh-profiles/a100.yaml"};
+}
+
+static const char *const models[] = {
+    "mlp_infer",          "mlp_train",        "cond_train",   "grad_accum_train", "dropout_train",
+    "grouped_conv_train", "op_zoo",           "shard_map",    "lapack_calls",     "constraints_train",
+    "gpt2_decode",        "scan_remat_train", "resnet_train", "gpt2_train",       "bert_train",
+    "moe_train",          "moe_einsum_train"};
+enum { QUICK_MODELS = 4 };
+
+static struct subject model_subject(int number)
+{
+    const char *path =
+        arena_printf(test_arena, "testdata/models/%s.%s.gz", models[number / 2], number % 2 ? "mlir" : "hlo");
+    return (struct subject){test_graph_file(path), path, "2x4",
+                            number % 2 ? SLOW_DEVICE : "mesh-profiles/a100.yaml"};
+}
+
+START_TEST(no_budget_beats_a_claim_on_random_graphs)
+{
+    for (int seed = _i * GRAPHS_A_BATCH; seed < (_i + 1) * GRAPHS_A_BATCH; seed++)
+        hold_claims_to_account(random_subject(seed), 4);
+}
+END_TEST
+
+START_TEST(no_budget_beats_a_claim_on_models)
+{
+    hold_claims_to_account(model_subject(_i), getenv("BOUNDS_GRAPHS") ? 5 : 2);
+}
+END_TEST
+
+/* By instruction of the input graph: the most that the plan holds from just after the one before it. */
+static const int64_t *held_by_plan(const struct plan *plan, const struct evaluation *evaluation)
+{
+    int64_t *held = NEW(test_arena, int64_t, plan->setup->graph->instrs.count);
+    for (int time = evaluation->schedule.duration - 1, id = 0; time >= 0; time--) {
+        const struct instr *origin = evaluation->schedule.entries[time].instr->origin;
+        id = origin ? origin->id : id;
+        held[id] = MAX(held[id], evaluation->memory[time]);
+    }
+    return held;
+}
+
+/* Returns false for labels whose path comes back to a spec, since lowering makes a cheaper plan of those. */
+static bool compare_rows(struct subject subject, const struct space *space, const int *labels)
+{
+    const struct graph *graph = space->setup->graph;
+    struct diag diag = {.arena = test_arena};
+    struct evaluation evaluation;
+    struct assignment assignment = space_assignment(test_arena, space, labels);
+    const struct plan *plan = plan_lower(test_arena, space->setup, &assignment);
+    ck_assert_msg(plan_evaluate(test_arena, plan, &evaluation, &diag), "%s: %s", subject.name, diag.message);
+    double priced = (double)problem_cost(&space->problem, labels) / space->builder.scale;
+    ck_assert_double_le(evaluation.cost.objective_seconds, priced * (1 + 1e-6));
+    if (evaluation.cost.objective_seconds < priced * (1 - 1e-6))
+        return false;
+    const int64_t *held = held_by_plan(plan, &evaluation);
+    int64_t *changes = NEW(test_arena, int64_t, graph->instrs.count + 1), counted = 0;
+    EACH (usage, space->problem.usages) {
+        changes[usage->start] += usage->bytes[labels[usage->node]];
+        changes[usage->end] -= usage->bytes[labels[usage->node]];
+    }
+    for (int id = 0; id < graph->instrs.count; id++) {
+        counted += changes[id];
+        ck_assert_msg(counted <= held[id], "%s: at '%s' the rows count %lld, and the evaluator %lld",
+                      subject.name, graph->instrs.at[id]->name, (long long)counted, (long long)held[id]);
+    }
+    return true;
+}
+
+/* Random labels for the groups, and the cheapest hubs between them. */
+static bool compare_random_rows(struct subject subject, uint64_t seed)
+{
+    struct diag diag = {.arena = test_arena};
+    const struct space *space = space_build(test_arena, setup_of(subject, NO_BUDGET), true, &diag);
+    struct problem problem = problem_scrambled(test_arena, &space->problem, seed);
+    problem.edges = space->problem.edges;
+    for (int node = 0; node < problem.nodes.count; node++) {
+        struct node *at = &problem.nodes.at[node];
+        int64_t *costs = COPY(test_arena, int64_t, at->costs, at->label_count);
+        for (int label = 0; label < at->label_count && node < space->groups.list.count; label++)
+            costs[label] = costs[label] == COST_FORBIDDEN ? COST_FORBIDDEN : costs[label] << (24 + seed % 8);
+        at->costs = costs;
+    }
+    struct solution solution;
+    ck_assert(solve(test_arena, &problem,
+                    &(struct solve_settings){METHOD_DECOMPOSE, .gap = 0.5, .threads = 1}, &solution, &diag));
+    return solution.labels && compare_rows(subject, space, solution.labels);
+}
+
+START_TEST(rows_count_no_more_than_the_evaluator)
+{
+    int compared = 0;
+    for (int seed = 4 * _i * GRAPHS_A_BATCH; seed < 4 * (_i + 1) * GRAPHS_A_BATCH; seed++)
+        compared += compare_random_rows(random_subject(seed), (uint64_t)seed);
+    ck_assert_int_ge(compared, 2 * GRAPHS_A_BATCH);
+}
+END_TEST
+
+START_TEST(rows_of_models_count_no_more_than_the_evaluator)
+{
+    int compared = 0;
+    for (uint64_t seed = 0; seed < 40 && compared < (getenv("BOUNDS_GRAPHS") ? 10 : 1); seed++)
+        compared += compare_random_rows(model_subject(_i), seed);
+    ck_assert_int_gt(compared, 0);
+}
+END_TEST
+
+SUITE(bounds)
+{
+    const char *asked = getenv("BOUNDS_GRAPHS");
+    int batches = (asked ? (int)strtol(asked, NULL, 10) : USUAL_GRAPHS) / GRAPHS_A_BATCH;
+    tcase_add_loop_test(tc, rows_count_no_more_than_the_evaluator, 0, batches);
+    tcase_add_loop_test(tc, rows_of_models_count_no_more_than_the_evaluator, 0, 2 * COUNT(models));
+    tcase_add_loop_test(tc, no_budget_beats_a_claim_on_random_graphs, 0, batches);
+    tcase_add_loop_test(tc, no_budget_beats_a_claim_on_models, 0, 2 * (asked ? COUNT(models) : QUICK_MODELS));
+}
