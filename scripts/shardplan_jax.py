@@ -66,6 +66,40 @@ class Planned:
         Path(path).write_text(self.plan_text, encoding="utf-8")
 
 
+@dataclasses.dataclass(frozen=True)
+class _PipelineCall:
+    """Stands where another plan has its jax.jit. `functions` has one for each of the stages' functions, by name."""
+
+    pipeline: Any
+    arguments: tuple[Tree, ...]
+    results: Tree
+
+    @property
+    def functions(self) -> Mapping[str, Any]:
+        return dict(self.pipeline.functions)
+
+    def __call__(self, *given: Tree) -> Tree:
+        returned = jax.tree.structure(self.results).unflatten(self.pipeline(self._bits(given, self.arguments)))
+        return _wrap_keys(returned, self.results)
+
+    def place(self, given: tuple[Tree, ...]) -> tuple[Tree, ...]:
+        like = self.arguments[: len(given)]
+        placed = [self.pipeline.place(position, leaf) for position, leaf in enumerate(self._bits(given, like))]
+        return tuple(_wrap_keys(jax.tree.structure(like).unflatten(placed), like))
+
+    @staticmethod
+    def _bits(given: Tree, like: Tree) -> list[Any]:
+        return jax.tree.leaves(
+            jax.tree.map(lambda model, leaf: jax.random.key_data(leaf) if _is_key(model) else leaf, like, given)
+        )
+
+
+class _PlannedPipeline(Planned):
+    def place(self, *arguments: Tree) -> tuple[Tree, ...]:
+        placed: tuple[Tree, ...] = self.jitted.place(arguments)
+        return placed
+
+
 def parallelize(
     function: Callable[..., Tree],
     *examples: Tree,
@@ -111,9 +145,24 @@ def parallelize(
                 warnings.warn(messages, stacklevel=2)
         module, _ = _shardplan("apply", str(graph), str(stored), "--emit=stablehlo")
         plan_text = stored.read_text(encoding="utf-8")
+        if plan is not None and "pipeline" in json.loads(plan_text):
+            # The buffers between the functions are numbered by the release that writes the module.
+            plan_text, _ = _shardplan("apply", str(graph), str(stored))
 
     chosen = json.loads(plan_text)
     _check_mesh(chosen, mesh)
+    if "pipeline" in chosen:
+        import shardplan_jax_pipeline  # only here, so that this file alone serves all other plans
+
+        pipeline = shardplan_jax_pipeline.Pipeline(chosen, module, mesh, exported.platforms)
+        return _PlannedPipeline(
+            _PipelineCall(pipeline, arguments, results),
+            jax.tree.structure(arguments).unflatten(pipeline.in_shardings),
+            jax.tree.structure(results).unflatten(pipeline.out_shardings),
+            plan_text,
+            module,
+            graph_text,
+        )
     in_shardings = _shardings(chosen["inputs"], arguments, mesh)
     out_shardings = _shardings(chosen["outputs"], results, mesh)
     serialized = jax.extend.mlir.serialize_portable_artifact(module, stablehlo.get_current_version())

@@ -292,6 +292,16 @@ static const int *find_dimensions(const struct classes *classes, const bool *inp
         if (inputs[i] && input->shape.rank > 0)
             is_wanted[class_of(classes, input, dimension_of(input))] = true;
     }
+    for (int id = 0; graph->is_stage && id < graph->instrs.count; id++) {
+        const struct instr *instr = graph->instrs.at[id];
+        int d =
+            instr->op == OP_SEND || instr->op == OP_RECEIVE ? (int)attr_int(instr, ATTR_DIMENSIONS, -1) : -1;
+        while (d >= 0 && dimension_of == row_dimension && instr->results->shape.size[d] == 1 &&
+               d + 2 < instr->results->shape.rank)
+            d++;
+        if (d >= 0)
+            is_wanted[class_of(classes, instr->results, d)] = true;
+    }
     int *dimensions = NEW(classes->arena, int, graph->values.count);
     EACH (value, graph->values) {
         int *found = &dimensions[(*value)->id];
@@ -303,11 +313,21 @@ static const int *find_dimensions(const struct classes *classes, const bool *inp
     return dimensions;
 }
 
+static const bool *stated_inputs(struct arena *arena, const struct graph *stage)
+{
+    bool *is_batch = NEW(arena, bool, stage->entry->parameter_count);
+    for (int i = 0; i < stage->entry->parameter_count; i++)
+        is_batch[i] = stage->inputs[i].has_batch;
+    return is_batch;
+}
+
 struct batch batch_analyse(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
                            const enum cloning *cloning, const bool *named)
 {
     struct classes classes = find_classes(arena, graph, rules, cloning);
-    const bool *inputs = named ? named : guess_inputs(&classes);
+    const bool *inputs = named             ? named
+                         : graph->is_stage ? stated_inputs(arena, graph)
+                                           : guess_inputs(&classes);
     return (struct batch){find_dimensions(&classes, inputs, leading_dimension),
                           find_dimensions(&classes, inputs, row_dimension)};
 }

@@ -120,23 +120,28 @@ static const struct instr *find_backward_op(struct arena *arena, const struct gr
     return first_marked_after(graph, arrays, last);
 }
 
-/* A pipeline's stage has neither loss nor cotangent of its own, but says where it waits for the others. */
+/* A pipeline's stage has neither loss nor cotangent of its own, but says where its forward functions end.
+ * NULL if no backward one follows. */
 static const struct instr *find_yield(const struct graph *graph)
 {
-    EACH (instr, graph->instrs)
-        if ((*instr)->op == OP_YIELD)
-            return *instr;
+    const struct instr *last = NULL;
+    EACH (instr, graph->instrs) {
+        int64_t pass = (*instr)->op == OP_YIELD ? attr_int(*instr, ATTR_DIRECTION, -1) : -1;
+        if (pass > 0)
+            return last;
+        last = pass == 0 ? *instr : last;
+    }
     return NULL;
 }
 
 static void find_turn(struct arena *arena, struct passes *passes, const bool *gradients, const bool *in_loss)
 {
     const struct graph *graph = passes->graph;
-    const struct instr *yield = find_yield(graph);
-    const struct instr *backward = yield ? yield : find_backward_op(arena, graph, gradients, in_loss);
+    const struct instr *backward =
+        graph->is_stage ? find_yield(graph) : find_backward_op(arena, graph, gradients, in_loss);
     passes->turn = backward ? backward->id : graph->instrs.count;
     passes->region = backward ? backward->region : NULL;
-    if (!backward || yield)
+    if (!backward || graph->is_stage)
         return;
     for (const struct instr *around = backward; around; around = around->region->owner) {
         if (has_product_between(graph, around->region->instrs.at[0]->id, around->id)) {

@@ -16,6 +16,7 @@ struct arena {
     struct block *blocks;
     char *unused;
     size_t room, block_size;
+    struct arena *adopted, *next; /* those that are freed with it, as a list */
 };
 
 static _Thread_local jmp_buf *boundary;
@@ -65,17 +66,18 @@ void arena_free(struct arena *arena)
         free(arena->blocks);
         arena->blocks = next;
     }
+    while (arena->adopted) {
+        struct arena *next = arena->adopted->next;
+        arena_free(arena->adopted);
+        arena->adopted = next;
+    }
     free(arena);
 }
 
 void arena_adopt(struct arena *arena, struct arena *other)
 {
-    struct block **end = &other->blocks;
-    while (*end)
-        end = &(*end)->next;
-    *end = arena->blocks;
-    arena->blocks = other->blocks;
-    free(other);
+    other->next = arena->adopted;
+    arena->adopted = other;
 }
 
 static char *add_block(struct arena *arena, size_t size)

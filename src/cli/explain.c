@@ -12,6 +12,9 @@ bool command_explain(struct run *run)
     int format = flag_choice(run, "emit", "format", formats, COUNT(formats));
     struct search_settings settings;
     const struct setup *setup = format >= 0 && load_search_settings(run, &settings) ? load_setup(run) : NULL;
+    if (setup && setup->mesh->stages.name)
+        return diag_error(run->diag, NOWHERE, "explain does not handle pipelines") ||
+               diag_hint(run->diag, "compare plans made with and without a --pin, using diff");
     struct subject subject;
     bool is_rewritten = setup && (setup->options->remat != REMAT_NONE || setup->options->accumulate != 1);
     const char *match = run->operands.at[1];

@@ -116,6 +116,21 @@ bool load_option_flags(struct run *run, const struct mesh *mesh, struct options 
     return true;
 }
 
+/* With --devices the mesh is still open, and a layout may say pp=1. */
+static bool settle_pipeline_flags(struct run *run, const struct mesh *mesh, struct options *options)
+{
+    static const char *const names[] = {"schedule", "chunks", "cuts"};
+    options->accumulate = mesh->stages.name ? ACCUMULATE_AUTO : options->accumulate;
+    options->schedule = flag_given(run, "chunks") ? SCHEDULE_INTERLEAVED : options->schedule;
+    for (int i = 0; i < COUNT(names) && !mesh->stages.name; i++)
+        if (flag_given(run, names[i]) && !flag_given(run, "devices") && !flag_given(run, "layout"))
+            return diag_error(run->diag, flag_place(run, names[i]), "this option is for a pipeline") ||
+                   diag_hint(
+                       run->diag,
+                       "name the axis of its stages, as in --mesh stage=4,data=8 --pipeline-axis stage");
+    return true;
+}
+
 struct options *load_options(struct run *run, const struct graph *graph, const struct mesh *mesh)
 {
     struct options *options = NEW(run->arena, struct options, 1);
@@ -126,6 +141,8 @@ struct options *load_options(struct run *run, const struct graph *graph, const s
     }
     if (flag_given(run, "time-limit"))
         options->gap = GAP_UNDER_TIME_LIMIT;
+    if (mesh && !settle_pipeline_flags(run, mesh, options))
+        return NULL;
     if (!load_option_flags(run, mesh, options) ||
         (graph && graph->model && !settle_model_options(run, graph->model->config, options)))
         return NULL;

@@ -11,6 +11,7 @@
 #include "shardplan/read/plan.h"
 #include "shardplan/report/check.h"
 #include "shardplan/report/conform.h"
+#include "shardplan/report/pipeline.h"
 #include "shardplan/report/restore.h"
 #include "shardplan/search/layout.h"
 #include "shardplan/solve/parallel.h"
@@ -101,20 +102,33 @@ static const struct setup *rewritten_as_stored(struct run *run, const struct set
     return setup && report_matches_graph(run->arena, stored, setup->graph, run->diag) ? setup : NULL;
 }
 
+static bool check_stored(struct run *run, struct graph *graph, const struct report *stored,
+                         struct outcome *outcome, const char **stale)
+{
+    bool is_same = strcasecmp(stored->fingerprint, graph->fingerprint) == 0;
+    if (stored->stages && !is_same)
+        return report_fault(stored, 0, run->diag,
+                            "the plan is for another graph, '%s' with the fingerprint %s", stored->graph_name,
+                            stored->fingerprint) ||
+               diag_hint(run->diag, "plan this graph again");
+    bool must_match = !stored->stages && (rewrite_is_empty(stored->options->rewrite) || !is_same);
+    if (must_match && !report_matches_graph(run->arena, stored, graph, run->diag))
+        return false;
+    const struct setup *setup = stored_setup(run, graph, stored);
+    if (setup && stored->stages)
+        return pipeline_check(run->arena, setup, stored, outcome, stale, run->diag);
+    if (setup && !must_match)
+        setup = rewritten_as_stored(run, setup, stored);
+    return setup && plan_check(run->arena, setup, stored, outcome, stale, run->diag) &&
+           plan_conforms(run->arena, outcome->plan, stored, run->diag) &&
+           plan_check_budget(run->arena, stored, outcome, run->diag);
+}
+
 bool load_checked_plan(struct run *run, const struct report **stored, struct outcome *outcome,
                        const char **stale)
 {
     struct graph *graph = load_graph_and_report(run, stored);
-    bool must_match = graph && (rewrite_is_empty((*stored)->options->rewrite) ||
-                                strcasecmp((*stored)->fingerprint, graph->fingerprint) != 0);
-    if (!graph || (must_match && !report_matches_graph(run->arena, *stored, graph, run->diag)))
-        return false;
-    const struct setup *setup = stored_setup(run, graph, *stored);
-    if (setup && !must_match)
-        setup = rewritten_as_stored(run, setup, *stored);
-    if (!setup || !plan_check(run->arena, setup, *stored, outcome, stale, run->diag) ||
-        !plan_conforms(run->arena, outcome->plan, *stored, run->diag) ||
-        !plan_check_budget(run->arena, *stored, outcome, run->diag))
+    if (!graph || !check_stored(run, graph, *stored, outcome, stale))
         return false;
     return !*stale || !flag_given(run, "strict") || report_fault(*stored, 0, run->diag, "%s", *stale) ||
            diag_hint(run->diag,
@@ -124,6 +138,12 @@ bool load_checked_plan(struct run *run, const struct report **stored, struct out
 const struct plan *load_start_plan(struct run *run, const struct setup *setup, const char *path)
 {
     const struct report *stored = load_report(run, path);
+    if (stored && (stored->stages || is_pipeline(setup))) {
+        diag_error(run->diag, flag_place(run, "from-plan"),
+                   "the search for a pipeline cannot start from a plan");
+        diag_hint(run->diag, "give the plan's cuts and micro-batches with --cuts and --accumulate");
+        return NULL;
+    }
     if (!stored || !(setup = rewritten_as_stored(run, setup, stored)))
         return NULL;
     const char *had = mesh_text(run->arena, stored->mesh), *wanted = mesh_text(run->arena, setup->mesh);

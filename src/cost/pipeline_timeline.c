@@ -26,7 +26,7 @@ struct simulation {
     struct pipeline_timeline *timeline;
 };
 
-static void send_messages(struct simulation *simulation, struct task task, double end,
+static void send_messages(struct simulation *simulation, struct stage_task task, double end,
                           struct progress *progress)
 {
     progress->free = end;
@@ -45,7 +45,7 @@ static bool advance(struct simulation *simulation, int stage, struct tasks tasks
 {
     if (progress->done == tasks.count)
         return false;
-    struct task task = tasks.at[progress->done];
+    struct stage_task task = tasks.at[progress->done];
     struct inbox inbox = simulation->inboxes[task.function][task.micro_batch];
     if (inbox.arrived < simulation->expected[task.function])
         return false;

@@ -8,8 +8,9 @@
 enum requirement_kind {
     REQUIRE_PIN,
     REQUIRE_EVEN,
-    REQUIRE_BATCH, /* the batch axis splits `dimension`; counted over all the arrays of an op */
-    REQUIRE_SPLIT, /* by the batch axis if there is one, else into as many tiles as can be */
+    REQUIRE_BATCH,  /* the batch axis splits `dimension`; counted over all the arrays of an op */
+    REQUIRE_SPLIT,  /* by the batch axis if there is one, else into as many tiles as can be */
+    REQUIRE_SPREAD, /* into as many equal tiles as can be */
     REQUIRE_NOT_WHOLE,
     REQUIRE_WHOLE,
     REQUIRE_KIND_COUNT
@@ -98,6 +99,9 @@ static void require_of_result(struct query *query, const struct value *value, in
     require_batch(query, array, value);
     if (zero_splits(setup, value))
         require(query, REQUIRE_SPLIT, array, 0);
+    /* A stage's problem has no price for its transfers, whose link is as slow as any within it. */
+    if (value->instr->op == OP_SEND || value->instr->op == OP_RECEIVE)
+        require(query, REQUIRE_SPREAD, array, 0);
 }
 
 /* How well a strategy meets a requirement; negative if it breaks a must. */
@@ -121,6 +125,10 @@ static int grade(const struct query *query, const struct requirement *requiremen
         return spec_is_even(setup->mesh, query->results->shape, s) ? 0 : -1;
     case REQUIRE_BATCH:
         return spec_dimension_of(s, __builtin_ctz(batch_axes)) == requirement->dimension;
+    case REQUIRE_SPREAD:
+        return spec_is_even(setup->mesh, query->results->shape, s) && !spec_partial(s)
+                   ? mesh_group_size(setup->mesh, spec_used(s))
+                   : 0;
     case REQUIRE_SPLIT:
         /* An input could not stay split like that. */
         if (!setup->options->uneven_io &&

@@ -42,7 +42,7 @@ static void add_pass(struct lister *lister, enum stage_pass pass, int at)
     int turn = pass == STAGE_FORWARD ? lister->turn_at[at] : shape.chunks - 1 - lister->turn_at[at];
     int function = lister->function_of[turn * shape.stages + lister->stage][pass];
     if (function != NO_FUNCTION)
-        PUSH(lister->arena, lister->tasks, (struct task){function, lister->micro_batch_at[at]});
+        PUSH(lister->arena, lister->tasks, (struct stage_task){function, lister->micro_batch_at[at]});
 }
 
 /* How many forward passes the stage is ahead of its backward passes. */
@@ -70,7 +70,7 @@ static void add_single(struct lister *lister, struct stage_functions functions, 
 {
     for (int i = 0; i < functions.count; i++)
         if (functions.at[i].stage == lister->stage && functions.at[i].pass == pass)
-            PUSH(lister->arena, lister->tasks, (struct task){i, 0});
+            PUSH(lister->arena, lister->tasks, (struct stage_task){i, 0});
 }
 
 const struct tasks *pipeline_tasks(struct arena *arena, struct pipeline_shape shape,

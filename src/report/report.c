@@ -5,6 +5,7 @@
 #include "shardplan/base/text.h"
 #include "shardplan/model/model.h"
 #include "shardplan/plan/rewrite.h"
+#include "shardplan/report/pipeline.h"
 
 struct reporter {
     struct arena *arena;
@@ -169,6 +170,12 @@ struct report *report_new(struct arena *arena, const struct outcome *outcome, co
         .solver = outcome_solver(outcome, setup->options->solver),
         .cost = outcome_cost(outcome),
     };
+    EACH (warning, diag->warnings)
+        PUSH(arena, report->warnings, *warning);
+    if (outcome->pipeline) {
+        report_pipeline(arena, outcome->pipeline, report);
+        return report;
+    }
     struct reporter reporter = {arena,
                                 outcome,
                                 plan,
@@ -189,8 +196,6 @@ struct report *report_new(struct arena *arena, const struct outcome *outcome, co
         for (int i = 0; i < instr->result_count; i++)
             list_reshards(&reporter, &instr->results[i]);
     }
-    EACH (warning, diag->warnings)
-        PUSH(arena, report->warnings, *warning);
     return report;
 }
 

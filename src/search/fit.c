@@ -7,6 +7,7 @@
 #include "shardplan/search/best.h"
 #include "shardplan/search/keep_prices.h"
 #include "shardplan/search/layout.h"
+#include "shardplan/search/pipeline.h"
 #include "shardplan/search/rewrites.h"
 
 enum { MOST_CHOSEN_MICRO_BATCHES = 4096, SHARES_OF_TIME = 8 };
@@ -167,6 +168,8 @@ bool search_fit(struct arena *arena, const struct setup *setup, const struct sea
         return false;
     setup = with_policy(arena, setup);
     const struct options *options = setup->options;
+    if (is_pipeline(setup))
+        return search_pipeline(arena, setup, settings, outcome, diag);
     if (settings->start && !start_suits(options, settings->start, diag))
         return false;
     if (options->remat == REMAT_AUTO || options->accumulate == ACCUMULATE_AUTO)

@@ -4,6 +4,7 @@
 
 #include "shardplan/cost/mfu.h"
 #include "shardplan/model/model.h"
+#include "shardplan/search/pipeline.h"
 
 #define OPTIMAL_GAP 1e-6
 
@@ -33,7 +34,8 @@ struct solver_figures outcome_solver(const struct outcome *outcome, enum solver 
     return (struct solver_figures){
         .name = by_hand ? "layout" : solver_names[solver],
         .status = outcome_status(outcome),
-        .objective_seconds = outcome->evaluation.cost.objective_seconds,
+        .objective_seconds = outcome->pipeline ? outcome->pipeline->cost.timeline.seconds
+                                               : outcome->evaluation.cost.objective_seconds,
         .has_bound = outcome->has_bound,
         .lower_bound_seconds = outcome->lower_bound_seconds,
         .gap = outcome->has_bound ? outcome_gap(outcome) : 0,
@@ -52,6 +54,8 @@ double recomputed_seconds(const struct outcome *outcome, const struct instr *ins
 
 struct cost_figures outcome_cost(const struct outcome *outcome)
 {
+    if (outcome->pipeline)
+        return pipeline_figures(outcome->pipeline);
     const struct evaluation *evaluation = &outcome->evaluation;
     const struct cost *cost = &evaluation->cost;
     struct cost_figures result = {

@@ -13,7 +13,7 @@ static const enum dive_kind dives[2][MOST_TASKS] = {
     {DIVE_FREE, DIVE_NEAR_BEST, DIVE_FREE, DIVE_NEAR_BEST},
 };
 
-struct task {
+struct stage_task {
     struct branch branch, children[2];
     int child_count;
 };
@@ -22,7 +22,7 @@ struct batch {
     struct search *search;
     enum stage stage;
     bool is_loose;
-    struct task tasks[MOST_TASKS];
+    struct stage_task tasks[MOST_TASKS];
     int count;
 };
 
@@ -80,7 +80,7 @@ static void take_branches(struct batch *batch)
 static void return_branches(const struct batch *batch)
 {
     struct search *search = batch->search;
-    for (const struct task *task = batch->tasks; task < batch->tasks + batch->count; task++)
+    for (const struct stage_task *task = batch->tasks; task < batch->tasks + batch->count; task++)
         for (int child = 0; child < task->child_count; child++)
             add_branch(search, task->children[child]);
     int64_t least = COST_FORBIDDEN;
@@ -97,7 +97,7 @@ static void run_task(void *context, int index)
     struct batch *batch = context;
     struct worker *worker = batch->search->workers[index];
     const struct root *root = &batch->search->root;
-    struct task *task = &batch->tasks[index];
+    struct stage_task *task = &batch->tasks[index];
     if (batch->stage == STAGE_TREE)
         task->child_count = branch_expand(worker, root, &task->branch, task->children);
     else if (batch->stage == STAGE_DIVE)

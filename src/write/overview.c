@@ -5,6 +5,7 @@
 
 #include "shardplan/report/summary.h"
 #include "shardplan/target/grid/layout.h"
+#include "shardplan/write/pipeline.h"
 #include "shardplan/write/recomputed.h"
 
 /* Less than this is not worth a word. */
@@ -12,7 +13,7 @@ static const double NOTABLE_SHARE = 0.02, LARGE_SHARE = 0.15;
 
 const char *machine_text(struct arena *arena, const struct mesh *mesh)
 {
-    int devices = mesh_devices(mesh);
+    int devices = mesh_devices(mesh) * mesh_stage_count(mesh);
     return arena_printf(arena, "%d %s %s%s, mesh %s", devices, mesh->profile->name,
                         mesh->shares_dram ? "core" : "device", devices == 1 ? "" : "s",
                         mesh_text(arena, mesh));
@@ -88,6 +89,9 @@ const char *describe_axes(struct arena *arena, const struct outcome *outcome, co
                         axis_words(arena, uses[axis], true));
     struct cost_figures cost = outcome_cost(outcome);
     const char *rewrite = rewrite_text(arena, outcome->plan->setup->options, &cost);
+    if (outcome->pipeline)
+        text_printf(&text, "%s%s", text.length ? "; " : "",
+                    pipeline_text(arena, &outcome->pipeline->pipeline));
     if (*rewrite)
         text_printf(&text, "%s%s", text.length ? "; " : "", rewrite);
     return text_string(&text);

@@ -2,6 +2,7 @@
 #include "shardplan/write/plan.h"
 
 #include "shardplan/plan/rewrite.h"
+#include "shardplan/write/pipeline.h"
 #include "shardplan/write/plan_parts.h"
 #include "shardplan/write/settings.h"
 
@@ -71,6 +72,7 @@ void put_cost(struct text *out, const char *key, const struct cost_figures *cost
     put_real(out, "compute_seconds", cost->compute_seconds);
     put_real(out, "communication_seconds", cost->communication_seconds);
     put_real(out, "recomputed_seconds", cost->recomputed_seconds);
+    put_real(out, "bubble_seconds", cost->bubble_seconds);
     if (cost->is_estimate)
         put_bool(out, "estimate", true);
     put_line(out, 2);
@@ -184,6 +186,8 @@ static void put_list(struct text *out, const char *key, const struct mesh *mesh,
         put_line(out, 2);
         text_put(out, "{");
         put_members(out, mesh, value);
+        if (mesh->stages.size)
+            put_integer(out, "stage", value->stage);
         text_put(out, "}");
     }
     text_put(out, "]");
@@ -201,6 +205,8 @@ static void put_reshard(struct text *out, const struct mesh *mesh, const struct 
         text_put(out, "}");
     }
     text_put(out, "]");
+    if (mesh->stages.size)
+        put_integer(out, "stage", reshard->stage);
     put_string(out, "computation", reshard->computation);
     put_integer(out, "trips", reshard->trips);
     put_spec(out, "from", mesh, reshard->from);
@@ -228,7 +234,7 @@ static void put_warnings(struct text *out, const struct report *report)
 /* A reader of version 1 would take the values of a rewritten graph for the user's. */
 static int report_version(const struct report *report)
 {
-    return rewrite_is_empty(report->options->rewrite) ? 1 : PLAN_VERSION;
+    return rewrite_is_empty(report->options->rewrite) && !report->stages ? 1 : PLAN_VERSION;
 }
 
 static void put_header(struct text *out, const struct report *report)
@@ -262,7 +268,8 @@ static void put_header(struct text *out, const struct report *report)
 static void put_choices(struct text *out, const struct report *report)
 {
     const struct options *options = report->options;
-    if (options->remat == REMAT_NONE && options->accumulate == 1 && options->micro_batches == 1)
+    if (options->remat == REMAT_NONE && options->accumulate == 1 && options->micro_batches == 1 &&
+        !report->stages)
         return;
     put_line(out, 1);
     put_integer(out, "micro_batches", MAX(options->micro_batches, options->rewrite.micro_batches));
@@ -273,17 +280,34 @@ static void put_choices(struct text *out, const struct report *report)
     text_put(out, "]");
 }
 
-void write_plan_json(struct text *out, const struct report *report)
+static void put_signature(struct text *out, const struct report *report)
 {
-    text_put(out, "{");
-    put_header(out, report);
-    put_choices(out, report);
     put_list(out, "inputs", report->mesh, report->inputs, put_end);
     put_list(out, "outputs", report->mesh, report->outputs, put_end);
     open_list(out, "computations", 1);
     EACH (name, report->computations)
         put_string(out, NULL, *name);
     text_put(out, "]");
+}
+
+void put_stage_plan(struct text *out, const struct report *report)
+{
+    put_tree(out, "options", options_to_json(out->arena, report->options, report->mesh));
+    put_line(out, 1);
+    put_solver(out, &report->solver);
+    put_line(out, 1);
+    put_cost(out, "cost", &report->cost);
+    put_signature(out, report);
+}
+
+void write_plan_json(struct text *out, const struct report *report)
+{
+    text_put(out, "{");
+    put_header(out, report);
+    put_choices(out, report);
+    put_signature(out, report);
+    if (report->stages)
+        put_pipeline(out, report);
     put_list(out, "shardings", report->mesh, report->values, put_value);
     put_list(out, "sinks", report->mesh, report->sinks, put_sink);
     open_list(out, "reshards", 1);

@@ -4,6 +4,7 @@
 #include "shardplan/report/summary.h"
 #include "shardplan/target/targets.h"
 #include "shardplan/write/overview.h"
+#include "shardplan/write/pipeline.h"
 #include "shardplan/write/recomputed.h"
 
 enum { COSTLIEST_SHOWN = 5, LONGEST_NAME = 44 };
@@ -40,6 +41,10 @@ static void write_time(struct text *out, const struct report *report, bool colou
                       arena_printf(arena, "%s in %lld call%s", bytes_text(arena, total->payload_bytes),
                                    (long long)total->count, total->count == 1 ? "" : "s"));
     }
+    if (report->stages)
+        add_share(
+            &table, "bubble", QUANTITY_SECONDS, cost->bubble_seconds, cost->total_seconds,
+            arena_printf(arena, "all of these are stage %d's, the busiest", report->planned->cost.busiest));
     write_table(out, &table, colour);
 }
 
@@ -57,9 +62,14 @@ static void write_jax_share(struct text *out, const struct report *report, bool 
 static void write_memory(struct text *out, const struct outcome *outcome, const struct report *report,
                          bool colour)
 {
-    write_line(out, report->cost.fits ? TONE_HEADING : TONE_BAD, colour, "Peak memory %s",
-               peak_text(out->arena, report));
-    const int64_t *bytes = peak_breakdown(out->arena, outcome);
+    write_line(out, report->cost.fits ? TONE_HEADING : TONE_BAD, colour, "Peak memory %s%s",
+               peak_text(out->arena, report),
+               report->stages ? arena_printf(out->arena, ", on stage %d", report->planned->cost.fullest)
+                              : "");
+    int64_t *bytes = COPY(out->arena, int64_t, peak_breakdown(out->arena, outcome), MEMORY_COUNT);
+    /* A pipeline's schedule decides how many micro-batches a stage holds. */
+    bytes[MEMORY_ACTIVATIONS] =
+        MAX(0, bytes[MEMORY_ACTIVATIONS] + report->cost.peak_bytes - outcome->evaluation.peak_bytes);
     struct table table = {.arena = out->arena, .alignment = "lrrl"};
     for (int kind = 0; kind < MEMORY_COUNT; kind++)
         if (bytes[kind])
@@ -73,6 +83,8 @@ static void write_memory(struct text *out, const struct outcome *outcome, const 
 /* Shows with this mesh's own axes how a spec is written in JAX. */
 static const char *spec_legend(struct arena *arena, const struct mesh *mesh)
 {
+    if (mesh->rank == 0)
+        return "a stage is one device";
     const char *first = mesh->axes[0].name, *last = mesh->axes[mesh->rank - 1].name;
     if (mesh->shares_dram)
         return "one without an axis stays in DRAM";
@@ -99,8 +111,19 @@ void write_plan_text(struct text *out, const struct outcome *outcome, const stru
     write_table(out, &axes, colour);
     text_put(out, "\n");
     write_time(out, report, colour);
+    if (report->stages)
+        write_section(out, pipeline_text(arena, &report->planned->pipeline), stage_table(arena, report),
+                      colour);
     text_put(out, "\n");
-    write_memory(out, outcome, report, colour);
+    write_memory(out, report->stages ? &report->stage_outcomes[report->planned->cost.fullest] : outcome,
+                 report, colour);
+    if (report->stages) {
+        int stage = report->planned->cost.busiest;
+        text_put(out, "\n");
+        write_line(out, TONE_HEADING, colour, "The rest is about stage %d.", stage);
+        outcome = &report->stage_outcomes[stage];
+        report = &report->stages[stage].report;
+    }
     write_section(out, arena_printf(arena, "Parameters: %s", spec_legend(arena, report->mesh)),
                   parameter_table(arena, outcome, report), colour);
     write_section(

@@ -21,7 +21,7 @@ struct arena;
 
 struct arena *arena_new(void);
 void arena_free(struct arena *arena);
-/* Ends `other`, but what it gave out lives on until `arena` is freed. */
+/* `other` is then freed with `arena`. Until that it still gives out memory, as a setup made in it needs. */
 void arena_adopt(struct arena *arena, struct arena *other);
 
 /* Zeroed, aligned to 16 bytes, and never NULL, even for no elements. */

@@ -99,6 +99,7 @@ struct region {
 /* Entry parameter i is entry->instrs.at[i]. Tuple parameters are flattened, and unused ones stay. */
 struct input {
     bool donated;
+    bool has_batch; /* only in a stage, whose arguments are too few to tell by */
 };
 
 /* Output i is operand i of the entry's return. */
@@ -118,6 +119,7 @@ enum graph_format { FORMAT_JSON, FORMAT_HLO, FORMAT_STABLEHLO };
 struct graph {
     const char *name;
     enum graph_format format;
+    bool is_stage; /* of a pipeline, as transform/stages.h describes */
     struct region *entry;
     struct input *inputs;
     struct output *outputs;

@@ -5,13 +5,13 @@
 #include "shardplan/ir/pipeline.h"
 
 /* One call of a function. */
-struct task {
+struct stage_task {
     int function;
     int micro_batch; /* 0 for a function that runs once */
 };
 
 struct tasks {
-    struct task *at;
+    struct stage_task *at;
     int count, capacity;
 };
 

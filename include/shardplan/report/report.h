@@ -33,6 +33,7 @@ struct report_value {
     } operands;
     struct steps steps;
     int64_t trips; /* of those steps */
+    int stage;     /* in a pipeline */
     int line;      /* in the file that it was read from */
 };
 
@@ -55,7 +56,7 @@ struct report_reshard {
     struct report_spec from, to;
     double seconds;
     struct steps steps;
-    int line;
+    int stage, line;
 };
 
 struct report {
@@ -71,6 +72,12 @@ struct report {
     struct report_values values, sinks; /* in schedule order; the entry's return is `outputs`, not a sink */
     VEC(struct report_reshard) reshards;
     VEC(struct warning) warnings;
+
+    /* Of a pipeline; see report/pipeline.h. One that was read from a file lacks the last two. */
+    struct report_stage *stages;
+    int layers;
+    const struct pipeline_outcome *planned;
+    const struct outcome *stage_outcomes;
 };
 
 /* It lists the warnings that `diag` has so far. */

@@ -10,6 +10,8 @@ struct outcome {
     bool has_bound; /* false for a heuristic */
     double lower_bound_seconds;
     bool interrupted;
+    /* Or NULL. With it, the plan is only one stage's, and the figures of the whole are outcome_cost's. */
+    const struct pipeline_outcome *pipeline;
 };
 
 /* (cost - bound) / cost */
@@ -33,6 +35,7 @@ struct solver_figures {
 struct cost_figures {
     double total_seconds, compute_seconds, communication_seconds, flops;
     double recomputed_seconds; /* a part of those: our copies of forward ops, with their own collectives */
+    double bubble_seconds; /* for which a pipeline's busiest stage waits; all other parts are that stage's */
     double mfu;
     double tokens_per_second; /* 0 for a program */
     bool has_mfu;             /* false for a stored plan without one */

@@ -71,6 +71,7 @@ struct options {
     /* For a mesh that has an axis of stages. */
     enum pipeline_schedule schedule;
     int chunks;        /* on each stage; 0 for the schedule's default */
+    struct ints cuts;  /* the first layer of each chunk but the first; none if they are to be chosen */
     bool equal_layers; /* every chunk gets as many layers as can be, as in a layout by hand */
 
     struct model_options model;

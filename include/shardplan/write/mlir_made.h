@@ -7,6 +7,9 @@
 /* "tensor<64x16xf32>" with other sizes. */
 const char *mlir_resized(struct arena *arena, const char *type, struct shape shape);
 
+/* "tensor<64x16xf32>" */
+const char *mlir_type_text(struct arena *arena, struct shape shape);
+
 /* Writes the op from its attributes if it has no text, or if the text repeats sizes that have changed.
  * Otherwise it writes nothing, and returns false. */
 bool mlir_write_made(struct mlir_writer *writer, const struct instr *instr);

@@ -10,5 +10,7 @@ void put_spec(struct text *out, const char *key, const struct mesh *mesh, struct
 void put_mesh(struct text *out, const struct mesh *mesh);
 void put_solver(struct text *out, const struct solver_figures *solver);
 void put_cost(struct text *out, const char *key, const struct cost_figures *cost);
+/* The members that a stage's own plan has. Its values and reshards are listed with the pipeline's. */
+void put_stage_plan(struct text *out, const struct report *report);
 
 #endif

@@ -7,6 +7,7 @@
 #include "shardplan/base/choice.h"
 #include "shardplan/read/plan_fields.h"
 #include "shardplan/read/settings.h"
+#include "shardplan/report/pipeline.h"
 
 /* These read a member of `members`, which must be there. */
 #define STRING(key) field_string(reader, member(reader, &members, key))
@@ -19,6 +20,12 @@ static const char *optional_string(struct plan_reader *reader, const struct memb
 {
     const char *value = member_optional(reader, members, key);
     return value ? field_string(reader, value) : NULL;
+}
+
+static int read_stage_number(struct plan_reader *reader, const struct members *members)
+{
+    int64_t stage = reader->mesh->stages.size ? field_integer(reader, member(reader, members, "stage")) : 0;
+    return (int)MIN(stage, INT_MAX);
 }
 
 static enum collective read_collective(struct plan_reader *reader, const char *value)
@@ -133,6 +140,7 @@ static struct report_values read_values(struct plan_reader *reader, const char *
         struct report_value value = {.name = STRING("name"), .line = reader_line(reader, element)};
         reader->subject = value.name;
         value.label = optional_string(reader, &members, "label");
+        value.stage = read_stage_number(reader, &members);
         read_rest(reader, &members, &value);
         PUSH(reader->arena, values, value);
     }
@@ -157,6 +165,7 @@ static struct report_reshard read_reshard(struct plan_reader *reader, const char
     EACH_ELEMENT (user, ARRAY("users"))
         if (!reader->failed)
             PUSH(reader->arena, reshard.users, read_user(reader, user));
+    reshard.stage = read_stage_number(reader, &members);
     reshard.computation = STRING("computation");
     reshard.trips = INTEGER("trips");
     reshard.from = SPEC("from");
@@ -207,6 +216,7 @@ static void read_cost(struct plan_reader *reader, const char *object, struct cos
     cost->total_seconds = NUMBER("total_seconds");
     cost->compute_seconds = NUMBER("compute_seconds");
     cost->communication_seconds = NUMBER("communication_seconds");
+    cost->bubble_seconds = field_number(reader, member_optional(reader, &members, "bubble_seconds"));
     cost->recomputed_seconds = field_number(reader, member_optional(reader, &members, "recomputed_seconds"));
     cost->flops = NUMBER("flops_per_device");
     cost->has_mfu = member_optional(reader, &members, "mfu") != NULL;
@@ -226,12 +236,12 @@ static void read_cost(struct plan_reader *reader, const char *object, struct cos
 
 /* The mesh, the profile and the options have readers of their own, which take a tree. */
 static bool read_stored_settings(struct plan_reader *reader, const struct members *members,
-                                 struct report *report)
+                                 const struct members *with_options, struct report *report)
 {
     static const char *const keys[] = {"mesh", "profile", "options"};
     json_t *settings = json_object();
     for (int i = 0; i < COUNT(keys) && !reader->failed; i++) {
-        const char *value = member(reader, members, keys[i]);
+        const char *value = member(reader, i + 1 < COUNT(keys) ? members : with_options, keys[i]);
         json_error_t error;
         if (value && json_object_set_new(settings, keys[i],
                                          json_loadb(value, (size_t)(value_end(value) - value),
@@ -248,18 +258,61 @@ static bool read_stored_settings(struct plan_reader *reader, const struct member
     return read;
 }
 
-static void read_body(struct plan_reader *reader, struct members members, struct report *report)
+/* What a plan and the plan of a stage both have. */
+static void read_outline(struct plan_reader *reader, struct members members, struct report *report)
 {
-    struct members graph;
-    read_members(reader, member(reader, &members, "graph"), &graph);
-    report->graph_name = field_string(reader, member(reader, &graph, "name"));
-    report->fingerprint = field_string(reader, member(reader, &graph, "fingerprint"));
     read_solver(reader, member(reader, &members, "solver"), &report->solver);
     read_cost(reader, member(reader, &members, "cost"), &report->cost);
     report->inputs = read_values(reader, ARRAY("inputs"), read_array);
     report->outputs = read_values(reader, ARRAY("outputs"), read_array);
     EACH_ELEMENT (name, ARRAY("computations"))
         PUSH(reader->arena, report->computations, field_string(reader, name));
+}
+
+static void read_stage(struct plan_reader *reader, const struct members *root, const char *object,
+                       struct report_stage *stage)
+{
+    struct members members, plan;
+    read_members(reader, object, &members);
+    stage->seconds = NUMBER("seconds");
+    stage->peak_bytes = INTEGER("peak_memory_bytes");
+    EACH_ELEMENT (name, ARRAY("parameters"))
+        PUSH(reader->arena, stage->parameters, field_string(reader, name));
+    read_members(reader, member(reader, &members, "plan"), &plan);
+    const struct mesh *mesh = reader->mesh;
+    reader->failed |= !read_stored_settings(reader, root, &plan, &stage->report);
+    reader->mesh = stage->report.mesh = mesh;
+    read_outline(reader, plan, &stage->report);
+}
+
+static void read_stages(struct plan_reader *reader, struct members members, struct report *report)
+{
+    struct members pipeline;
+    const char *stages = ARRAY("stages");
+    int count = 0;
+    if (count_elements(stages) != report->mesh->stages.size)
+        reader_fail(reader, STATUS_NO, members.object, "the plan does not list the %d stages of its mesh",
+                    report->mesh->stages.size);
+    report->stages = NEW(reader->arena, struct report_stage, count_elements(stages));
+    for (const char *stage = first_element(stages); stage && !reader->failed; stage = next_element(stage)) {
+        report->stages[count].report = (struct report){
+            .file = report->file, .graph_name = report->graph_name, .fingerprint = report->fingerprint};
+        read_stage(reader, &members, stage, &report->stages[count++]);
+    }
+    read_members(reader, member(reader, &members, "pipeline"), &pipeline);
+    int64_t layers = field_integer(reader, member(reader, &pipeline, "layers"));
+    report->layers = (int)MIN(layers, INT_MAX);
+}
+
+static void read_body(struct plan_reader *reader, struct members members, struct report *report)
+{
+    struct members graph;
+    read_members(reader, member(reader, &members, "graph"), &graph);
+    report->graph_name = field_string(reader, member(reader, &graph, "name"));
+    report->fingerprint = field_string(reader, member(reader, &graph, "fingerprint"));
+    read_outline(reader, members, report);
+    if (report->mesh->stages.size)
+        read_stages(reader, members, report);
     report->values = read_values(reader, ARRAY("shardings"), read_sharding);
     report->sinks = read_values(reader, ARRAY("sinks"), read_op);
     EACH_ELEMENT (reshard, ARRAY("reshards"))
@@ -314,8 +367,8 @@ struct report *read_plan(struct arena *arena, const struct source *source, struc
     struct plan_reader reader = {.arena = arena, .source = source, .diag = diag, .specs = {.arena = arena}};
     struct report *report = NEW(arena, struct report, 1);
     report->file = source->name;
-    if (!check_version(&reader, &members) || !read_stored_settings(&reader, &members, report))
+    if (!check_version(&reader, &members) || !read_stored_settings(&reader, &members, &members, report))
         return NULL;
     read_body(&reader, members, report);
-    return reader.failed ? NULL : report;
+    return reader.failed || (report->stages && !report_share_out(arena, report, diag)) ? NULL : report;
 }

@@ -337,6 +337,33 @@ static void print_chunks(struct option_texts *texts, const struct options *optio
         add_text(texts, "%d", options->chunks);
 }
 
+static bool parse_cuts(const struct option_input *in)
+{
+    VEC(int64_t) cuts = {0};
+    for (const char *at = in->text;; at++) {
+        size_t length = strcspn(at, ",");
+        int64_t layer;
+        if (!count_parse(trimmed(in->arena, at, length), 1, MAX_INSTRUCTIONS, in->place, &layer, in->diag))
+            return false;
+        PUSH(in->arena, cuts, layer);
+        at += length;
+        if (!*at)
+            break;
+    }
+    in->options->cuts = (struct ints){cuts.at, cuts.count};
+    return true;
+}
+
+static void print_cuts(struct option_texts *texts, const struct options *options, const struct mesh *mesh)
+{
+    (void)mesh;
+    struct text text = {.arena = texts->arena};
+    EACH (layer, options->cuts)
+        text_printf(&text, "%s%" PRId64, text.length ? "," : "", *layer);
+    if (text.length)
+        add_text(texts, "%s", text_string(&text));
+}
+
 #define FIELD(field) .offset = offsetof(struct options, field)
 
 const struct option_info option_table[] = {
@@ -368,6 +395,7 @@ const struct option_info option_table[] = {
     {"pipeline-axis", OPTION_WORD, .parse = parse_pipeline_axis, .print = print_pipeline_axis},
     {"schedule", OPTION_WORD, .parse = parse_schedule, .print = print_schedule},
     {"chunks", OPTION_WORD, .parse = parse_chunks, .print = print_chunks},
+    {"cuts", OPTION_WORD, .parse = parse_cuts, .print = print_cuts},
     {"equal-layers", OPTION_SWITCH, FIELD(equal_layers)},
     {"sequence", OPTION_WORD, .parse = parse_sequence, .print = print_sequence},
     {"batch", OPTION_WORD, .parse = parse_batch, .print = print_batch},

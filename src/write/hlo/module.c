@@ -103,3 +103,26 @@ bool write_hlo(struct text *out, const struct plan *plan, struct diag *diag)
     arena_free(arena);
     return ok;
 }
+
+bool write_hlo_functions(struct text *out, const struct plan *const *functions, int count, struct diag *diag)
+{
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
+        struct arena *arena = arena_new();
+        struct plan plan = *functions[i];
+        struct graph graph = *plan.graph;
+        struct value **parameters = NEW(arena, struct value *, graph.entry->parameter_count);
+        for (int number = 0; number < graph.entry->parameter_count; number++)
+            parameters[number] = region_parameter(graph.entry, number);
+        const struct instr *end = region_return(graph.entry);
+        graph.hlo =
+            &(struct hlo_module){.parameters = hlo_tuple_of(arena, parameters, graph.entry->parameter_count),
+                                 .result = hlo_tuple_of(arena, end->operands, end->operand_count)};
+        plan.graph = &graph;
+        text_put(out, i ? "\n" : "");
+        ok = check_buffers(&graph, diag) &&
+             write_module(&(struct hlo_writer){arena, diag, &plan, out, {.arena = arena}, {.arena = arena}});
+        arena_free(arena);
+    }
+    return ok;
+}

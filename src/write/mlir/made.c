@@ -42,6 +42,13 @@ static const char *element_name(struct arena *arena, const struct dtype *type)
     return name;
 }
 
+const char *mlir_type_text(struct arena *arena, struct shape shape)
+{
+    if (shape.type->kind == DTYPE_TOKEN)
+        return "!stablehlo.token";
+    return mlir_resized(arena, arena_printf(arena, "%s%s>", TENSOR, element_name(arena, shape.type)), shape);
+}
+
 /* An operand knows best how its element type is spelled. */
 static const char *result_type(struct mlir_writer *writer, const struct instr *instr)
 {
@@ -49,9 +56,8 @@ static const char *result_type(struct mlir_writer *writer, const struct instr *i
     const char *like = instr->operand_count > 0 && instr->operands[0]->shape.type == shape.type
                            ? writer->values[instr->operands[0]->id].type
                            : "";
-    if (!starts_with(like, TENSOR))
-        like = arena_printf(writer->arena, "%s%s>", TENSOR, element_name(writer->arena, shape.type));
-    return mlir_resized(writer->arena, like, shape);
+    return starts_with(like, TENSOR) ? mlir_resized(writer->arena, like, shape)
+                                     : mlir_type_text(writer->arena, shape);
 }
 
 static const char *joined(struct arena *arena, struct ints ints)

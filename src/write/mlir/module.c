@@ -4,7 +4,7 @@
 
 #include "shardplan/base/token.h"
 #include "shardplan/write/export.h"
-#include "shardplan/write/mlir.h"
+#include "shardplan/write/mlir_made.h"
 #include "shardplan/write/program.h"
 
 /* `name` is as it was written, but for its quotes. */
@@ -140,13 +140,13 @@ static const char *donation_of(struct mlir_writer *writer, const struct mlir_typ
     return "jax.buffer_donor = true";
 }
 
-static void write_signature(struct mlir_writer *writer)
+static void write_signature(struct mlir_writer *writer, const char *name)
 {
     const struct region *entry = writer->plan->graph->entry;
     const struct mlir_module *module = writer->module;
     const int *tied = tied_results(writer);
     mlir_begin_line(writer);
-    text_put(writer->out, "func.func public @main(");
+    text_printf(writer->out, "func.func public @%s(", name);
     for (int i = 0, leaf = 0; i < module->arguments.count;
          leaf += module->arguments.at[i++].type->leaf_count) {
         const struct mlir_port *port = &module->arguments.at[i];
@@ -182,11 +182,12 @@ static void unpack_arguments(struct mlir_writer *writer)
     }
 }
 
-static void write_entry(struct mlir_writer *writer)
+static void write_entry(struct mlir_writer *writer, const char *name)
 {
     const struct region *entry = writer->plan->graph->entry;
     const struct mlir_ports *ports = &writer->module->results;
-    write_signature(writer);
+    writer->values = NEW(writer->arena, struct mlir_value, writer->plan->graph->values.count);
+    write_signature(writer, name);
     writer->indent++;
     unpack_arguments(writer);
     mlir_write_body(writer, entry);
@@ -206,7 +207,7 @@ static void write_definitions(struct mlir_writer *writer, struct mlir_span text)
         text_printf(writer->out, "%.*s\n", SPAN(text));
 }
 
-static void write_module(struct mlir_writer *writer)
+static void open_module(struct mlir_writer *writer)
 {
     const struct mlir_module *module = writer->module;
     write_definitions(writer, module->before);
@@ -220,14 +221,17 @@ static void write_module(struct mlir_writer *writer)
     text_put(writer->out, " {");
     writer->indent++;
     write_mesh(writer);
-    write_entry(writer);
+}
+
+static void close_module(struct mlir_writer *writer)
+{
     /* The list grows as a copied function names others. */
     for (int i = 0; i < writer->definitions.count; i++) {
         mlir_begin_line(writer);
         mlir_copy(writer, *writer->definitions.at[i]);
     }
     text_put(writer->out, "\n}\n");
-    write_definitions(writer, module->after);
+    write_definitions(writer, writer->module->after);
 }
 
 /* JAX refuses such an argument or result, and Shardy alone splits it less. */
@@ -258,12 +262,54 @@ bool write_stablehlo(struct text *out, const struct plan *plan, struct diag *dia
                                  .plan = plan_export(scratch, plan),
                                  .module = plan->setup->graph->mlir,
                                  .wanted = {.arena = scratch}};
-    writer.values = NEW(scratch, struct mlir_value, writer.plan->graph->values.count);
     bool is_named = name_mesh(&writer, diag);
     if (is_named) {
         warn_of_device_order(plan, diag);
         warn_of_uneven_edges(plan, diag);
-        write_module(&writer);
+        open_module(&writer);
+        write_entry(&writer, "main");
+        close_module(&writer);
+    }
+    arena_free(scratch);
+    return is_named;
+}
+
+static void add_port(struct arena *arena, struct mlir_ports *ports, struct shape shape)
+{
+    struct mlir_type type = {
+        .text = mlir_type_text(arena, shape), .shape = shape, .leaf_count = 1, .size = 1};
+    PUSH(arena, *ports, (struct mlir_port){.type = COPY(arena, struct mlir_type, &type, 1)});
+}
+
+static const struct mlir_module *with_signature(struct arena *arena, const struct graph *graph)
+{
+    struct mlir_module *module = COPY(arena, struct mlir_module, graph->mlir, 1);
+    module->arguments = module->results = (struct mlir_ports){0};
+    for (int i = 0; i < graph->entry->parameter_count; i++)
+        add_port(arena, &module->arguments, region_parameter(graph->entry, i)->shape);
+    for (int i = 0; i < region_return(graph->entry)->operand_count; i++)
+        add_port(arena, &module->results, region_return(graph->entry)->operands[i]->shape);
+    return module;
+}
+
+bool write_stablehlo_functions(struct text *out, const struct plan *whole,
+                               const struct plan *const *functions, int count, struct diag *diag)
+{
+    struct arena *scratch = arena_new();
+    struct mlir_writer writer = {.arena = scratch,
+                                 .out = out,
+                                 .plan = whole,
+                                 .module = whole->setup->graph->mlir,
+                                 .wanted = {.arena = scratch}};
+    bool is_named = name_mesh(&writer, diag);
+    if (is_named) {
+        open_module(&writer);
+        for (int i = 0; i < count; i++) {
+            writer.plan = functions[i];
+            writer.module = with_signature(scratch, functions[i]->graph);
+            write_entry(&writer, functions[i]->graph->name);
+        }
+        close_module(&writer);
     }
     arena_free(scratch);
     return is_named;
