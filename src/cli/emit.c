@@ -4,6 +4,7 @@
 #include "shardplan/base/clock.h"
 #include "shardplan/base/units.h"
 #include "shardplan/cli/flag.h"
+#include "shardplan/plan/warnings.h"
 #include "shardplan/write/plan.h"
 #include "shardplan/write/problem.h"
 #include "shardplan/write/program.h"
@@ -148,6 +149,8 @@ bool emit(struct run *run, const struct format *format, const struct setup *setu
           const struct outcome *outcome)
 {
     struct text out = {.arena = run->arena};
+    if (outcome)
+        warn_of_repeated_attention(outcome->plan, run->diag);
     if (!format->write(&(struct emission){run, &out, setup, outcome}) || !run_output(run, &out))
         return false;
     if (outcome)

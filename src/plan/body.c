@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "shardplan/base/map.h"
+#include "shardplan/ops/config.h"
+#include "shardplan/ops/kernel.h"
 #include "shardplan/plan/lower.h"
 #include "shardplan/transform/copy.h"
 
@@ -13,7 +15,7 @@ static const struct {
 } collectives[] = {
     {OP_ALL_REDUCE, COLLECTIVE_ALL_REDUCE},         {OP_ALL_GATHER, COLLECTIVE_ALL_GATHER},
     {OP_REDUCE_SCATTER, COLLECTIVE_REDUCE_SCATTER}, {OP_ALL_TO_ALL, COLLECTIVE_ALL_TO_ALL},
-    {OP_COLLECTIVE_PERMUTE, COLLECTIVE_PERMUTE},
+    {OP_COLLECTIVE_PERMUTE, COLLECTIVE_PERMUTE},    {OP_RAGGED_ALL_TO_ALL, COLLECTIVE_ALL_TO_ALL},
 };
 
 static unsigned axes_apart(const struct mesh *mesh, int64_t a, int64_t b)
@@ -28,17 +30,21 @@ static unsigned axes_apart(const struct mesh *mesh, int64_t a, int64_t b)
     return axes;
 }
 
-static unsigned axes_crossed(const struct mesh *mesh, const struct instr *instr)
+static unsigned axes_crossed(struct arena *arena, const struct mesh *mesh, const struct instr *instr)
 {
-    struct ints group = attr_ints(instr, ATTR_GROUP);
+    struct ints group = instr->op == OP_CUSTOM_CALL ? config_list(arena, config_of(instr), "replica_groups")
+                                                    : attr_ints(instr, ATTR_GROUP);
     unsigned axes = group.count ? 0 : mesh_split_axes(mesh);
     for (int i = 1; i < group.count; i += instr->op == OP_COLLECTIVE_PERMUTE ? 2 : 1)
         axes |= axes_apart(mesh, group.at[i - 1], group.at[i]);
     return axes;
 }
 
-static int64_t payload_of(const struct instr *instr)
+/* A ragged exchange sends at most all of its first operand, and is priced as if it did, in equal parts. */
+static int64_t payload_of(const struct instr *instr, enum op op)
 {
+    if (op == OP_RAGGED_ALL_TO_ALL)
+        return shape_bytes(instr->operands[0]->shape);
     double in = 0, out = 0;
     for (int i = 0; i < instr->operand_count; i++)
         in += (double)shape_bytes(instr->operands[i]->shape);
@@ -50,11 +56,13 @@ static int64_t payload_of(const struct instr *instr)
 bool written_collective(struct arena *arena, const struct mesh *mesh, const struct instr *instr,
                         struct steps *steps)
 {
+    const struct kernel *kernel = kernel_of(instr);
+    enum op op = kernel && kernel->is_ragged_all_to_all ? OP_RAGGED_ALL_TO_ALL : instr->op;
     for (int i = 0; i < COUNT(collectives); i++) {
-        if (instr->op != collectives[i].op)
+        if (op != collectives[i].op)
             continue;
-        struct step step = {collectives[i].collective, axes_crossed(mesh, instr),
-                            .payload = payload_of(instr)};
+        struct step step = {collectives[i].collective, axes_crossed(arena, mesh, instr),
+                            .payload = payload_of(instr, op)};
         step.seconds = collective_seconds(mesh, step.collective, step.axes, step.payload);
         *steps = (struct steps){COPY(arena, struct step, &step, 1), step.axes != 0};
         return true;
@@ -62,11 +70,12 @@ bool written_collective(struct arena *arena, const struct mesh *mesh, const stru
     return false;
 }
 
-/* Of the user's options, only the count for loops of unknown length reaches into a body. */
+/* Of the user's options, only rules and the count for loops of unknown length reach into a body. */
 static const struct options *body_options(struct arena *arena, const struct options *outer)
 {
     struct options options = options_default();
     options.ignore_shardings = true;
+    options.bindings.rules = outer->bindings.rules;
     EACH (request, outer->trips)
         if (!request->match)
             PUSH(arena, options.trips, *request);
@@ -93,7 +102,8 @@ static const struct plan *plan_body(struct arena *arena, const struct setup *out
     }
     /* Nothing is split here, so no rule is missed. */
     EACH (warning, inner.warnings)
-        if (strcmp(warning->code, "no-rule") != 0 && !is_warned(diag, warning))
+        if (strcmp(warning->code, "no-rule") != 0 && strcmp(warning->code, "unused-rule") != 0 &&
+            !is_warned(diag, warning))
             PUSH(diag->arena, diag->warnings, *warning);
     setup->is_per_device = true;
     struct assignment whole = assignment_new(arena, setup->graph);

@@ -2,41 +2,20 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/analysis/sums.h"
-#include "shardplan/base/map.h"
 #include "shardplan/plan/body.h"
 #include "shardplan/plan/frequency.h"
 #include "shardplan/plan/state.h"
 #include "shardplan/plan/training.h"
+#include "shardplan/plan/warnings.h"
 #include "shardplan/target/targets.h"
 
-static bool has_array(const struct instr *instr)
-{
-    bool any = false;
-    for (int i = 0; i < instr->operand_count; i++)
-        any |= !is_scalar(instr->operands[i]);
-    for (int i = 0; i < instr->result_count; i++)
-        any |= !is_scalar(&instr->results[i]);
-    return any;
-}
-
-/* Warns once of each kind of op that has no rule. */
 static const struct rule **find_rules(struct arena *arena, const struct setup *setup, struct diag *diag)
 {
     const struct rule **rules = NEW(arena, const struct rule *, setup->graph->instrs.count);
-    struct map warned = {.arena = arena};
-    EACH (at, setup->graph->instrs) {
-        struct instr *instr = *at;
-        if (instr->region_count > 0 || instr->op == OP_RETURN)
-            continue;
-        rules[instr->id] = catalog_rule(setup->catalog, instr);
-        if (rules[instr->id]->known || !has_array(instr) || map_find(&warned, instr_op_name(instr)))
-            continue;
-        map_put(&warned, instr_op_name(instr), instr);
-        diag_warn(diag, "no-rule", instr->result_count ? instr->results[0].name : instr->name,
-                  "%s '%s' has no sharding rule, so its operands and results are kept whole%s",
-                  instr->op == OP_CUSTOM_CALL ? "custom call" : "op", instr_op_name(instr),
-                  instr->op == OP_CUSTOM_CALL ? " (a pins file can give it one)" : "");
-    }
+    EACH (instr, setup->graph->instrs)
+        if ((*instr)->region_count == 0 && (*instr)->op != OP_RETURN)
+            rules[(*instr)->id] = catalog_rule(setup->catalog, *instr);
+    warn_of_rules(arena, setup->graph, rules, diag);
     return rules;
 }
 

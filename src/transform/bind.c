@@ -91,7 +91,20 @@ static const char *rule_text(struct arena *arena, const struct rule_request *rul
     return text_string(&text);
 }
 
-/* The last rule for a target wins. */
+static bool is_called(const struct region *region, const char *target)
+{
+    EACH (at, region->instrs) {
+        const struct instr *instr = *at;
+        bool called = instr->op == OP_CUSTOM_CALL && glob_matches(target, instr->target);
+        for (int i = 0; i < instr->region_count && !called; i++)
+            called = is_called(instr->regions[i], target);
+        if (called || (instr->op == OP_MANUAL && is_called(instr->applied[0], target)))
+            return true;
+    }
+    return false;
+}
+
+/* The last rule for a target wins. The body of a shard_map is bound when it is priced. */
 static bool bind_rules(struct arena *arena, struct graph *graph, const struct bindings *bindings,
                        struct diag *diag)
 {
@@ -99,12 +112,10 @@ static bool bind_rules(struct arena *arena, struct graph *graph, const struct bi
     for (int i = bindings->rules.count - 1; i >= 0; i--) {
         const struct rule_request *rule = &bindings->rules.at[i];
         const char *text = rule_text(arena, rule);
-        bool matched = false;
         EACH (each, graph->instrs) {
             struct instr *instr = *each;
             if (instr->op != OP_CUSTOM_CALL || !glob_matches(rule->target, instr->target))
                 continue;
-            matched = true;
             if (has_rule[instr->id])
                 continue;
             has_rule[instr->id] = true;
@@ -112,7 +123,7 @@ static bool bind_rules(struct arena *arena, struct graph *graph, const struct bi
             if (!rule_text_check(arena, instr, rule->place, diag))
                 return false;
         }
-        if (!matched)
+        if (!is_called(graph->entry, rule->target))
             diag_warn(diag, "unused-rule", NULL, "the rule for '%s' matches no custom call", rule->target);
     }
     return true;

@@ -40,9 +40,10 @@ static bool is_usual(const struct attr *attr)
 static uint64_t mix_attributes(uint64_t hash, const struct instr *instr)
 {
     uint64_t in_any_order = 0;
-    /* Plans exist from when scaled-dot had no row, and so no attributes. */
+    /* Plans exist from when these had no rows, and so no attributes. */
+    bool is_bare = instr->op == OP_SCALED_DOT || instr->op == OP_RAGGED_ALL_TO_ALL;
     EACH (attr, instr->attrs)
-        if (!is_usual(attr) && instr->op != OP_SCALED_DOT)
+        if (!is_usual(attr) && !is_bare)
             in_any_order += mix_ints(mix(0, attr->key), attr->value);
     if (instr->is_uniform) {
         /* Formats print a float with more or fewer digits. */

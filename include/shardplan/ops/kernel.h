@@ -30,6 +30,7 @@ struct kernel {
     bool reads_config; /* its rule depends on its backend_config */
     /* Its own partitioner is stricter than the Shardy rule that it carries, which is only a hint. */
     bool overrules_hint;
+    bool is_ragged_all_to_all; /* StableHLO has no op for it */
 };
 
 struct kernel_family {

@@ -42,6 +42,8 @@ static const struct op_info ops[] = {
      .attrs = ROWS(reduce_scatter_attrs)},
     {OP_ALL_TO_ALL, "all-to-all", ANY_ARITY, KERNEL | ONCE | TUPLE, check_given, .rule = rule_whole,
      .attrs = ROWS(all_to_all_attrs)},
+    {OP_RAGGED_ALL_TO_ALL, "ragged-all-to-all", 6, KERNEL | ONCE, check_given, .rule = rule_whole,
+     .attrs = ROWS(all_to_all_attrs)},
     {OP_COLLECTIVE_PERMUTE, "collective-permute", ANY_ARITY, KERNEL | ONCE | TUPLE, check_given,
      .rule = rule_whole, .attrs = ROWS(collective_permute_attrs)},
     {OP_PARTITION_ID, "partition-id", 0, STORES | ONCE, check_given, .rule = rule_whole},

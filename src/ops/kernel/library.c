@@ -1,4 +1,4 @@
-/* Linear algebra and selection that a library runs, on a batch of arrays. */
+/* Linear algebra and selection that a library runs on a batch of arrays, and an exchange between devices. */
 #include "shardplan/ops/family.h"
 #include "shardplan/ops/kernel.h"
 
@@ -68,6 +68,7 @@ static const struct kernel kernels[] = {
     {"ProductOfElementaryHouseholderReflectors", KERNEL | LEADS, .rule = rule_decomposition},
     {"Eigh", KERNEL | LEADS, .rule = rule_decomposition},
     {"LuDecomposition", KERNEL | LEADS, .rule = rule_decomposition},
+    {"ragged_all_to_all", KERNEL | LEADS | ONCE, rule_whole, .is_ragged_all_to_all = true},
 };
 
 const struct kernel_family library_kernels = ROWS(kernels);

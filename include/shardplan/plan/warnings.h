@@ -1,0 +1,13 @@
+/* What a user must hear of ops that cannot be split or priced. */
+#ifndef SHARDPLAN_PLAN_WARNINGS_H
+#define SHARDPLAN_PLAN_WARNINGS_H
+
+#include "shardplan/plan/plan.h"
+
+/* Once for each kind of op. `rules` is by instruction, and NULL for control flow. */
+void warn_of_rules(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
+                   struct diag *diag);
+/* Where no strategy could spread an attention kernel over more devices than the plan does, it says why. */
+void warn_of_repeated_attention(const struct plan *plan, struct diag *diag);
+
+#endif
