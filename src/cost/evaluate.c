@@ -19,6 +19,16 @@ static struct steps shared_among_micro_batches(struct arena *arena, const struct
     return (struct steps){shared, steps.count};
 }
 
+static int64_t copied_bytes(const struct setup *setup, const struct instr *instr,
+                            const struct strategy *strategy)
+{
+    if (!setup->target->copied_bytes || !strategy->steps.count || instr->result_count != 1)
+        return 0;
+    spec from = instr->op == OP_RESHARD ? strategy->operands[0]
+                                        : spec_without(strategy->results[0], strategy->scattered);
+    return setup->target->copied_bytes(setup->mesh, instr->results[0].shape, from, strategy->steps.at);
+}
+
 static struct instr_cost price_instr(struct arena *arena, const struct setup *setup,
                                      const struct instr *instr, const struct strategy *strategy)
 {
@@ -33,6 +43,7 @@ static struct instr_cost price_instr(struct arena *arena, const struct setup *se
         cost.flops = strategy->flops;
         cost.scratch_bytes = scratch_bytes(strategy);
     }
+    cost.scratch_bytes += copied_bytes(setup, instr, strategy);
     return cost;
 }
 

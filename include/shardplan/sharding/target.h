@@ -38,6 +38,8 @@ struct target {
     const struct strategy *(*match)(const struct splitter *splitter, const spec *specs, const char **why);
     struct steps (*steps_from)(struct arena *arena, const struct mesh *mesh, struct shape shape, spec from,
                                uint32_t dimensions);
+    /* The bytes of a further copy that a step between these specs needs while it runs. NULL if none does. */
+    int64_t (*copied_bytes)(const struct mesh *mesh, struct shape shape, spec from, const struct step *step);
     /* Whether an array can have the spec at all, and which it can have. NULL if it can have any. */
     bool (*holds)(const struct mesh *mesh, struct shape shape, spec s);
     const char *holds_where, *holds_hint;

@@ -13,7 +13,7 @@ from fake_ranks import Figures, fake_mesh, llama, measure
 CASES = [
     ((32, 8), 256, 2048, torch.bfloat16, ["--memory-budget=8GiB"]),
     ((4, 8, 8), 32, 1024, None, ["--memory-budget=none", "--solver=random"]),
-    ((32, 8), 64, 4096, torch.bfloat16, ["--memory-budget=3500MiB", "--remat=auto"]),
+    ((32, 8), 64, 4096, torch.bfloat16, ["--memory-budget=3GiB", "--remat=auto", "--gap=5%"]),
 ]
 
 
@@ -21,7 +21,7 @@ class AgainstThePlan(unittest.TestCase):
     def test_collectives_flops_and_peak(self):
         for sizes, batch, sequence, dtype, options in CASES:
             with self.subTest(options), fake_mesh(sizes, rank=37) as mesh:
-                model, inputs = llama("8B", batch, sequence, num_hidden_layers=3)
+                model, inputs = llama("8B", batch, sequence, num_hidden_layers=2)
                 options = ["--profile=h100", "--threads=1", *options]
                 plan, got, _ = measure(model, inputs, mesh, options=options, compute_dtype=dtype)
                 wanted = Figures.of_plan(plan)

@@ -25,6 +25,36 @@ static struct steps even_steps_from(struct arena *arena, const struct mesh *mesh
     return (struct steps){even, count};
 }
 
+/* Whether the finer tiles lie one after another in the coarser one, in the order of their devices. */
+static bool are_stacked(const struct mesh *mesh, struct shape shape, spec coarse, spec fine, unsigned axes)
+{
+    for (int d = 0; d < shape.rank; d++) {
+        struct axis_list list = spec_axes(fine, d);
+        for (int i = spec_axes(coarse, d).count; i < list.count; i++) {
+            if (!axes || list.at[i] != __builtin_ctz(axes))
+                return false;
+            axes &= axes - 1;
+        }
+        if (shard_size(mesh, shape, fine, d) > 1)
+            break;
+    }
+    return !axes;
+}
+
+/* Its collectives stack tiles along the first dimension, so any other order takes a copy. An all-reduce
+ * always works on one. */
+static int64_t copied_bytes(const struct mesh *mesh, struct shape shape, spec from, const struct step *step)
+{
+    spec coarse = spec_without(from, step->axes);
+    bool gathers = step->collective == COLLECTIVE_ALL_GATHER || step->collective == COLLECTIVE_ALL_TO_ALL;
+    bool scatters =
+        step->collective == COLLECTIVE_REDUCE_SCATTER || step->collective == COLLECTIVE_ALL_TO_ALL;
+    bool copies = step->collective == COLLECTIVE_ALL_REDUCE ||
+                  (gathers && !are_stacked(mesh, shape, coarse, from, step->axes)) ||
+                  (scatters && !are_stacked(mesh, shape, coarse, step->to, step->axes));
+    return copies ? step->payload : 0;
+}
+
 const struct target torch_target = {
     .name = "torch",
     .fuses = FUSES_VIEWS,
@@ -35,6 +65,7 @@ const struct target torch_target = {
     .strategies = splitter_list,
     .match = splitter_match,
     .steps_from = even_steps_from,
+    .copied_bytes = copied_bytes,
     .holds = spec_is_even,
     .holds_where = "under --target torch",
     .holds_hint = "each dimension must divide evenly among its axes",
