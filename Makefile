@@ -34,6 +34,7 @@ PAGES := $(sort $(wildcard man/*.[157]))
 
 .PHONY: all test test-sanitized test-threads test-allocations test-jax test-packages
 .PHONY: test-xla test-xla-quick fuzz-xla bench coverage fuzz lint tidy format install uninstall dist deb clean
+.PHONY: test-torch test-torch-quick test-python-package bench-torch
 .PHONY: bench-kernels test-reports test-plans update-plans
 .DELETE_ON_ERROR:
 
@@ -95,6 +96,21 @@ $(BUILD)/fail_allocation.so: src/test/tools/fail_allocation.c
 test-jax: $(BUILD)/shardplan
 	SHARDPLAN=$< PYTHONPATH=scripts "$$(sh scripts/xla/setup.sh)" -B -m unittest discover --start-directory scripts/tests
 
+# The PyTorch helper on four gloo ranks and on 256 fake ones. The first run installs PyTorch with micromamba.
+TORCH = SHARDPLAN=$< PYTHONPATH=scripts:scripts/pytorch:scripts/tests/pytorch
+TORCH_PYTHON = "$$(sh scripts/pytorch/setup.sh)"
+
+test-torch: $(BUILD)/shardplan
+	$(TORCH) FULL=1 $(TORCH_PYTHON) -B -m unittest discover --start-directory scripts/tests/pytorch
+	$(TORCH) sh scripts/pytorch/run_example.sh $(TORCH_PYTHON) scripts/examples/train_torch.py
+
+test-torch-quick: $(BUILD)/shardplan
+	$(TORCH) $(TORCH_PYTHON) -B -m unittest discover --start-directory scripts/tests/pytorch
+
+# The Python package, installed from a wheel and from a git URL, with both examples.
+test-python-package: dist
+	sh scripts/pytorch/check_package.sh $(BUILD)/shardplan-$(VERSION).tar.gz
+
 # The pages in Chromium, the schemas and the completions. Debian's Python has the modules jsonschema and yaml.
 SYSTEM_PYTHON ?= /usr/bin/python3
 
@@ -131,6 +147,11 @@ fuzz-xla: $(BUILD)/shardplan
 bench: $(BUILD)/shardplan
 	python3 scripts/bench.py $< $(if $(IOPDDL),--iopddl "$(IOPDDL)") $(if $(CORPUS),--corpus "$(CORPUS)") \
 		$(if $(SECTIONS),--sections $(SECTIONS))
+	$(if $(SECTIONS),,$(MAKE) bench-torch)
+
+# The figures of shardplan-torch(7).
+bench-torch: $(BUILD)/shardplan
+	$(TORCH) $(TORCH_PYTHON) -B scripts/pytorch/bench_torch.py $<
 
 # The built-in profiles against timed collectives and products: make bench-kernels KERNELS=kernels.json
 bench-kernels: $(BUILD)/shardplan
@@ -165,7 +186,8 @@ lint: tidy
 	shellcheck .ci/run $$(find scripts -name '*.sh' -o -name '*.bash')
 	ruff check scripts
 	ruff format --check scripts
-	mypy --strict --ignore-missing-imports --allow-untyped-decorators scripts/*.py scripts/examples scripts/xla
+	mypy --strict --ignore-missing-imports --allow-untyped-decorators scripts/*.py scripts/examples scripts/xla \
+		scripts/pytorch scripts/shardplan_torch scripts/shardplan_program
 
 # Paths explored for each function: the default takes ten times as long.
 ANALYZER_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=10000
@@ -188,6 +210,7 @@ install: $(BUILD)/shardplan
 	install -d "$(DESTDIR)$(DATADIR)/shardplan"
 	install -m 755 scripts/nccl_table.py scripts/calibrate.py scripts/shardplan_ci.sh "$(DESTDIR)$(DATADIR)/shardplan"
 	install -m 644 scripts/shardplan_jax.py scripts/schemas/*.schema.json "$(DESTDIR)$(DATADIR)/shardplan"
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/shardplan/shardplan_torch" scripts/shardplan_torch/*.py
 	install -d "$(DESTDIR)$(BASH_COMPLETIONS)" "$(DESTDIR)$(ZSH_COMPLETIONS)"
 	install -m 644 scripts/completion/shardplan.bash "$(DESTDIR)$(BASH_COMPLETIONS)/shardplan"
 	install -m 644 scripts/completion/shardplan.zsh "$(DESTDIR)$(ZSH_COMPLETIONS)/_shardplan"
@@ -207,7 +230,7 @@ DISTRIBUTED = Makefile README.md include man mesh-profiles scripts src testdata 
 dist:
 	@mkdir -p $(BUILD)
 	tar --create --gzip --file $(BUILD)/shardplan-$(VERSION).tar.gz --sort=name --owner=0 --group=0 \
-		--exclude=__pycache__ --transform 's,^,shardplan-$(VERSION)/,' $(DISTRIBUTED)
+		--exclude=__pycache__ --exclude=scripts/build --exclude='*.egg-info' --transform 's,^,shardplan-$(VERSION)/,' $(DISTRIBUTED)
 
 deb: $(BUILD)/shardplan
 	rm -rf $(BUILD)/deb

@@ -1,4 +1,4 @@
-"""Times the capture and the planning of Llama-3 70B, and prices FSDP2 beside the plan. Exits 1 if a target is missed."""
+"""Times the capture and the planning of Llama-3 70B, and prices FSDP2 beside the plan. Exits 1 on a miss."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from fake_ranks import Figures, fake_mesh, llama, measure
 
 import shardplan_torch
+from fake_ranks import Figures, fake_mesh, llama, measure
 
 BATCH, SEQUENCE = 256, 2048
 HARDWARE = ["--profile=h100", "--threads=1"]
@@ -81,7 +81,7 @@ def fake_run() -> bool:
     wanted = Figures.of_plan(planned)
     same, ratio = (got.collectives, got.flops) == (wanted.collectives, wanted.flops), got.peak_bytes / wanted.peak_bytes
     return report(
-        f"Llama-3 8B in 24 GiB, on one of 256 fake ranks: collectives, bytes and FLOPs {'equal' if same else 'are not'} "
+        f"Llama-3 8B in 24 GiB on 256 fake ranks: collectives, bytes and FLOPs {'equal' if same else 'are not'} "
         f"the plan's, and the peak is {ratio:.3f} times its",
         same and abs(ratio - 1) <= 0.15,
     )

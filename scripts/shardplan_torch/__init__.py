@@ -14,7 +14,7 @@ from . import weights
 from .capture import Settings, capture, copy_with, state_of
 from .errors import CaptureError, ShardplanError
 from .layout import Layout
-from .module import Planned, Runner, arguments_of, planned_class
+from .module import Planned, Runner, arguments_of, class_of, planned_class
 from .planner import PathLike, graph_text
 
 __all__ = ["CaptureError", "Planned", "ShardplanError", "parallelize", "save_graph"]
@@ -33,7 +33,7 @@ def parallelize(
     differentiate_all: bool = False,
     init: weights.Initialiser | None = None,
 ) -> Planned:
-    """Plans `model(*examples, **kwargs)` and its backward pass. Every rank of the mesh calls it; `model` is left as it is.
+    """Plans `model(*examples, **kwargs)` and its backward pass. Every rank of the mesh must call it.
 
     options: words for shardplan's command line, such as ["--profile", "h100", "--memory-budget", "70GiB"].
     plan: a stored plan to check and run, in place of solving.
@@ -73,8 +73,7 @@ def save_graph(
     optimizer_states: int = 2,
     differentiate_all: bool = False,
 ) -> None:
-    """Writes the graph that `parallelize` would plan, for `shardplan --target torch`. It needs no devices or weights."""
-    kind = model._shardplan.kind if isinstance(model, Planned) else type(model)
+    """Writes the graph that `parallelize` would plan, for `shardplan --target torch`. It needs no devices."""
     settings = Settings(compute_dtype, optimizer_states, differentiate_all)
-    step = capture(model, kind, arguments_of(model, examples, kwargs or {}), settings, "cpu")
+    step = capture(model, class_of(model), arguments_of(model, examples, kwargs or {}), settings, "cpu")
     Path(path).write_text(graph_text(step.document({}, whole_outputs=True)), encoding="utf-8")

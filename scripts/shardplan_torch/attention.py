@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .call import Call
 from .graph import Tile, Value
 
-Tensor = torch.Tensor
 aten = torch.ops.aten
 
 _LIBRARY = torch.library.Library("shardplan", "FRAGMENT")
@@ -31,7 +31,7 @@ def _blank_sums(q: Tensor) -> Tensor:
     return q.new_zeros(q.shape[:-1], dtype=torch.promote_types(q.dtype, torch.float32))
 
 
-class Attention(torch.autograd.Function):
+class Attention(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float) -> Tensor:
         out, lse = torch.ops.shardplan.attention(q, k, v, mask, causal, scale)
@@ -59,7 +59,8 @@ def rule(call: Call) -> list[Value]:
 
     def run(_: Tile, *tensors: Tensor) -> Any:
         given = [t if t.stride(-1) == 1 else t.contiguous() for t in tensors] + [None] * (mask is None)
-        return (_backward if is_backward else _forward)(*given, causal, scale)  # type: ignore[operator]
+        kernel: Any = _backward if is_backward else _forward
+        return kernel(*given, causal, scale)
 
     if not is_backward:
         flops = f"{per_feature}*{q.shape[3] + v.shape[3]}"
@@ -124,4 +125,4 @@ def _backward(
             gradient, q, k, v, out, lse.contiguous(), *lengths, 0.0, causal, unused, unused[0], scale=scale
         )
     # PyTorch's own choice of kernel keeps what it needs to itself, so its forward pass runs again.
-    return torch.func.vjp(lambda *qkv: _stock(*qkv, mask, causal, scale), q, k, v)[1](gradient)
+    return torch.func.vjp(lambda a, b, c: _stock(a, b, c, mask, causal, scale), q, k, v)[1](gradient)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .graph import Graph, Run, Shape, Tile, Value
 
-Tensor = torch.Tensor
 Arguments = dict[str, Any]
 # Names for the dimensions of a rule that have no name of their own. Those that have are in lower case.
 LETTERS = string.ascii_uppercase

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
@@ -23,8 +23,6 @@ from .recorder import Reads, Recorder
 from .rewrites import rewriting
 from .signature import Arguments
 from .step import Step
-
-Tensor = torch.Tensor
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +50,7 @@ def autocast_dtype(device_type: str) -> torch.dtype | None:
 def capture(
     model: nn.Module, kind: type[nn.Module], arguments: Arguments, settings: Settings, device_type: str
 ) -> Step:
-    """Always on fake CPU tensors, so that a laptop and a cluster capture the same graph. `kind` has the forward pass."""
+    """Always on fake CPU tensors, so that any machine captures the same graph. `kind` has the forward pass."""
     step = Step(kind.__name__, Graph())
     recorder = Recorder(step.graph)
     with_gradients, autocast = torch.is_grad_enabled(), autocast_dtype(device_type)

@@ -7,18 +7,18 @@ import itertools
 from collections.abc import Callable
 
 import torch
+from torch import Tensor
 
 from .graph import Shape
 from .layout import Layout, Spec
 
-Tensor = torch.Tensor
 functional = torch.ops._c10d_functional
 OPERATORS = {"add": "sum", "maximum": "max", "minimum": "min"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Move:
-    """Takes an array from one spec to another. While tiles travel, they are stacked in the order of the group's ranks."""
+    """Takes an array from one spec to another. Tiles travel stacked, in the order of the group's ranks."""
 
     layout: Layout
     collective: str

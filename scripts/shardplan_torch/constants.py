@@ -7,11 +7,11 @@ import math
 from collections.abc import Iterator
 
 import torch
+from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
 from .graph import Graph, Op, Tile, Value
 
-Tensor = torch.Tensor
 MOST_ELEMENTS = 2**28  # a mask of 16,384 by 16,384
 MOST_TO_COMPARE = 2**24
 ELEMENTWISE = ("math", "add", "convert", "copy")
@@ -40,7 +40,7 @@ def evaluate(graph: Graph, value: Value) -> Tensor | None:
             if missing and not varies:
                 pending.append(missing[0])
                 continue
-            results = None if varies else _compute(op, [known[x] for x in operands])  # type: ignore[misc]
+            results = None if varies else _compute(op, [known[x] for x in operands])
             known.update(zip(op.results, results) if results else dict.fromkeys(op.results))
             pending.pop()
     return known[value]
@@ -54,7 +54,9 @@ def _compute(op: Op, operands: list[Tensor]) -> list[Tensor] | None:
         shape = tuple(operands[0].shape)
     if math.prod(shape) > MOST_ELEMENTS and op.opcode not in VIEWS:
         return None
-    made = op.run(Tile(torch.device("cpu"), shape, (0,) * len(shape), tuple((0,) * t.ndim for t in operands)), *operands)
+    made = op.run(
+        Tile(torch.device("cpu"), shape, (0,) * len(shape), tuple((0,) * t.ndim for t in operands)), *operands
+    )
     results = [made] if isinstance(made, Tensor) else made
     return [_distinct(t).expand(result.shape) for t, result in zip(results, op.results)]
 

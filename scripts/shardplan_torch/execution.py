@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.distributed.tensor import DTensor
 from torch.utils import _pytree as pytree
 
 from .layout import Layout, Spec
 from .lowering import Lowered
 from .step import Step
-
-Tensor = torch.Tensor
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _owned(tensors: Sequence[Tensor], taken: set[int]) -> list[Tensor]:
     return owned
 
 
-class _Node(torch.autograd.Function):
+class _Node(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, executable: Executable, options: dict[str, Any] | None, *tensors: Tensor) -> Any:
         step = executable.step

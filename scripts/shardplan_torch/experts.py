@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .call import Call
 from .graph import Tile, Value
-
-Tensor = torch.Tensor
 
 
 # PyTorch's own op can be traced only in bf16.
@@ -31,7 +30,7 @@ def _aligned(t: Tensor) -> Tensor:
     return torch.nn.functional.pad(t, (0, spare))[..., : t.shape[-1]] if spare else t.contiguous()
 
 
-class _GroupedProduct(torch.autograd.Function):
+class _GroupedProduct(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weights: Tensor, ends: Tensor) -> Tensor:
         ctx.save_for_backward(rows, weights, ends)

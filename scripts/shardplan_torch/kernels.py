@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
 
 import torch
+from torch import Tensor
 
 from . import primitives
 from .call import LETTERS, Call
 from .graph import Tile, Value
 
-Tensor = torch.Tensor
 aten = torch.ops.aten
 
 
@@ -161,7 +162,7 @@ def convolution_backward(call: Call) -> list[Value]:
         flops = _convolution_flops(call, gradient.shape)
         return one.kernel([y, words[0]], words[1:], run=run, flops=flops, follows=False)[0]
 
-    makers = [
+    makers: list[Callable[[], Value]] = [
         lambda: part(0, "weight", [weight, x], call["input"]),
         lambda: part(1, "input", [x, weight], call["weight"]),
         lambda: primitives.reduce(graph, gradient, [0, *range(2, gradient.ndim)], "add"),

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Placement, Replicate, Shard
 from torch.distributed.tensor.placement_types import _StridedShard
@@ -16,7 +17,6 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from .graph import Shape
 
-Tensor = torch.Tensor
 Spec = tuple[tuple[str, ...], ...]  # for each dimension the axes that split it, major first
 AXIS_NAMES = "xyzwv"
 

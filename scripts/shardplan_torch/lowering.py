@@ -24,7 +24,9 @@ class Lowered:
 
 def lower(step: Step, plan: Json, layout: Layout) -> Lowered:
     walk = _Walk(step, plan, layout)
-    results = [walk.operand("return", i, entry["name"], len(plan["shardings"])) for i, entry in enumerate(plan["outputs"])]
+    results = [
+        walk.operand("return", i, entry["name"], len(plan["shardings"])) for i, entry in enumerate(plan["outputs"])
+    ]
     count = len(results) - len(step.gradients)
     outputs, gradients = results[:count], results[count:]
     for_outputs, needed = needed_for(outputs), needed_for(results)
@@ -163,7 +165,9 @@ class _Walk:
     def _moved(self, slot: Slot, value: Value, spec: Spec, steps: list[Json], time: int, reducer: str) -> Slot:
         for step in steps:
             target = as_spec(step["to"])
-            move = Move(self.layout, step["collective"], self.layout.in_order(step["axes"]), value.shape, spec, target, reducer)
+            move = Move(
+                self.layout, step["collective"], self.layout.in_order(step["axes"]), value.shape, spec, target, reducer
+            )
             if move.collective == "slice":
                 task = self._task(move.slice(), [slot], time)
             else:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.distributed.tensor import DTensor, Placement
 
 from . import planner
@@ -21,14 +21,12 @@ from .layout import Layout, Spec
 from .lowering import lower
 from .signature import Arguments, check_form
 
-Tensor = torch.Tensor
-
 
 class Runner:
     """A model's plans: the first, and one more with the same weights for each other mode in which it is called."""
 
     def __init__(self, model: nn.Module, arguments: Arguments, layout: Layout, settings: Settings) -> None:
-        self.kind: type[nn.Module] = model._shardplan.kind if isinstance(model, Planned) else type(model)
+        self.kind = class_of(model)
         self.layout, self.settings, self.form = layout, settings, arguments.form
         self.input_specs = _specs_of(arguments.tensors, layout)
         self.whole_outputs = not self.input_specs
@@ -104,7 +102,9 @@ class Runner:
             document = step.document(pins, self.whole_outputs)
             self._by_graph[key] = planner.agreed_plan(document, self.layout, [*ties, *options], stored, files)
         lowered = lower(step, json.loads(self._by_graph[key]), self.layout)
-        executable = self._by_mode[self._mode(model, arguments)] = Executable(step, lowered, self.layout, self.whole_outputs)
+        executable = self._by_mode[self._mode(model, arguments)] = Executable(
+            step, lowered, self.layout, self.whole_outputs
+        )
         return executable
 
 
@@ -113,8 +113,14 @@ def _specs_of(tensors: dict[str, Tensor], layout: Layout) -> dict[str, Spec]:
 
 
 def arguments_of(model: nn.Module, args: Any, kwargs: Any) -> Arguments:
-    forward = types.MethodType(model._shardplan.kind.forward, model) if isinstance(model, Planned) else model.forward
-    return Arguments.of(forward, args, kwargs)
+    return Arguments.of(types.MethodType(class_of(model).forward, model), args, kwargs)
+
+
+def class_of(model: nn.Module) -> Any:
+    """The one that the user wrote."""
+    if "forward" in vars(model):
+        raise TypeError("the model's forward was replaced on the instance; pass the model as its class defines it")
+    return model._shardplan.kind if isinstance(model, Planned) else type(model)
 
 
 class Planned(nn.Module):  # type: ignore[misc]
@@ -147,5 +153,5 @@ class Planned(nn.Module):  # type: ignore[misc]
 
 
 @functools.cache
-def planned_class(kind: type[nn.Module]) -> type[Planned]:
+def planned_class(kind: type) -> type[Planned]:
     return type(kind.__name__, (Planned, kind), {})

@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .graph import Graph, Tile, Value
-
-Tensor = torch.Tensor
 
 
 def full(graph: Graph, shape: Sequence[int], number: Any, dtype: torch.dtype) -> Value:

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
-
-Tensor = torch.Tensor
 
 
 @dataclasses.dataclass(eq=False)

@@ -6,11 +6,10 @@ import hashlib
 from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 from . import primitives
 from .graph import Graph, Tile, Value
-
-Tensor = torch.Tensor
 
 FILLS: dict[str, Callable[..., Tensor]] = {
     "bernoulli": lambda t, a, _, generator: t.bernoulli_(a, generator=generator),

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException, FakeTensor
 from torch.overrides import TorchFunctionMode
@@ -20,7 +21,6 @@ from .errors import CaptureError
 from .graph import Graph, Origin, Value
 from .rules import rule_for
 
-Tensor = torch.Tensor
 aten = torch.ops.aten
 _NOT_THE_MODEL = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
 
@@ -32,10 +32,10 @@ class _InPlace(Exception):
 @functools.cache
 def _decompositions() -> dict[Any, Callable[..., Any]]:
     more = [aten.addmm, aten.baddbmm, aten.native_group_norm, aten.native_group_norm_backward, aten.nll_loss_forward]
-    return dict(core_aten_decompositions()) | get_decompositions(more)
+    return {**core_aten_decompositions(), **get_decompositions(more)}
 
 
-class Recorder(TorchDispatchMode):
+class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         self.graph = graph
@@ -155,7 +155,7 @@ class Recorder(TorchDispatchMode):
         return CaptureError(f"{origin.file}:{origin.line}: {message}")
 
 
-class Reads(TorchFunctionMode):
+class Reads(TorchFunctionMode):  # type: ignore[misc]
     """Catches the ways to read a tensor that are no ATen op."""
 
     def __init__(self, recorder: Recorder) -> None:

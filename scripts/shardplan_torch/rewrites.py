@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from . import experts
 from .attention import Attention
 from .recorder import Recorder
 
-Tensor = torch.Tensor
 aten = torch.ops.aten
 LETTERS = string.ascii_uppercase
 
@@ -33,7 +33,7 @@ def _product_shape(equation: str, a: Tensor, b: Tensor) -> Tensor:
 _LIBRARY.impl("product", _product_shape, "Meta")
 
 
-class _Product(torch.autograd.Function):
+class _Product(torch.autograd.Function):  # type: ignore[misc]
     """PyTorch flattens batch and sequence, after which the sequence splits only once the whole batch has."""
 
     @staticmethod
@@ -133,7 +133,7 @@ def _attention(
     return _dropout(aten._safe_softmax(scores, -1).to(v.dtype), dropout, True) @ v
 
 
-class _NegativeLogLikelihood(torch.autograd.Function):
+class _NegativeLogLikelihood(torch.autograd.Function):  # type: ignore[misc]
     """By a maximum, sums and a comparison, so that the classes can be split. They are dimension 1."""
 
     @staticmethod
@@ -185,9 +185,9 @@ def _batch_norm(
     """By sums, so that the statistics are those of the whole batch however it is split."""
     dims, shape = [0, *range(2, x.ndim)], [-1] + [1] * (x.ndim - 2)
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
-    mean = wide.mean(dims) if training else running_mean
+    mean: Tensor = wide.mean(dims) if training else running_mean
     centred = wide - mean.view(shape)
-    variance = (centred * centred).mean(dims) if training else running_var
+    variance: Tensor = (centred * centred).mean(dims) if training else running_var
     if training and running_mean is not None and running_var is not None:
         count = x.numel() // x.shape[1]
         running_mean.copy_(running_mean * (1 - momentum) + mean.detach() * momentum)

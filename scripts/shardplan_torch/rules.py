@@ -15,8 +15,6 @@ from .call import LETTERS, Call, Rule
 from .errors import CaptureError
 from .graph import Tile, Value
 
-Tensor = torch.Tensor
-
 
 def _pointwise(call: Call) -> Value | None:
     if len(call.results) > 1:
@@ -281,5 +279,7 @@ _BY_NAME = {name: rule for names, rule in ROWS.items() for name in names.split()
 
 def rule_for(op: Any) -> Rule | None:
     name = op._schema.name.removeprefix("aten::")
-    general = _pointwise if torch.Tag.pointwise in op.tags and torch.Tag.nondeterministic_seeded not in op.tags else None
+    general = (
+        _pointwise if torch.Tag.pointwise in op.tags and torch.Tag.nondeterministic_seeded not in op.tags else None
+    )
     return _BY_NAME.get(f"{name}.{op._overloadname}") or _BY_NAME.get(name) or general

@@ -7,10 +7,8 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
+from torch import Tensor
 from torch.utils import _pytree as pytree
-
-Tensor = torch.Tensor
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +38,9 @@ class Arguments:
     def form(self) -> dict[str, str]:
         """All that a capture depends on, in words."""
         return {
-            name: f"a tensor of shape {list(leaf.shape)} and type {leaf.dtype}" if isinstance(leaf, Tensor) else repr(leaf)
+            name: f"a tensor of shape {list(leaf.shape)} and type {leaf.dtype}"
+            if isinstance(leaf, Tensor)
+            else repr(leaf)
             for name, leaf in self.leaves.items()
         }
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch import nn
+from torch import Tensor, nn
 from torch.distributed.tensor import DTensor
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from .capture import state_of
+from .constants import untraced
 from .layout import Layout, Spec, whole
 
-Tensor = torch.Tensor
 Initialiser = Callable[[nn.Module], object]
 
 
@@ -28,7 +28,9 @@ def placed_state(model: nn.Module, specs: Mapping[str, Spec], layout: Layout) ->
     for name, weight in model.named_parameters():
         state[name] = weight
         if not isinstance(weight, DTensor):
-            state[name] = nn.Parameter(layout.wrap(_tile(weight, specs[name], layout), specs[name]), weight.requires_grad)
+            state[name] = nn.Parameter(
+                layout.wrap(_tile(weight, specs[name], layout), specs[name]), weight.requires_grad
+            )
     for name, buffer in model.named_buffers():
         state[name] = buffer if is_planned else _tile(buffer, whole(buffer.ndim), layout)
     return state
@@ -46,7 +48,7 @@ def _tile(tensor: Tensor, spec: Spec, layout: Layout) -> Tensor:
     return layout.cut(tensor, spec).to(layout.device, memory_format=torch.contiguous_format, copy=True)
 
 
-class _WholeWeights(TorchFunctionMode):
+class _WholeWeights(TorchFunctionMode):  # type: ignore[misc]
     """Shows an initialiser whole tensors in place of the DTensors that it touches.
 
     DTensor's own random numbers repeat from tile to tile on some devices, and a write to one row is lost.
@@ -77,11 +79,12 @@ class _WholeWeights(TorchFunctionMode):
 
 
 def initialise(model: nn.Module, names: list[str], layout: Layout, init: Initialiser | None) -> None:
-    """Gives the named tensors values. Every rank draws the same, and keeps its tiles, so they do not depend on the plan."""
+    """Every rank draws the same values for the named tensors and keeps its tiles, so the plan does not change them."""
     state = state_of(model)
     mode = _WholeWeights({state[name]: name for name in names}, layout)
     kept = {buffer: buffer.clone() for name, buffer in model.named_buffers() if name not in names}
-    seed = layout.from_first_rank(torch.initial_seed())
+    with untraced():
+        seed = layout.from_first_rank(torch.randint(2**62, (), device="cpu").item())
     devices = [] if layout.device.type == "cpu" else [layout.device]
     with torch.no_grad(), torch.random.fork_rng(devices), layout.device:
         torch.manual_seed(seed)

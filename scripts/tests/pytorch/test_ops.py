@@ -46,7 +46,9 @@ CASES = {
     "moments": (lambda x: x.var(1, keepdim=True) + x.logsumexp(-1, True) + F.normalize(x, dim=2) + x.std(),),
     "scans": (lambda x: x.cumsum(1) + x.softmax(0) + x.log_softmax(2) + x.sort(3)[0] + x.tril() + x.triu(1),),
     "top": (lambda x: x.gather(2, x.topk(2, 2)[1]).sum() + x.scatter_add(1, x.argsort(1), x.sin()) + F.glu(x).sum(),),
-    "indices": (lambda x: x[:, PICKS] + x[PICKS, :, PICKS][..., None] + x.index_select(0, PICKS).index_add(1, PICKS, x),),
+    "indices": (
+        lambda x: x[:, PICKS] + x[PICKS, :, PICKS][..., None] + x.index_select(0, PICKS).index_add(1, PICKS, x),
+    ),
     "products": (
         lambda x, a, b: torch.einsum("bhij,hjk->bhki", x, a) + x @ b + (x @ x.mT)[:, :1] @ a + torch.addmm(b[0], b, b),
         (4, 8, 8),
@@ -64,7 +66,9 @@ CASES = {
         ),
     ),
     "norms": (
-        lambda x, w, b: F.layer_norm(x, [8], w, w * 2) + F.rms_norm(x, [8], w) + F.group_norm(x, 2, b, b) + F.instance_norm(x),
+        lambda x, w, b: (
+            F.layer_norm(x, [8], w, w * 2) + F.rms_norm(x, [8], w) + F.group_norm(x, 2, b, b) + F.instance_norm(x)
+        ),
         (8,),
         (4,),
     ),
@@ -85,8 +89,13 @@ CASES = {
             + F.interpolate(F.pad(x, (1, 1, 1, 1), "reflect"), size=8, mode="bilinear")
         ),
     ),
-    "attention": (lambda x: attention(x, 2, is_causal=True) + attention(x, 1) + attention(x, attn_mask=CLASSES[:, None] > 0),),
-    "bias": (lambda x, w: attention(x, attn_mask=w) + F.scaled_dot_product_attention(x, x, x[..., :4]).sum(), (4, 8, 8)),
+    "attention": (
+        lambda x: attention(x, 2, is_causal=True) + attention(x, 1) + attention(x, attn_mask=CLASSES[:, None] > 0),
+    ),
+    "bias": (
+        lambda x, w: attention(x, attn_mask=w) + F.scaled_dot_product_attention(x, x, x[..., :4]).sum(),
+        (4, 8, 8),
+    ),
     "complex": (lambda x: torch.view_as_real(torch.view_as_complex(x.view(4, 4, 8, 4, 2)) * (1 + 2j)),),
 }
 

@@ -2,8 +2,6 @@
 
 import unittest
 
-import ranks  # before PyTorch
-
 # isort: split
 import torch
 from torch import nn

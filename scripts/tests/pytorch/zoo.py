@@ -69,7 +69,14 @@ OTHERS = {
     ),
     "convnext": vision("convnext", num_stages=2, hidden_sizes=[8, 16], depths=[1, 1]),
     "swin": vision(
-        "swin", image_size=16, patch_size=2, embed_dim=8, depths=[2, 1], num_heads=[2, 2], window_size=4, drop_path_rate=0.0
+        "swin",
+        image_size=16,
+        patch_size=2,
+        embed_dim=8,
+        depths=[2, 1],
+        num_heads=[2, 2],
+        window_size=4,
+        drop_path_rate=0.0,
     ),
 }
 
