@@ -110,6 +110,8 @@ static void export_instr(struct exporter *exporter, const struct instr *instr)
         twin->op = OP_COPY;
     for (int i = 0; i < instr->operand_count; i++)
         twin->operands[i] = exporter->twins[instr->operands[i]->id];
+    if (instr->op == OP_DYNAMIC_UPDATE_SLICE)
+        clamp_split_starts(exporter->arena, exporter->builder, twin);
     for (int i = 0; i < form.barriers; i++)
         twin->operands[i] = behind_barrier(exporter, twin->operands[i], instr->region);
     for (int i = 0; i < instr->region_count; i++) {

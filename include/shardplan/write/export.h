@@ -17,4 +17,7 @@ void wrap_in_shard_map(struct arena *arena, const struct mesh *mesh, struct inst
                        const spec *operands, const spec *results, const struct rule *rule,
                        const struct strategy *strategy);
 
+/* Places ops that bring within bounds each start of a dynamic-update-slice along a split dimension. */
+void clamp_split_starts(struct arena *arena, struct plan_builder *builder, struct instr *update);
+
 #endif

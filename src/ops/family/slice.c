@@ -134,6 +134,8 @@ static void rule_dynamic_update_slice(struct rule *rule, const struct instr *ins
     for (int d = 0; d < whole.rank; d++) {
         if (whole.size[d] == part.size[d])
             rule_share_dimension(rule, d, whole.size[d]);
+        else if (part.size[d] == 1)
+            share_halo(rule, d, whole.size[d], NULL);
     }
 }
 

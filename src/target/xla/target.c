@@ -105,6 +105,7 @@ static const char *const gathered_calls[] = {
     "__cublas$*",
     "__op$block_scaled_dot",
     "te_*",
+    "AllocateBuffer",
     "TopK",
     "mhlo.topk",
     "ApproxTopK",

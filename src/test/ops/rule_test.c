@@ -26,7 +26,7 @@ static const struct {
     {"moves", "reverse", "_ab->_ab"},
     {"moves", "slice", "abc->abc halo=a"},
     {"moves", "window", "_ab,,,->_ab"},
-    {"moves", "update", "_ab,_ab,,,->_ab"},
+    {"moves", "update", "abc,_bc,,,->abc halo=a"},
     {"moves", "pad", "abc,->abc halo=a"},
     {"moves", "concatenate", "_ab,_ab->_ab"},
     {"moves", "sort", "ab_,ab_->ab_,ab_"},
