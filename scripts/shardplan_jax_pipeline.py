@@ -228,11 +228,11 @@ class Pipeline:
 
 
 def _mesh_of_stage(mesh: Mesh | AbstractMesh, axis: str, stage: int) -> Mesh | AbstractMesh:
-    names = tuple(name for name in mesh.axis_names if name != axis)
+    """JAX takes no mesh without axes, so a stage of one device keeps the stages' own."""
+    sizes = {name: size for name, size in mesh.shape.items() if name != axis} or {axis: 1}
     if isinstance(mesh, AbstractMesh):
-        return AbstractMesh(tuple(mesh.shape[name] for name in names), names)
-    position = mesh.axis_names.index(axis)
-    return Mesh(mesh.devices.take([stage], position).squeeze(position), names)
+        return AbstractMesh(tuple(sizes.values()), tuple(sizes))
+    return Mesh(mesh.devices.take([stage], mesh.axis_names.index(axis)).reshape(*sizes.values()), tuple(sizes))
 
 
 def _spec(axes: list[list[str]]) -> PartitionSpec:

@@ -5,6 +5,7 @@
 #include "shardplan/base/units.h"
 #include "shardplan/cli/flag.h"
 #include "shardplan/plan/warnings.h"
+#include "shardplan/write/pipeline.h"
 #include "shardplan/write/plan.h"
 #include "shardplan/write/problem.h"
 #include "shardplan/write/program.h"
@@ -48,11 +49,15 @@ static bool emit_hlo(const struct emission *job)
             job->run->diag, "merge-reductions", NULL,
             "HLO cannot spell a partial sum, so merging reductions is left to XLA's reassociation pass; "
             "StableHLO output spells it");
+    if (job->outcome->pipeline)
+        return write_pipeline_program(job->out, job->outcome->pipeline, job->run->diag);
     return write_hlo(job->out, job->outcome->plan, job->run->diag);
 }
 
 static bool emit_stablehlo(const struct emission *job)
 {
+    if (job->outcome->pipeline)
+        return write_pipeline_program(job->out, job->outcome->pipeline, job->run->diag);
     return write_stablehlo(job->out, job->outcome->plan, job->run->diag);
 }
 
@@ -118,13 +123,22 @@ static bool program_suits(struct run *run, const struct format *format, const st
     return true;
 }
 
+/* The others describe one graph on one mesh. */
+static bool pipeline_suits(struct run *run, const struct format *format)
+{
+    return format->subject == FORMAT_OF_PROGRAM || format->write == emit_json || format->write == emit_text ||
+           format->write == emit_html ||
+           diag_error(run->diag, flag_place(run, "emit"), "a pipeline has no %s output", format->name) ||
+           diag_hint(run->diag, "use --emit json, text, html, hlo or stablehlo");
+}
+
 const struct format *emit_format(struct run *run, const struct setup *setup)
 {
     const char *names[COUNT(formats)];
     for (int i = 0; i < COUNT(formats); i++)
         names[i] = formats[i].name;
     int found = flag_choice(run, "emit", "format", names, COUNT(formats));
-    if (found < 0 ||
+    if (found < 0 || (setup->mesh->stages.name && !pipeline_suits(run, &formats[found])) ||
         (formats[found].subject == FORMAT_OF_PROGRAM && !program_suits(run, &formats[found], setup)))
         return NULL;
     return &formats[found];

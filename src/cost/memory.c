@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "shardplan/analysis/yields.h"
+
 static struct liveness find_buffers(struct arena *arena, const struct plan *plan,
                                     const struct instr_cost *costs)
 {
@@ -29,12 +31,18 @@ void measure_memory(struct arena *arena, const struct plan *plan, struct evaluat
 {
     const struct schedule *schedule = &evaluation->schedule;
     const struct liveness *liveness = &evaluation->liveness;
-    evaluation->liveness = on_schedule(arena, plan, schedule, find_buffers(arena, plan, evaluation->instrs));
+    struct liveness by_id = find_buffers(arena, plan, evaluation->instrs);
+    struct yields yields = yields_of(arena, plan->graph);
+    int *copies = NEW(arena, int, plan->graph->values.count);
+    evaluation->liveness = on_schedule(arena, plan, schedule, by_id);
+    evaluation->copies = copies;
     int64_t *memory = NEW(arena, int64_t, schedule->duration + 1), live = 0;
     EACH (value, plan->graph->values) {
         if (liveness->owner[(*value)->id] == *value) {
-            memory[liveness->lifetime[(*value)->id].start] += value_bytes(plan, *value);
-            memory[liveness->lifetime[(*value)->id].end] -= value_bytes(plan, *value);
+            int id = (*value)->id;
+            copies[id] = buffer_copies(yields, by_id.lifetime[id]);
+            memory[liveness->lifetime[id].start] += copies[id] * value_bytes(plan, *value);
+            memory[liveness->lifetime[id].end] -= copies[id] * value_bytes(plan, *value);
         }
     }
     for (int time = 0; time < schedule->duration; time++) {

@@ -38,7 +38,7 @@ static const struct holding *find_holdings(struct arena *arena, struct evaluated
             life.end <= life.start || function_at[life.start] == function_at[life.end - 1])
             continue;
         int maker = function_at[life.start], freer = function_at[life.end - 1];
-        int64_t bytes = value_bytes(stage.plan, *value), counted = bytes;
+        int64_t bytes = value_bytes(stage.plan, *value), counted = bytes * evaluation->copies[(*value)->id];
         holdings[maker].change += bytes;
         holdings[freer].change -= bytes;
         change[life.start] += bytes - counted;

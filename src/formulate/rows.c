@@ -2,6 +2,7 @@
 #include "shardplan/formulate/rows.h"
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/analysis/yields.h"
 #include "shardplan/formulate/follow.h"
 #include "shardplan/formulate/presence.h"
 #include "shardplan/formulate/storage.h"
@@ -16,6 +17,7 @@ struct counter {
     int64_t large_bytes;
     int *counted_until; /* by the id of a buffer: the end of its stretches so far */
     struct map scaled;
+    struct yields yields;
 };
 
 /* Where the stretches of one value's tree go. */
@@ -39,7 +41,7 @@ static const int64_t *scaled(struct counter *counter, const int64_t *bytes, int 
         const int64_t *bytes;
         double share;
     } key = {bytes, share};
-    void **slot = share < 1 ? map_slot(&counter->scaled, &key, sizeof key) : NULL;
+    void **slot = share != 1 ? map_slot(&counter->scaled, &key, sizeof key) : NULL;
     if (slot && !*slot) {
         int64_t *part = *slot = NEW(counter->scaled.arena, int64_t, count);
         for (int label = 0; label < count; label++)
@@ -56,7 +58,11 @@ static void count_stretch(struct counter *counter, struct backing backing, int n
     if (!until || MAX(first, *until) > last)
         return;
     int labels = counter->space->builder.nodes.at[node].label_count;
-    add_usage(counter, node, scaled(counter, bytes, labels, backing.share), MAX(first, *until), last);
+    bool is_slot = slot_of(backing.buffer) != backing.buffer;
+    int copies =
+        is_slot ? 1 : buffer_copies(counter->yields, (struct lifetime){backing.buffer->instr->id, last + 1});
+    add_usage(counter, node, scaled(counter, bytes, labels, backing.share * copies), MAX(first, *until),
+              last);
     *until = last + 1;
 }
 
@@ -130,7 +136,10 @@ static void count_fork(struct counter *counter, struct tree_count *tree, const s
         count_stretch(counter, tree->unstored, node, bytes[HELD_BY_NONE], fork->time, until);
     count_stretch(counter, tree->source, node, bytes[HELD_BY_SOURCE], fork->time, until);
     if (!reaches_destination(counter, fork))
-        add_usage(counter, node, bytes[HELD_AS_COPY], fork->time, until);
+        add_usage(counter, node,
+                  scaled(counter, bytes[HELD_AS_COPY], counter->space->builder.nodes.at[node].label_count,
+                         buffer_copies(counter->yields, (struct lifetime){fork->time, until + 1})),
+                  fork->time, until);
     int first = MAX(fork->time, MAX(ancestors_until, tree->copies_until));
     if (!is_root && first <= until) {
         add_usage(counter, node, bytes[HELD_BY_ANCESTOR], first, until);
@@ -218,9 +227,12 @@ void add_hubs_and_rows(struct hub_builder *builder, const struct demands *demand
     struct arena *arena = builder->lists->arena;
     struct space *space = builder->space;
     const struct graph *graph = space->setup->graph;
-    struct counter counter = {builder, space, presences_analyse(arena, space->setup, &space->groups, demands),
+    struct counter counter = {builder,
+                              space,
+                              presences_analyse(arena, space->setup, &space->groups, demands),
                               .counted_until = NEW(arena, int, graph->values.count),
-                              .scaled = {.arena = arena}};
+                              .scaled = {.arena = arena},
+                              .yields = yields_of(arena, graph)};
     EACH (value, graph->values)
         if (counter.presences.liveness.owner[(*value)->id] == *value)
             counter.large_bytes += shape_bytes((*value)->shape) / LARGE_PART;

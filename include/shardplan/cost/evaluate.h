@@ -32,7 +32,9 @@ struct evaluation {
     const struct instr_cost *instrs; /* by instruction id of the plan */
     struct schedule schedule;
     struct liveness liveness; /* its times are the schedule's */
-    const int64_t *memory;    /* live bytes, by time */
+    const int
+        *copies; /* by the id of a buffer: in a pipeline's stage, for how many micro-batches it counts */
+    const int64_t *memory; /* live bytes, by time */
     int64_t peak_bytes;
     int peak_time;
     bool fits; /* the options' budget */

@@ -24,7 +24,8 @@ enum op {
     OP_COSINE,
     OP_SEND,    /* to another stage of a pipeline; ATTR_DIMENSIONS has the batch's dimension, if any */
     OP_RECEIVE, /* from another stage, likewise */
-    OP_YIELD,   /* ends a stage's function; ATTR_K micro-batches may be waiting here at once */
+    OP_YIELD,   /* ends a stage's function. In the loop, ATTR_K micro-batches may wait here at once, and
+                 * ATTR_DIRECTION is 0, 1 or 2 for the forward, the backward or the weights' pass */
     OP_COUNT_LEADING_ZEROS,
     OP_DIVIDE,
     OP_ERF,
