@@ -17,10 +17,13 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+// Halves go to the even digit, as in the figures that the program has already printed.
+const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, roundingMode: "halfEven", useGrouping: false });
+
 function quantity(value, step, units) {
   let unit = 0;
   for (; unit + 1 < units.length && value >= 0.9995 * step; unit++) value /= step;
-  return `${value >= 999.5 ? Math.round(value) : Number(value.toPrecision(3))} ${units[unit]}`;
+  return `${value >= 999.5 ? Math.round(value) : THREE_DIGITS.format(value)} ${units[unit]}`;
 }
 
 const bytesText = (bytes) => quantity(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);

@@ -1,5 +1,5 @@
 // Pictures of how a spec cuts an array into tiles, and of which device holds which.
-const [MOST_TILES_DRAWN, MOST_TILES_LISTED, MOST_DEVICES_LISTED] = [4096, 64, 16];
+const [MOST_TILES_DRAWN, FEW_TILES, MOST_TILES_LISTED, MOST_DEVICES_LISTED] = [4096, 16, 64, 16];
 
 const product = (numbers) => numbers.reduce((a, b) => a * b, 1);
 const sizeOf = (axes) => product(axes.map((axis) => data.mesh[axis].size));
@@ -104,7 +104,8 @@ function tilePictures(node) {
     html("div", { class: "pictures" },
       picture("The array's tiles", along(down), along(across), rows, columns, ofTile, words),
       picture("The tile on each device", meshSide(major), meshSide(minor), sizeOf(major), sizeOf(minor), ofDevice, words)),
-    words, fill(table({ alignment: "rll", rows: [["tile", "range", "devices"], ...listed] }), { class: "tiles code" }, []),
-    tiles > MOST_TILES_LISTED && html("p", { class: "note" }, "The arrow keys reach the other tiles in the pictures."),
+    words, html("details", tiles <= FEW_TILES ? { open: "" } : {}, html("summary", {}, "Ranges and devices"),
+      fill(table({ alignment: "rll", rows: [["tile", "range", "devices"], ...listed] }), { class: "tiles code" }, []),
+      tiles > MOST_TILES_LISTED && html("p", { class: "note" }, "The arrow keys reach the other tiles in the pictures.")),
   ];
 }
