@@ -41,6 +41,7 @@ const struct flag flag_table[] = {
     {"merge-reductions", NULL, FLAGS_CONSTRAINTS, .help = "reduce partial sums once, after they are added"},
     {"forbid", "KIND[:AXIS],...", FLAGS_CONSTRAINTS, .help = "ban collectives: all-gather,all-to-all:x"},
     {"no-replicated-parameters", NULL, FLAGS_CONSTRAINTS, .help = "split every parameter that can be split"},
+    {"uniform-layers", NULL, FLAGS_CONSTRAINTS, .help = "give repeated layers the same specs"},
     {"no-mixed-axes", NULL, FLAGS_CONSTRAINTS, .help = "put at most one axis on a dimension"},
     {"no-recomputed-dots", NULL, FLAGS_CONSTRAINTS, .help = "split every dot over all the axes"},
     {"split-batched-dots", NULL, FLAGS_CONSTRAINTS, .help = "make a batched dot split a batch dimension"},

@@ -5,6 +5,7 @@
 #include "shardplan/cost/evaluate.h"
 #include "shardplan/cost/price.h"
 #include "shardplan/formulate/rows.h"
+#include "shardplan/formulate/uniform.h"
 
 /* By label. */
 struct op_charges {
@@ -131,6 +132,8 @@ struct space *space_build(struct arena *arena, const struct setup *setup, bool w
         (struct problem_builder){.arena = arena, .problem = &space->problem, .identities = {.arena = arena}};
     price_ops(&space->builder, space);
     price_reshards(arena, space);
+    if (setup->options->uniform_layers)
+        tie_layers(space);
     if (limited)
         prefer_whole_weights(&space->builder, space);
     problem_finish(&space->builder);

@@ -2,6 +2,7 @@
 #include "shardplan/report/conform.h"
 
 #include "shardplan/formulate/candidates.h"
+#include "shardplan/plan/uniform.h"
 #include "shardplan/plan/validate.h"
 
 static bool is_input_or_gradient(const struct plan *plan, const struct value *value)
@@ -19,6 +20,10 @@ bool plan_conforms(struct arena *arena, const struct plan *plan, const struct re
     /* A layout has its own reading of --zero. */
     if (layout_is_given(plan->setup->options->model.layout))
         return true;
+    const char *difference = plan->setup->options->uniform_layers ? layers_difference(arena, plan) : NULL;
+    if (difference)
+        return report_fault(stored, 0, diag, "%s, which does not meet --uniform-layers", difference) ||
+               diag_hint(diag, "plan afresh with that option, or go without it");
     struct lists lists = lists_new(arena, plan->setup->mesh, plan->setup->router);
     struct candidate_cache cache = candidate_cache_new(arena, plan->setup, &lists);
     EACH (at, plan->graph->values) {

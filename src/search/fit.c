@@ -8,6 +8,7 @@
 #include "shardplan/search/keep_prices.h"
 #include "shardplan/search/layout.h"
 #include "shardplan/search/pipeline.h"
+#include "shardplan/search/prefer.h"
 #include "shardplan/search/rewrites.h"
 
 enum { MOST_CHOSEN_MICRO_BATCHES = 4096, SHARES_OF_TIME = 8 };
@@ -172,9 +173,10 @@ bool search_fit(struct arena *arena, const struct setup *setup, const struct sea
         return search_pipeline(arena, setup, settings, outcome, diag);
     if (settings->start && !start_suits(options, settings->start, diag))
         return false;
-    if (options->remat == REMAT_AUTO || options->accumulate == ACCUMULATE_AUTO)
-        return search_open(arena, setup, settings, false, outcome, diag);
-    return search_fixed(arena, setup, settings, outcome, diag);
+    bool found = options->remat == REMAT_AUTO || options->accumulate == ACCUMULATE_AUTO
+                     ? search_open(arena, setup, settings, false, outcome, diag)
+                     : search_fixed(arena, setup, settings, outcome, diag);
+    return found && search_prefer(arena, settings, outcome, diag);
 }
 
 bool search_any_fit(struct arena *arena, const struct setup *setup, const struct search_settings *settings,

@@ -67,6 +67,7 @@ struct options {
     bool merge_reductions;
     unsigned forbidden[COLLECTIVE_COUNT]; /* the axes on which each collective may not run */
     bool no_replicated_parameters, no_mixed_axes, no_recomputed_dots, split_batched_dots;
+    bool uniform_layers;
 
     /* For a mesh that has an axis of stages. */
     enum pipeline_schedule schedule;

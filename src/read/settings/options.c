@@ -389,6 +389,7 @@ const struct option_info option_table[] = {
     {"merge-reductions", OPTION_SWITCH, FIELD(merge_reductions)},
     {"forbid", OPTION_LIST, .parse = parse_forbid, .print = print_forbid},
     {"no-replicated-parameters", OPTION_SWITCH, FIELD(no_replicated_parameters)},
+    {"uniform-layers", OPTION_SWITCH, FIELD(uniform_layers)},
     {"no-mixed-axes", OPTION_SWITCH, FIELD(no_mixed_axes)},
     {"no-recomputed-dots", OPTION_SWITCH, FIELD(no_recomputed_dots)},
     {"split-batched-dots", OPTION_SWITCH, FIELD(split_batched_dots)},

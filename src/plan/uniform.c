@@ -1,0 +1,39 @@
+#include "shardplan/plan/uniform.h"
+
+#include "shardplan/analysis/layers.h"
+
+/* Gives the first specs of results or operands that differ, and their rank. */
+static bool find_difference(const struct plan *plan, const struct instr *a, const struct instr *b,
+                            spec specs[2], int *rank)
+{
+    for (int i = -1; i < a->operand_count; i++) {
+        const struct value *ours = i < 0 ? a->results : a->operands[i],
+                           *theirs = i < 0 ? b->results : b->operands[i];
+        specs[0] = plan->specs[ours->id];
+        specs[1] = plan->specs[theirs->id];
+        *rank = ours->shape.rank;
+        if (specs[0] != specs[1])
+            return true;
+    }
+    return false;
+}
+
+const char *layers_difference(struct arena *arena, const struct plan *plan)
+{
+    const struct setup *setup = plan->setup;
+    struct repeats repeats = repeats_analyse(arena, setup->graph, setup->roles, setup->batch_dimension);
+    const struct instr **planned = NEW(arena, const struct instr *, setup->graph->instrs.count);
+    EACH (instr, plan->graph->instrs)
+        if ((*instr)->origin)
+            planned[(*instr)->origin->id] = *instr;
+    EACH (repeat, repeats) {
+        const struct instr *a = planned[repeat->instr->id], *b = planned[repeat->earlier->id];
+        spec specs[2];
+        int rank;
+        if (a && b && find_difference(plan, a, b, specs, &rank))
+            return arena_printf(arena, "'%s' has %s where '%s' has %s", value_title(arena, a->results),
+                                spec_text(arena, setup->mesh, specs[0], rank), value_title(arena, b->results),
+                                spec_text(arena, setup->mesh, specs[1], rank));
+    }
+    return NULL;
+}

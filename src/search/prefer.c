@@ -1,0 +1,172 @@
+#include "shardplan/search/prefer.h"
+
+#include <math.h>
+
+#include "shardplan/base/map.h"
+#include "shardplan/plan/uniform.h"
+#include "shardplan/search/layout.h"
+#include "shardplan/search/optimise.h"
+
+struct preferrer {
+    struct arena *arena, *scratch;
+    const struct setup *setup;
+    struct outcome *outcome;
+    double most_seconds; /* that a preferred plan may cost */
+    struct diag *diag;
+};
+
+/* A plan that the search left further from its bound than the gap may change, but not for the worse. Without
+ * a bound, the gap is counted from the plan. */
+static double most_seconds(const struct outcome *outcome, double gap)
+{
+    double cost = outcome->evaluation.cost.objective_seconds;
+    return outcome->has_bound ? fmax(cost, outcome->lower_bound_seconds * (1 + gap)) : cost * (1 + gap);
+}
+
+/* Ends the other search, and takes its plan if that is good enough. The bound stays the first search's. */
+static bool take_if_close(struct preferrer *preferrer, struct best *other)
+{
+    double cost = other->outcome.evaluation.cost.objective_seconds;
+    preferrer->outcome->interrupted |= other->outcome.interrupted;
+    if (!best_fits(other) ||
+        (cost > preferrer->most_seconds && !same_figure(cost, preferrer->most_seconds))) {
+        arena_free(other->arena);
+        return false;
+    }
+    arena_adopt(preferrer->arena, other->arena);
+    struct plan *plan = COPY(preferrer->arena, struct plan, other->outcome.plan, 1);
+    plan->setup = preferrer->setup;
+    preferrer->outcome->plan = plan;
+    preferrer->outcome->evaluation = other->outcome.evaluation;
+    return true;
+}
+
+static bool prefer_uniform_layers(struct preferrer *preferrer, const struct search_settings *settings)
+{
+    struct options options = *preferrer->setup->options;
+    struct setup setup = *preferrer->setup;
+    options.uniform_layers = true;
+    setup.options = &options;
+    struct search_settings quiet = {.threads = settings->threads, .started = settings->started};
+    struct best other = {.setup = &setup};
+    bool done = search_optimise(&other, &quiet, preferrer->diag);
+    take_if_close(preferrer, &other);
+    return done;
+}
+
+/* The axes of the batch dimension, as dimension 0 of a spec, in the products that do most of the work. */
+static spec usual_batch_split(struct arena *arena, const struct outcome *outcome)
+{
+    const struct plan *plan = outcome->plan;
+    struct map flops = {.arena = arena};
+    spec usual = SPEC_WHOLE;
+    double most = 0;
+    EACH (each, plan->graph->instrs) {
+        const struct instr *instr = *each;
+        int dimension = instr->origin && instr->result_count
+                            ? plan->setup->batch_dimension[instr->origin->results->id]
+                            : -1;
+        if (dimension < 0 || outcome->evaluation.instrs[instr->id].flops == 0)
+            continue;
+        struct axis_list axes = spec_axes(plan->specs[instr->results->id], dimension);
+        spec split = SPEC_WHOLE;
+        for (int i = 0; i < axes.count; i++)
+            split = spec_append(split, 0, axes.at[i]);
+        double **sum = (double **)map_slot(&flops, &split, sizeof split);
+        *sum = *sum ? *sum : NEW(arena, double, 1);
+        **sum += outcome->evaluation.instrs[instr->id].flops * plan->setup->weight[instr->origin->region->id];
+        usual = **sum > most ? split : usual;
+        most = MAX(most, **sum);
+    }
+    return usual;
+}
+
+static struct assignment assignment_of(struct arena *arena, const struct plan *plan)
+{
+    struct assignment assignment = assignment_new(arena, plan->setup->graph);
+    EACH (each, plan->graph->instrs) {
+        const struct instr *instr = *each;
+        if (!instr->origin)
+            continue;
+        spec *operands = NEW(arena, spec, instr->operand_count);
+        for (int i = 0; i < instr->operand_count; i++)
+            operands[i] = plan->specs[instr->operands[i]->id];
+        for (int i = 0; i < instr->result_count; i++)
+            assignment.values[instr->origin->results[i].id] = plan->specs[instr->results[i].id];
+        assignment.operands[instr->origin->id] = operands;
+    }
+    return assignment;
+}
+
+/* Returns whether any has changed. An input that is returned, pinned or split by its batch stays as it is. */
+static bool split_batch_inputs(const struct setup *setup, struct axis_list axes, spec *specs)
+{
+    const struct graph *graph = setup->graph;
+    bool any = false;
+    for (int i = 0; i < graph->entry->parameter_count; i++) {
+        const struct value *input = region_parameter(graph->entry, i);
+        int dimension = setup->batch_dimension[input->id];
+        bool is_free =
+            dimension >= 0 && !setup->pins.values[input->id] && !spec_axes(specs[input->id], dimension).count;
+        for (int output = 0; is_free && output < region_return(graph->entry)->operand_count; output++)
+            is_free = graph->outputs[output].tied != i;
+        spec split = SPEC_WHOLE;
+        for (int a = 0; is_free && a < axes.count; a++)
+            split = spec_append(split, dimension, axes.at[a]);
+        if (split == SPEC_WHOLE || !spec_is_even(setup->mesh, input->shape, split))
+            continue;
+        specs[input->id] = split;
+        any = true;
+    }
+    return any;
+}
+
+/* The ops stay as they are, and read the inputs through a reshard. */
+static bool prefer_split_batch(struct preferrer *preferrer)
+{
+    struct axis_list axes = spec_axes(usual_batch_split(preferrer->scratch, preferrer->outcome), 0);
+    struct assignment assignment = assignment_of(preferrer->scratch, preferrer->outcome->plan);
+    if (preferrer->setup->target->boundary_whole ||
+        !split_batch_inputs(preferrer->setup, axes, assignment.values))
+        return true;
+    for (int saves_memory = 0; saves_memory < 2; saves_memory++) {
+        struct best other = {.setup = preferrer->setup};
+        assignment.saves_memory = saves_memory;
+        if (!best_offer(&other, &assignment, preferrer->diag))
+            return false;
+        bool needs_less_memory = other.outcome.plan && !other.outcome.evaluation.fits;
+        if (take_if_close(preferrer, &other) || !needs_less_memory)
+            break;
+    }
+    return true;
+}
+
+/* A heuristic's plan, or a layout's, is to be shown as it is. */
+static bool is_optimised(const struct options *options)
+{
+    return !layout_is_given(options->model.layout) &&
+           (options->solver == SOLVER_AUTO || options->solver == SOLVER_GLPK ||
+            options->solver == SOLVER_DECOMPOSE);
+}
+
+bool search_prefer(struct arena *arena, const struct search_settings *settings, struct outcome *outcome,
+                   struct diag *diag)
+{
+    const struct setup *setup = outcome->plan->setup;
+    bool may_change = is_optimised(setup->options) && outcome->evaluation.fits && !outcome->interrupted;
+    const char *difference =
+        may_change || setup->options->uniform_layers ? layers_difference(arena, outcome->plan) : NULL;
+    if (difference && setup->options->uniform_layers)
+        return diag_fail(diag, STATUS_NO_PLAN, (struct place){.file = "--uniform-layers"},
+                         "the solver '%s' does not keep layers equal: %s",
+                         solver_names[setup->options->solver], difference) ||
+               diag_hint(diag, "leave out --solver");
+    if (!may_change)
+        return true;
+    double gap = settings->start ? 0 : setup->options->gap; /* no plan is worse than its start */
+    struct preferrer preferrer = {arena, arena_new(), setup, outcome, most_seconds(outcome, gap), diag};
+    bool done =
+        (!difference || prefer_uniform_layers(&preferrer, settings)) && prefer_split_batch(&preferrer);
+    arena_free(preferrer.scratch);
+    return done;
+}
