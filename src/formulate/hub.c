@@ -194,19 +194,18 @@ static const struct spec_set *specs_of(struct hub_builder *builder, const struct
 static struct hub_labels *labels_new(struct lists *lists, const struct spec_set *set, unsigned possible,
                                      bool shares)
 {
-    enum { MOST_VARIANTS = 6 };
+    enum { MOST_VARIANTS = 2 * HOLDER_COUNT };
     int count = 0, most = MOST_VARIANTS * set->count;
     spec *specs = NEW(lists->arena, spec, most);
     enum holder *holders = NEW(lists->arena, enum holder, most);
     enum gatherer *gatherers = NEW(lists->arena, enum gatherer, most);
     for (enum holder holder = 0; holder < HOLDER_COUNT; holder++) {
-        bool is_alias = holder == HELD_BY_SOURCE || holder == HELD_BY_ANCESTOR;
-        int variants = !(possible >> holder & 1) ? 0 : shares && is_alias ? 2 : 1;
+        int variants = !(possible >> holder & 1) ? 0 : shares && holder != HELD_AS_COPY ? 2 : 1;
         for (int i = 0; i < variants * set->count; i++, count++) {
             specs[count] = set->specs[i % set->count];
             holders[count] = holder;
             gatherers[count] = !shares          ? GATHERER_ANY
-                               : !is_alias      ? GATHERER_NONE
+                               : holder == HELD_AS_COPY ? GATHERER_NONE
                                : i < set->count ? GATHERER_FIRST
                                                 : GATHERER_LAST;
         }

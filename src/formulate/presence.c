@@ -126,6 +126,12 @@ static void find_starts(struct analyser *analyser)
     const struct presences *presences = &analyser->presences;
     int *start = NEW(analyser->arena, int, graph->values.count);
     bool *in_doubt = NEW(analyser->arena, bool, graph->values.count);
+    /* A view that may be of a copy may not keep the buffer alive. */
+    EACH (value, graph->values) {
+        const struct value *owner = presences->liveness.owner[(*value)->id];
+        if (owner && owner != *value && analyser->steps.operands[(*value)->instr->id])
+            in_doubt[owner->id] = true;
+    }
     EACH (at, graph->instrs) {
         const struct instr *instr = *at;
         bool reads_doubt = analyser->steps.operands[instr->id] != NULL;
@@ -135,8 +141,7 @@ static void find_starts(struct analyser *analyser)
                          (instr_updates(instr, 0) || reuses_operands(instr, analyser->setup->target->fuses));
         for (int i = 0; i < instr->result_count; i++) {
             int id = instr->results[i].id;
-            in_doubt[id] =
-                presences->of[id] == PRESENCE_NONE ? reads_doubt : presences->of[id] != PRESENCE_STORED;
+            in_doubt[id] |= presences->of[id] == PRESENCE_NONE ? reads_doubt : presences->of[id] != PRESENCE_STORED;
             start[id] = may_reuse ? instr->id + 1 : presences->liveness.lifetime[id].start;
         }
     }

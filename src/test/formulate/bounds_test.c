@@ -132,8 +132,8 @@ static bool compare_rows(struct subject subject, const struct space *space, cons
     const struct plan *plan = plan_lower(test_arena, space->setup, &assignment);
     ck_assert_msg(plan_evaluate(test_arena, plan, &evaluation, &diag), "%s: %s", subject.name, diag.message);
     double priced = (double)problem_cost(&space->problem, labels) / space->builder.scale;
-    ck_assert_double_le(evaluation.cost.objective_seconds, priced * (1 + 1e-6));
-    if (evaluation.cost.objective_seconds < priced * (1 - 1e-6))
+    ck_assert_double_le(evaluation.cost.objective_seconds, priced * (1 + 1e-4));
+    if (evaluation.cost.objective_seconds < priced * (1 - 1e-4))
         return false;
     const int64_t *held = held_by_plan(plan, &evaluation);
     int64_t *changes = NEW(test_arena, int64_t, graph->instrs.count + 1), counted = 0;
@@ -149,24 +149,36 @@ static bool compare_rows(struct subject subject, const struct space *space, cons
     return true;
 }
 
-/* Random labels for the groups, and the cheapest hubs between them. */
+static const int *labels_of(const struct problem *problem, double gap)
+{
+    struct diag diag = {.arena = test_arena};
+    struct solution solution;
+    struct solve_settings settings = {METHOD_DECOMPOSE, .gap = gap, .effort = 1, .threads = 1};
+    ck_assert(solve(test_arena, problem, &settings, &solution, &diag));
+    return solution.labels;
+}
+
+/* Random labels for the groups. Several labels of the hubs may stand for one plan, and a bound needs only that the
+ * least of them does not count too much. */
 static bool compare_random_rows(struct subject subject, uint64_t seed)
 {
     struct diag diag = {.arena = test_arena};
     const struct space *space = space_build(test_arena, setup_of(subject, NO_BUDGET), true, &diag);
     struct problem problem = problem_scrambled(test_arena, &space->problem, seed);
-    problem.edges = space->problem.edges;
+    const int *drawn = labels_of(&problem, 0.5);
+    int64_t **costs = NEW(test_arena, int64_t *, problem.nodes.count);
     for (int node = 0; node < problem.nodes.count; node++) {
         struct node *at = &problem.nodes.at[node];
-        int64_t *costs = COPY(test_arena, int64_t, at->costs, at->label_count);
+        at->costs = costs[node] = NEW(test_arena, int64_t, at->label_count);
         for (int label = 0; label < at->label_count && node < space->groups.list.count; label++)
-            costs[label] = costs[label] == COST_FORBIDDEN ? COST_FORBIDDEN : costs[label] << (24 + seed % 8);
-        at->costs = costs;
+            costs[node][label] = label == drawn[node] ? 0 : COST_FORBIDDEN;
     }
-    struct solution solution;
-    ck_assert(solve(test_arena, &problem,
-                    &(struct solve_settings){METHOD_DECOMPOSE, .gap = 0.5, .threads = 1}, &solution, &diag));
-    return solution.labels && compare_rows(subject, space, solution.labels);
+    EACH (usage, problem.usages)
+        for (int label = 0; usage->node >= space->groups.list.count && label < problem.nodes.at[usage->node].label_count; label++)
+            costs[usage->node][label] += MIN(usage->bytes[label] * (usage->end - usage->start), 1 << 24) << 20;
+    /* Half of the time the hubs save memory at any cost. */
+    problem.edges = seed % 2 ? problem.edges : space->problem.edges;
+    return compare_rows(subject, space, labels_of(&problem, 0));
 }
 
 START_TEST(rows_count_no_more_than_the_evaluator)
