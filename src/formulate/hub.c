@@ -204,10 +204,10 @@ static struct hub_labels *labels_new(struct lists *lists, const struct spec_set 
         for (int i = 0; i < variants * set->count; i++, count++) {
             specs[count] = set->specs[i % set->count];
             holders[count] = holder;
-            gatherers[count] = !shares          ? GATHERER_ANY
+            gatherers[count] = !shares                  ? GATHERER_ANY
                                : holder == HELD_AS_COPY ? GATHERER_NONE
-                               : i < set->count ? GATHERER_FIRST
-                                                : GATHERER_LAST;
+                               : i < set->count         ? GATHERER_FIRST
+                                                        : GATHERER_LAST;
         }
     }
     const struct spec_list *list = spec_list_of(lists, set->shape, specs, count);

@@ -141,7 +141,8 @@ static void find_starts(struct analyser *analyser)
                          (instr_updates(instr, 0) || reuses_operands(instr, analyser->setup->target->fuses));
         for (int i = 0; i < instr->result_count; i++) {
             int id = instr->results[i].id;
-            in_doubt[id] |= presences->of[id] == PRESENCE_NONE ? reads_doubt : presences->of[id] != PRESENCE_STORED;
+            in_doubt[id] |=
+                presences->of[id] == PRESENCE_NONE ? reads_doubt : presences->of[id] != PRESENCE_STORED;
             start[id] = may_reuse ? instr->id + 1 : presences->liveness.lifetime[id].start;
         }
     }

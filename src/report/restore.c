@@ -90,7 +90,7 @@ static bool link_run(struct restorer *restorer, struct run *run, struct map *end
     const struct report_reshard *entry = run->entry;
     const struct report_value *value = &restorer->report->values.at[run->value];
     if (!same_split(entry->from, value->spec)) {
-        uint32_t from[] = {(uint32_t)run->value, entry->from.spec};
+        uint64_t from[] = {(uint64_t)run->value, entry->from.spec};
         run->parent = map_get(ends, from, sizeof from);
         if (!run->parent)
             return FAULT(
@@ -102,7 +102,7 @@ static bool link_run(struct restorer *restorer, struct run *run, struct map *end
             return FAULT(restorer, entry, "'%s' has more than %d reshards in a row", value->name,
                          MAX_RUNS_IN_A_ROW);
     }
-    uint32_t to[] = {(uint32_t)run->value, entry->to.spec};
+    uint64_t to[] = {(uint64_t)run->value, entry->to.spec};
     *map_slot(ends, to, sizeof to) = run;
     restorer->comes_back[run->value] |= same_split(entry->to, value->spec);
     EACH (user, entry->users)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shardplan/formulate/fork.h"
 #include "shardplan/formulate/space.h"
 #include "shardplan/search/scramble.h"
 #include "shardplan/search/search.h"
@@ -122,19 +123,41 @@ static const int64_t *held_by_plan(const struct plan *plan, const struct evaluat
     return held;
 }
 
-/* Returns false for labels whose path comes back to a spec, since lowering makes a cheaper plan of those. */
+struct earlier {
+    spec spec;
+    const struct earlier *before;
+};
+
+/* Whether a version comes back to the spec of an earlier one, other than a leaf to the value's own. */
+static bool comes_back(const struct fork *fork, const int *labels, const struct earlier *parent)
+{
+    struct earlier here = {spec_at(fork->choice.list, labels[fork->choice.group]), parent};
+    for (const struct earlier *at = parent; at && here.spec != parent->spec; at = at->before)
+        if (at->spec == here.spec && (at->before || !fork->demand))
+            return true;
+    EACH (child, fork->children)
+        if (comes_back(*child, labels, here.spec == parent->spec ? parent : &here))
+            return true;
+    return false;
+}
+
+/* Returns false for labels that come back, whose plan is that of other labels. */
 static bool compare_rows(struct subject subject, const struct space *space, const int *labels)
 {
     const struct graph *graph = space->setup->graph;
     struct diag diag = {.arena = test_arena};
+    for (int id = 0; id < graph->values.count; id++) {
+        struct spec_choice own = space->groups.values[id];
+        if (space->trees[id] && comes_back(space->trees[id], labels,
+                                           &(struct earlier){spec_at(own.list, labels[own.group]), NULL}))
+            return false;
+    }
     struct evaluation evaluation;
     struct assignment assignment = space_assignment(test_arena, space, labels);
     const struct plan *plan = plan_lower(test_arena, space->setup, &assignment);
     ck_assert_msg(plan_evaluate(test_arena, plan, &evaluation, &diag), "%s: %s", subject.name, diag.message);
     double priced = (double)problem_cost(&space->problem, labels) / space->builder.scale;
-    ck_assert_double_le(evaluation.cost.objective_seconds, priced * (1 + 1e-4));
-    if (evaluation.cost.objective_seconds < priced * (1 - 1e-4))
-        return false;
+    ck_assert_double_eq_tol(evaluation.cost.objective_seconds, priced, 1e-4 * priced + 1e-15);
     const int64_t *held = held_by_plan(plan, &evaluation);
     int64_t *changes = NEW(test_arena, int64_t, graph->instrs.count + 1), counted = 0;
     EACH (usage, space->problem.usages) {
@@ -158,8 +181,8 @@ static const int *labels_of(const struct problem *problem, double gap)
     return solution.labels;
 }
 
-/* Random labels for the groups. Several labels of the hubs may stand for one plan, and a bound needs only that the
- * least of them does not count too much. */
+/* Random labels for the groups. Several labels of the hubs may stand for one plan, and a bound needs only
+ * that the least of them does not count too much. */
 static bool compare_random_rows(struct subject subject, uint64_t seed)
 {
     struct diag diag = {.arena = test_arena};
@@ -174,8 +197,11 @@ static bool compare_random_rows(struct subject subject, uint64_t seed)
             costs[node][label] = label == drawn[node] ? 0 : COST_FORBIDDEN;
     }
     EACH (usage, problem.usages)
-        for (int label = 0; usage->node >= space->groups.list.count && label < problem.nodes.at[usage->node].label_count; label++)
-            costs[usage->node][label] += MIN(usage->bytes[label] * (usage->end - usage->start), 1 << 24) << 20;
+        for (int label = 0;
+             usage->node >= space->groups.list.count && label < problem.nodes.at[usage->node].label_count;
+             label++)
+            costs[usage->node][label] += MIN(usage->bytes[label] * (usage->end - usage->start), 1 << 24)
+                                         << 20;
     /* Half of the time the hubs save memory at any cost. */
     problem.edges = seed % 2 ? problem.edges : space->problem.edges;
     return compare_rows(subject, space, labels_of(&problem, 0));
