@@ -92,9 +92,19 @@ static struct instr *stand_in(struct cutter *c, enum op op, const struct value *
     return instr;
 }
 
-static void note_batch(struct cutter *c, struct instr *port, const struct value *value)
+/* An accumulator has those of its terms. */
+static const char *axes_of(const struct cutter *c, const struct value *value)
+{
+    const struct instr *maker = chunk_maker(c->map, value);
+    const struct value *term = maker->operand_count ? maker->operands[maker->operand_count - 1] : NULL;
+    bool is_alike = term && instr_has(maker, TRAIT_ELEMENTWISE) && term->shape.rank == value->shape.rank;
+    return value->axes || !is_alike || !c->graph->model ? value->axes : axes_of(c, term);
+}
+
+static void describe_port(struct cutter *c, struct instr *port, const struct value *value)
 {
     port->has_side_effect = true;
+    port->results->axes = axes_of(c, value);
     if (c->batch_dimension[value->id] >= 0)
         attr_set(c->arena, port, ATTR_DIMENSIONS, (const int64_t[]){c->batch_dimension[value->id]}, 1);
 }
@@ -110,8 +120,8 @@ static struct value *transfer(struct cutter *c, const struct value *value, struc
     send->name = send->results->name = arena_printf(c->arena, "%s/sent", value->name);
     send->operands = COPY(c->arena, struct value *, &sent, 1);
     send->operand_count = 1;
-    note_batch(c, send, value);
-    note_batch(c, receive, value);
+    describe_port(c, send, value);
+    describe_port(c, receive, value);
     PUSH(c->arena, from->sent, c->out.transfers.count);
     PUSH(c->arena, to->received, c->out.transfers.count);
     PUSH(c->arena, c->out.transfers,
