@@ -9,6 +9,7 @@
 #include "shardplan/base/text.h"
 #include "shardplan/report/pairing.h"
 #include "shardplan/report/paths.h"
+#include "shardplan/report/pipeline.h"
 #include "shardplan/report/signature.h"
 
 struct phrases {
@@ -36,6 +37,7 @@ struct differ {
     struct arena *arena;
     const struct report *old, *new;
     bool same_graph;
+    const char *prefix; /* of titles: the stage that is compared, or "" */
     struct single_changes sections[SECTION_COUNT];
 };
 
@@ -104,7 +106,8 @@ static void add_change(struct differ *differ, enum section section, enum change_
     PUSH(differ->arena, singles->changes, change);
     const char *like = arena_printf(differ->arena, "%d %s %s %s -> %s", kind, entry->op, entry->shape,
                                     old && kind != CHANGE_RENAMED ? old : "", new ? new : "");
-    PUSH(differ->arena, singles->names, (struct fold_name){title_of(entry), like});
+    PUSH(differ->arena, singles->names,
+         (struct fold_name){arena_printf(differ->arena, "%s%s", differ->prefix, title_of(entry)), like});
 }
 
 static bool communicates(const struct paired_value *value)
@@ -157,6 +160,39 @@ static void list_changes(struct differ *differ)
             compare_value(differ, value, value - news.at < differ->new->inputs.count);
 }
 
+static const char *describe_argument(struct arena *arena, const struct report *report, int position)
+{
+    const struct report_value *input = &report->inputs.at[position];
+    const char *spec = text_of(arena, report, input->spec);
+    return report->stages ? arena_printf(arena, "%s on stage %d", spec, input->stage) : spec;
+}
+
+/* Stages that are cut alike are compared one by one. Others have nothing in common but the arguments. */
+static void list_pipeline_changes(struct differ *differ)
+{
+    const struct report *old = differ->old, *new = differ->new;
+    struct arena *arena = differ->arena;
+    bool are_alike =
+        old->mesh->stages.size == new->mesh->stages.size &&
+        old->options->rewrite.micro_batches ==
+            new->options->rewrite.micro_batches &&strcmp(cuts_text(arena, old), cuts_text(arena, new)) == 0;
+    for (int stage = 0; are_alike && stage < new->mesh->stages.size; stage++) {
+        differ->old = &old->stages[stage].report;
+        differ->new = &new->stages[stage].report;
+        differ->prefix = arena_printf(arena, "stage %d: ", stage);
+        list_changes(differ);
+    }
+    for (int i = 0; !are_alike && differ->same_graph && i < MIN(old->inputs.count, new->inputs.count); i++) {
+        const char *was = describe_argument(arena, old, i), *is = describe_argument(arena, new, i);
+        struct report_value input = new->inputs.at[i];
+        input.op = op_info(OP_PARAMETER)->name;
+        if (strcmp(was, is) != 0)
+            add_change(differ, SPLIT_ARGUMENTS, CHANGE_SPLIT, &input, was, is);
+    }
+    differ->old = old;
+    differ->new = new;
+}
+
 /* Arguments fold by their words too, so that a weight and its optimizer state can share a line. */
 static void fold_section(const struct differ *differ, enum section section, struct difference *difference)
 {
@@ -202,13 +238,15 @@ static bool same_cost(const struct cost_figures *a, const struct cost_figures *b
 struct difference plan_diff(struct arena *arena, const struct report *old, const struct report *new)
 {
     struct differ differ = {arena, old, new,
-                            .same_graph = strcasecmp(old->fingerprint, new->fingerprint) == 0};
-    list_changes(&differ);
+                            .same_graph = strcasecmp(old->fingerprint, new->fingerprint) == 0, .prefix = ""};
+    (old->stages || new->stages ? list_pipeline_changes : list_changes)(&differ);
     struct difference difference = {.old = old, .new = new, .graph_change = graph_change(&differ)};
     for (enum section section = 0; section < SECTION_COUNT; section++)
         fold_section(&differ, section, &difference);
     difference.any = difference.changes.count || difference.graph_change ||
                      !same_cost(&old->cost, &new->cost) ||
+                     strcmp(cuts_text(arena, old), cuts_text(arena, new)) != 0 ||
+                     strcmp(schedule_text(old), schedule_text(new)) != 0 ||
                      strcmp(mesh_text(arena, old->mesh), mesh_text(arena, new->mesh)) != 0;
     return difference;
 }

@@ -170,6 +170,19 @@ bool report_share_out(struct arena *arena, struct report *report, struct diag *d
     return true;
 }
 
+const char *schedule_text(const struct report *report)
+{
+    return report->stages ? pipeline_schedule_names[report->options->schedule] : "none";
+}
+
+const char *cuts_text(struct arena *arena, const struct report *report)
+{
+    struct text text = {.arena = arena};
+    EACH (layer, report->options->cuts)
+        text_printf(&text, "%s%d", text.length ? "," : "", (int)*layer);
+    return text.length ? text_string(&text) : "none";
+}
+
 const char *stage_layers_text(struct arena *arena, const struct report *report, int stage)
 {
     struct ints cuts = report->options->cuts;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "shardplan/report/pipeline.h"
 #include "shardplan/write/overview.h"
 #include "shardplan/write/plan_parts.h"
 
@@ -64,6 +65,8 @@ static struct table cost_table(struct arena *arena, const struct difference *dif
     add_setting(&table, as_it_is, "micro-batches",
                 arena_printf(arena, "%d", MAX(old->options->rewrite.micro_batches, 1)),
                 arena_printf(arena, "%d", MAX(new->options->rewrite.micro_batches, 1)));
+    add_setting(&table, as_it_is, "schedule", schedule_text(old), schedule_text(new));
+    add_setting(&table, as_it_is, "cuts", cuts_text(arena, old), cuts_text(arena, new));
     add_setting(&table, as_it_is, "fits", old->cost.fits ? "yes" : "no", new->cost.fits ? "yes" : "no");
     add_figure(&table, "step time", QUANTITY_SECONDS, old->cost.total_seconds, new->cost.total_seconds);
     add_figure(&table, "compute", QUANTITY_SECONDS, old->cost.compute_seconds, new->cost.compute_seconds);
@@ -72,6 +75,8 @@ static struct table cost_table(struct arena *arena, const struct difference *dif
     if (old->cost.recomputed_seconds > 0 || new->cost.recomputed_seconds > 0)
         add_figure(&table, "recomputed", QUANTITY_SECONDS, old->cost.recomputed_seconds,
                    new->cost.recomputed_seconds);
+    if (old->stages || new->stages)
+        add_figure(&table, "bubble", QUANTITY_SECONDS, old->cost.bubble_seconds, new->cost.bubble_seconds);
     add_figure(&table, "peak memory", QUANTITY_BYTES, (double)old->cost.peak_bytes,
                (double)new->cost.peak_bytes);
     for (int kind = 0; kind < COLLECTIVE_SLICE; kind++) {

@@ -48,7 +48,7 @@ void put_pipeline_page(struct text *out, const struct report *report)
     put_raw(out, "pipeline", "{");
     put_string(out, "title", pipeline_text(out->arena, pipeline));
     put_real(out, "seconds", timeline->seconds);
-    put_integer(out, "shown", report->planned->cost.busiest);
+    put_integer(out, "shown", report->planned->cost.fullest);
     put_table(out, "stages", stage_table(out->arena, report));
     put_raw(out, "functions", "[");
     EACH (function, pipeline->graphs.functions) {

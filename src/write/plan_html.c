@@ -8,6 +8,7 @@
 #include "shardplan/target/grid/layout.h"
 #include "shardplan/write/overview.h"
 #include "shardplan/write/page.h"
+#include "shardplan/write/pipeline.h"
 #include "shardplan/write/plan_parts.h"
 #include "shardplan/write/recomputed.h"
 
@@ -299,14 +300,15 @@ static void put_overview(struct text *out, const struct outcome *outcome, const 
     put_string(out, "machine", machine_text(arena, report->mesh));
     put_string(out, "quality", quality_text(arena, &report->solver));
     put_string(out, "peak_text", peak_text(arena, report));
-    put_mesh(out, report->mesh);
+    struct mesh of_one_stage = *report->mesh;
+    of_one_stage.stages = (struct stage_axis){0};
+    put_mesh(out, &of_one_stage);
     put_raw(out, "device_ids", "[");
     for (int i = 0; report->mesh->device_ids && i < mesh_devices(report->mesh); i++)
         put_integer(out, NULL, report->mesh->device_ids[i]);
     text_put(out, "]");
     put_bool(out, "is_grid", report->mesh->shares_dram);
     put_integer(out, "budget", report->options->budget);
-    put_integer(out, "inputs", report->inputs.count);
     put_cost(out, "cost", &report->cost);
     put_table(out, "axes", axis_table(arena, outcome));
     put_string(out, "rewrite", rewrite_text(arena, report->options, &report->cost));
@@ -321,6 +323,11 @@ void write_plan_html(struct text *out, const struct outcome *outcome, const stru
 {
     struct arena *arena = out->arena;
     struct text json = {.arena = arena};
+    const struct report *whole = report;
+    if (whole->stages) {
+        outcome = &whole->stage_outcomes[whole->planned->cost.fullest];
+        report = &whole->stages[whole->planned->cost.fullest].report;
+    }
     struct page_writer writer = {.out = &json,
                                  .arena = arena,
                                  .outcome = outcome,
@@ -328,15 +335,18 @@ void write_plan_html(struct text *out, const struct outcome *outcome, const stru
                                  .numbers = {.arena = arena},
                                  .first_node = NEW(arena, int, outcome->plan->graph->instrs.count)};
     text_put(&json, "{");
-    put_overview(&json, outcome, report);
+    put_overview(&json, outcome, whole);
+    put_integer(&json, "inputs", report->inputs.count);
+    if (whole->stages)
+        put_pipeline_page(&json, whole);
     put_graph(&writer);
     put_memory(&writer);
     put_live(&writer);
     put_parameters(&writer, report);
     put_collectives(&writer);
     text_put(&json, "}\n");
-    write_page(
-        out, "plan_body",
-        (const char *const[]){"graph", "view", "search", "tiles", "detail", "tree", "memory", "plan", NULL},
-        &json);
+    write_page(out, "plan_body",
+               (const char *const[]){"graph", "view", "search", "tiles", "detail", "tree", "memory", "plan",
+                                     "pipeline", NULL},
+               &json);
 }

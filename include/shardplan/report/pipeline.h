@@ -26,6 +26,9 @@ bool report_share_out(struct arena *arena, struct report *report, struct diag *d
 bool pipeline_check(struct arena *arena, const struct setup *setup, const struct report *stored,
                     struct outcome *outcome, const char **stale, struct diag *diag);
 
+/* As --schedule and --cuts take them; "none" for a plan without. */
+const char *schedule_text(const struct report *report);
+const char *cuts_text(struct arena *arena, const struct report *report);
 /* "0-3", or "0-1, 8-9" for two chunks. */
 const char *stage_layers_text(struct arena *arena, const struct report *report, int stage);
 

@@ -1,5 +1,5 @@
 // Memory over the step, with its peak and what is live there.
-const peakPoint = Math.max(data.memory.findIndex(([bytes]) => bytes === data.cost.peak_memory_bytes), 0);
+const peakPoint = data.memory.reduce((best, [bytes], point) => (bytes > data.memory[best][0] ? point : best), 0);
 const nodeAtPoint = (point) => nodes[Math.min(data.memory[point][1], nodes.length - 1)];
 
 function memoryChart(width) {

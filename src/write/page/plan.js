@@ -25,7 +25,7 @@ function drawSummary() {
   byId("time-title").textContent =
     `Step time ${secondsText(cost.total_seconds)}, ${data.quality}${cost.estimate ? " (an estimate for one micro-batch)" : ""}`;
   const collectives = Object.entries(cost.collectives).map(([name, { seconds }]) => [name, seconds]);
-  byId("time").append(...breakdown([["compute", cost.compute_seconds], ...collectives], secondsText));
+  byId("time").append(...breakdown([["compute", cost.compute_seconds], ...collectives, ["bubble", cost.bubble_seconds]], secondsText));
   fill(byId("memory-title"), { class: cost.fits ? "" : "bad" }, [`Peak memory ${data.peak_text}`]);
   byId("peak").append(...breakdown(Object.entries(data.peak), bytesText));
   byId("axes").append(table(data.axes));
