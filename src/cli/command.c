@@ -11,7 +11,7 @@
 
 // clang-format off
 const struct command command_table[] = {
-    {"plan", "GRAPH", 1, 1, FLAGS_PLANNING | FLAGS_START | FLAGS_EMIT,
+    {"plan", "GRAPH", 1, 1, FLAGS_PLANNING | FLAGS_DEVICES | FLAGS_START | FLAGS_EMIT,
      "find a sharding plan (the default command)", command_plan},
     {"check", "GRAPH PLAN", 2, 2, FLAGS_CHECK | FLAGS_OVERRIDE | FLAGS_EMIT,
      "validate a stored plan and price it again", command_check},
@@ -21,8 +21,8 @@ const struct command command_table[] = {
      "say what changed between two plans", command_diff},
     {"explain", "GRAPH NAME", 2, 2, FLAGS_PLANNING | FLAGS_START | FLAGS_EMIT,
      "price each spec that a value could have", command_explain},
-    {"sweep", "GRAPH", 1, 1, FLAGS_PLANNING | FLAGS_SWEEP | FLAGS_EMIT,
-     "compare meshes, or budgets (8GiB..80GiB)", command_sweep},
+    {"sweep", "GRAPH", 1, 1, FLAGS_PLANNING | FLAGS_DEVICES | FLAGS_SWEEP | FLAGS_EMIT,
+     "compare meshes or layouts, devices, budgets", command_sweep},
     {"convert", "GRAPH", 1, 1, FLAGS_MODEL,
      "write any program as a JSON graph", command_convert},
     {"solve", "PROBLEM", 1, 1, FLAGS_SOLVER | FLAGS_EMIT,

@@ -4,6 +4,7 @@
 #include "shardplan/base/clock.h"
 #include "shardplan/base/units.h"
 #include "shardplan/cli/flag.h"
+#include "shardplan/model/model.h"
 #include "shardplan/plan/warnings.h"
 #include "shardplan/write/pipeline.h"
 #include "shardplan/write/plan.h"
@@ -44,6 +45,16 @@ static bool emit_rules(const struct emission *job)
 
 static bool emit_hlo(const struct emission *job)
 {
+    const struct model *model = job->setup->graph->model;
+    if (model && model->config->inexact)
+        diag_warn(job->run->diag, "inexact-model", NULL,
+                  "the program does the model's work, but not with transformers' values: %s",
+                  model->config->inexact);
+    if (model && job->setup->options->model.attention == ATTENTION_FLASH &&
+        job->setup->options->model.task != TASK_DECODE)
+        diag_warn(job->run->diag, "needs-kernel", NULL,
+                  "the program calls a kernel, flash_attention, that XLA does not have; with --attention "
+                  "plain it runs as it is");
     if (job->setup->options->merge_reductions)
         diag_warn(
             job->run->diag, "merge-reductions", NULL,
@@ -138,8 +149,8 @@ const struct format *emit_format(struct run *run, const struct setup *setup)
     for (int i = 0; i < COUNT(formats); i++)
         names[i] = formats[i].name;
     int found = flag_choice(run, "emit", "format", names, COUNT(formats));
-    if (found < 0 || (setup->mesh->stages.name && !pipeline_suits(run, &formats[found])) ||
-        (formats[found].subject == FORMAT_OF_PROGRAM && !program_suits(run, &formats[found], setup)))
+    if (found < 0 || (setup && setup->mesh->stages.name && !pipeline_suits(run, &formats[found])) ||
+        (formats[found].subject == FORMAT_OF_PROGRAM && setup && !program_suits(run, &formats[found], setup)))
         return NULL;
     return &formats[found];
 }

@@ -8,6 +8,9 @@
 // clang-format off
 const struct flag flag_table[] = {
     {"mesh", "SHAPE", FLAGS_MACHINE, .help = "axis sizes, major first: 2x4 or data=2,model=4"},
+    {"devices", "N", FLAGS_DEVICES, .help = "choose the mesh, or a model's layout; sweep: 8..512"},
+    {"max-axes", "N", FLAGS_DEVICES, .help = "of a program's mesh, with --devices (default: 2)"},
+    {"max-stages", "N", FLAGS_DEVICES, .help = "of a pipeline (default: 1; for a model, any)"},
     {"profile", "NAME|FILE", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "the hardware (default: a100)"},
     {"network", "RATE", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "what one device sends between hosts: 50GB/s"},
     {"device-ids", "LIST", FLAGS_MACHINE, .help = "the devices in row-major order of the mesh: 0,2,1,3"},
@@ -60,8 +63,6 @@ const struct flag flag_table[] = {
                                            "rules, problem, lp or liveness; for diff also markdown"},
     {"strict", NULL, FLAGS_CHECK, .help = "also fail if the stored figures are not today's"},
     {"max-regression", "FRACTION", FLAGS_DIFF, .help = "fail only if the plan got worse by more: 2%"},
-    {"devices", "N", FLAGS_SWEEP, .help = "compare the meshes of N devices"},
-    {"max-axes", "N", FLAGS_SWEEP, .help = "of those meshes (default: 2)"},
     {"points", "N", FLAGS_SWEEP, .help = "budgets to try in a range (default: 10)"},
 
     {"output", "FILE", FLAGS_GENERAL, "write the result here, whole or not at all", 'o'},

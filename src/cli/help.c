@@ -9,7 +9,7 @@ static const struct {
     unsigned groups;
     const char *title;
 } sections[] = {
-    {FLAGS_MACHINE, "The machine"},
+    {FLAGS_MACHINE | FLAGS_DEVICES, "The machine"},
     {FLAGS_MODEL, "A model, when GRAPH is its config.json"},
     {FLAGS_CONSTRAINTS, "What a plan must do"},
     {FLAGS_SOLVER | FLAGS_START, "The search"},

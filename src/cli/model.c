@@ -48,10 +48,14 @@ bool settle_model_options(struct run *run, const struct model_config *config, st
     if (!needs_size(run, "sequence", "the tokens of one sequence") ||
         !needs_size(run, "batch", "the sequences of one step, over all devices") || !suits_task(run, options))
         return false;
+    if (config->positions && options->model.sequence > config->positions)
+        return diag_error(run->diag, flag_place(run, "sequence"), "the model has learnt only %d positions",
+                          config->positions) ||
+               diag_hint(run->diag, "give a shorter sequence, or raise \"n_positions\" in the configuration");
     bool trains = model->task == TASK_TRAIN;
     if (!trains || !flag_given(run, "remat"))
-        options->remat = trains && 0 ? REMAT_AUTO : REMAT_NONE;
-    if (trains && 0 && !flag_given(run, "accumulate"))
+        options->remat = trains ? REMAT_AUTO : REMAT_NONE;
+    if (trains && !flag_given(run, "accumulate"))
         options->accumulate = ACCUMULATE_AUTO;
     /* Frameworks join q, k and v in one product, and so reduce their cotangents once. */
     options->merge_reductions |= trains;
@@ -77,13 +81,7 @@ bool load_model_options(struct run *run, const struct model_config *config, stru
         if (shapes_graph(given->flag) && !option_set(option_find(given->flag->name), &input))
             return false;
     }
-    if (!settle_model_options(run, config, options))
-        return false;
-    if (config->positions && options->model.sequence > config->positions)
-        return diag_error(run->diag, flag_place(run, "sequence"), "the model has learnt only %d positions",
-                          config->positions) ||
-               diag_hint(run->diag, "give a shorter sequence, or raise \"n_positions\" in the configuration");
-    return true;
+    return settle_model_options(run, config, options);
 }
 
 struct graph *load_graph(struct run *run, const char *path)

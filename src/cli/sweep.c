@@ -1,33 +1,20 @@
-/* shardplan sweep: compare the meshes of a number of devices, a range of budgets, or both. */
+/* shardplan sweep: compare meshes or a model's layouts, numbers of devices, and budgets. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "shardplan/base/units.h"
 #include "shardplan/cli/command.h"
-#include "shardplan/cli/load.h"
-#include "shardplan/mesh/build.h"
+#include "shardplan/cli/devices.h"
 #include "shardplan/read/options.h"
 #include "shardplan/write/overview.h"
 #include "shardplan/write/trials.h"
 
-enum { USUAL_AXES = 2, USUAL_POINTS = 10, MOST_TRIALS = 1000 };
+enum { USUAL_POINTS = 10 };
 
-/* None where the options' own budget holds. */
-struct budgets {
+struct numbers {
     int64_t *at;
     int count, capacity;
 };
-
-struct meshes {
-    const struct mesh **at;
-    int count, capacity;
-};
-
-static bool count_flag(struct run *run, const char *name, int64_t least, int64_t most, int64_t *value)
-{
-    return !flag_given(run, name) ||
-           count_parse(flag_value(run, name), least, most, flag_place(run, name), value, run->diag);
-}
 
 static bool parse_budget(struct run *run, const char *text, size_t length, int64_t *budget)
 {
@@ -40,7 +27,7 @@ static bool parse_budget(struct run *run, const char *text, size_t length, int64
     return parsed;
 }
 
-static bool parse_range(struct run *run, const char *text, const char *dots, struct budgets *budgets)
+static bool parse_range(struct run *run, const char *text, const char *dots, struct numbers *budgets)
 {
     int64_t least, most, points = USUAL_POINTS;
     if (!parse_budget(run, text, (size_t)(dots - text), &least) ||
@@ -53,7 +40,7 @@ static bool parse_range(struct run *run, const char *text, const char *dots, str
                           "'%s' is no range from a smaller size to a larger one", text) ||
                diag_hint(run->diag, "write it like 8GiB..80GiB, with a unit at each end");
     *budgets =
-        (struct budgets){budgets_between(run->arena, least, most, (int)points), (int)points, (int)points};
+        (struct numbers){budgets_between(run->arena, least, most, (int)points), (int)points, (int)points};
     return true;
 }
 
@@ -65,7 +52,7 @@ static int rising(const void *left, const void *right)
 }
 
 /* budgets := size ".." size | size {"," size}; a comma after a digit is part of a number. */
-static bool load_budgets(struct run *run, struct budgets *budgets)
+static bool load_budgets(struct run *run, struct numbers *budgets)
 {
     const char *text = flag_take(run, "memory-budget");
     if (text && strstr(text, ".."))
@@ -85,75 +72,54 @@ static bool load_budgets(struct run *run, struct budgets *budgets)
     return true;
 }
 
-/* With --mesh its axes are kept, whatever their sizes, so that pins and options can name them. */
-static bool load_shapes(struct run *run, struct mesh *named, struct mesh_shapes *shapes)
+/* counts := count [".." count]; a range doubles. Without the flag, the one count is 0. */
+static bool load_counts(struct run *run, struct numbers *counts)
 {
-    int64_t devices = 0, most_axes = USUAL_AXES;
-    if (!count_flag(run, "devices", 1, MAX_DEVICES, &devices) ||
-        !count_flag(run, "max-axes", 1, MAX_AXES, &most_axes))
-        return false;
-    if (flag_given(run, "mesh")) {
-        if (!mesh_parse(run->arena, flag_value(run, "mesh"), flag_place(run, "mesh"), named, run->diag))
-            return false;
-        mesh_shapes_add(run->arena, shapes, (int)devices, named->rank, 1);
-        return true;
+    const char *text = flag_value(run, "devices"), *dots = text ? strstr(text, "..") : NULL;
+    struct place place = flag_place(run, "devices");
+    int64_t least = 0, most = 0;
+    if (!dots) {
+        bool parsed = count_flag(run, "devices", 1, MAX_DEVICES, &least);
+        PUSH(run->arena, *counts, least);
+        return parsed;
     }
-    for (int rank = 1; rank <= most_axes; rank++)
-        mesh_shapes_add(run->arena, shapes, (int)devices, rank, rank == 1 ? 1 : 2);
+    if (!count_parse(arena_strndup(run->arena, text, (size_t)(dots - text)), 1, MAX_DEVICES, place, &least,
+                     run->diag) ||
+        !count_parse(dots + 2, least, MAX_DEVICES, place, &most, run->diag))
+        return false;
+    for (; least < most; least *= 2)
+        PUSH(run->arena, *counts, least);
+    PUSH(run->arena, *counts, most);
     return true;
 }
 
-static bool check_count(struct run *run, int64_t plans)
+static bool sweep_meshes(struct run *run, const struct graph *graph, const struct profile *profile,
+                         struct sweep_range range, const struct search_settings *settings,
+                         struct sweep *sweep)
 {
-    return plans <= MOST_TRIALS ||
-           diag_error(run->diag, NOWHERE, "this sweep would make more than %d plans", MOST_TRIALS) ||
-           diag_hint(run->diag, "lower --max-axes or --points");
-}
-
-static bool load_meshes(struct run *run, const struct graph *graph, const struct profile *profile,
-                        struct meshes *meshes)
-{
-    if (!flag_given(run, "devices")) {
-        PUSH(run->arena, *meshes, load_mesh(run, graph, profile));
-        return meshes->at[0] != NULL;
-    }
-    struct mesh named = {0};
-    struct mesh_shapes shapes = {0};
-    if (!load_shapes(run, &named, &shapes) || !check_count(run, shapes.count))
-        return false;
-    EACH (shape, shapes) {
-        struct mesh *mesh = NEW(run->arena, struct mesh, 1);
-        for (int axis = 0; axis < shape->rank; axis++)
-            if (!mesh_add_axis(mesh, named.axes[axis].name, shape->size[axis], flag_place(run, "devices"),
-                               run->diag))
-                return false;
-        if (!load_mesh_links(run, graph, profile, mesh))
+    struct trials trials = {0};
+    struct trial_settings trial_settings = load_trial_settings(settings);
+    EACH (devices, range.devices)
+        if (!list_trials(run, graph, profile, (int)*devices, range.budgets, &trials))
             return false;
-        PUSH(run->arena, *meshes, mesh);
-    }
-    return true;
+    return sweep_run(run->arena, graph, trials, (struct describer){describe_axes, NULL}, &trial_settings,
+                     sweep, run->diag);
 }
 
-/* A mesh that lacks an axis that the options name is left out, unless all do. */
-static bool list_trials(struct run *run, const struct graph *graph, struct meshes meshes,
-                        struct budgets budgets, struct trials *trials)
+static bool load_sweep(struct run *run, struct sweep_range range, const struct search_settings *settings,
+                       struct sweep *sweep)
 {
-    if (!check_count(run, (int64_t)meshes.count * MAX(budgets.count, 1)))
+    const struct profile *profile = load_profile(run);
+    struct input_file input;
+    if (!profile || !load_input(run, run->operands.at[0], &input))
         return false;
-    struct diag refusal = {0};
-    EACH (mesh, meshes) {
-        struct run quiet = *run;
-        refusal = (struct diag){.arena = run->arena};
-        quiet.diag = &refusal;
-        const struct options *options = load_options(&quiet, graph, *mesh);
-        for (int i = 0; options && i < MAX(budgets.count, 1); i++) {
-            struct trial trial = {.mesh = *mesh, .options = *options};
-            trial.options.budget = budgets.count ? budgets.at[i] : options->budget;
-            trial.options.budget_is_soft &= !budgets.count;
-            PUSH(run->arena, *trials, trial);
-        }
-    }
-    return trials->count || diag_take_error(run->diag, &refusal);
+    struct layout_request request;
+    if (input.config && flag_given(run, "devices"))
+        return check_trial_count(run, (int64_t)range.devices.count * range.budgets.count) &&
+               load_layout_request(run, input.config, profile, settings, &request) &&
+               sweep_layouts(run->arena, &request, range, sweep, run->diag);
+    const struct graph *graph = input_graph(run, &input);
+    return graph && sweep_meshes(run, graph, profile, range, settings, sweep);
 }
 
 bool command_sweep(struct run *run)
@@ -162,22 +128,16 @@ bool command_sweep(struct run *run)
     static const char *const formats[] = {[TEXT] = "text", [JSON] = "json", [HTML] = "html"};
     int format = flag_choice(run, "emit", "format", formats, COUNT(formats));
     struct search_settings settings;
-    struct budgets budgets = {0};
-    if (format < 0 || !load_search_settings(run, &settings) || !load_budgets(run, &budgets))
+    struct numbers budgets = {0}, counts = {0};
+    if (format < 0 || !load_search_settings(run, &settings) || !load_budgets(run, &budgets) ||
+        !load_counts(run, &counts))
         return false;
     if (!flag_given(run, "devices") && budgets.count < 2)
         return diag_error(run->diag, NOWHERE, "there is nothing to compare") ||
                diag_hint(run->diag, "give --devices 64, or --memory-budget 8GiB..80GiB, or both");
-    const struct profile *profile = load_profile(run);
-    struct graph *graph = profile ? load_graph(run, run->operands.at[0]) : NULL;
-    struct meshes meshes = {0};
-    struct trials trials = {0};
-    struct trial_settings trial_settings = load_trial_settings(&settings);
     struct sweep sweep;
-    if (!graph || !load_meshes(run, graph, profile, &meshes) ||
-        !list_trials(run, graph, meshes, budgets, &trials) ||
-        !sweep_run(run->arena, graph, trials, (struct describer){describe_axes, NULL}, &trial_settings,
-                   &sweep, run->diag))
+    if (!load_sweep(run, (struct sweep_range){{counts.at, counts.count}, {budgets.at, budgets.count}},
+                    &settings, &sweep))
         return false;
     struct text out = {.arena = run->arena};
     if (format == JSON)
@@ -186,7 +146,7 @@ bool command_sweep(struct run *run)
         write_sweep_html(&out, &sweep, run->diag);
     else
         write_sweep_text(&out, &sweep, run_colour(run));
-    if (!sweep.best && !trials.at[0].options.budget_is_soft)
+    if (!sweep.best && !sweep.trials.at[0].options.budget_is_soft)
         run->status = STATUS_NO_PLAN;
     return run_output(run, &out);
 }

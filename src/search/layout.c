@@ -88,7 +88,8 @@ struct graph *model_graph(struct arena *arena, const struct model_config *config
 
 bool is_model_weight(const struct value *value)
 {
-    return value->instr->op == OP_PARAMETER && value->label && !strstr(value->label, FIRST_MOMENT) &&
+    return (value->instr->op == OP_PARAMETER || value->instr->op == OP_RECEIVE) && value->label &&
+           !strstr(value->label, FIRST_MOMENT) &&
            (strstr(value->label, ".weight") || strstr(value->label, ".bias"));
 }
 

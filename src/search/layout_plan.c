@@ -10,7 +10,8 @@ struct walk {
     struct arena *arena;
     const struct setup *setup;
     struct assignment assignment;
-    bool *is_weight; /* by value id: a weight, or a cast or view of one */
+    bool *is_weight;   /* by value id: a weight, or a cast or view of one */
+    bool *is_finished; /* by value id: its reader cannot take it as a partial sum */
 };
 
 static bool has_axes(const struct value *value)
@@ -124,7 +125,8 @@ static bool may_stay_partial(const struct walk *walk, const struct value *value)
     const struct options *options = walk->setup->options;
     bool shards_gradients = options->zero >= 2 || options->model.layout.degree[DEGREE_FSDP] > 1;
     bool is_gradient = has_axes(value) && !strchr(value->axes, 'b');
-    return walk->setup->may_be_partial[value->id] && !(shards_gradients && is_gradient);
+    return walk->setup->may_be_partial[value->id] && !walk->is_finished[value->id] &&
+           !(shards_gradients && is_gradient);
 }
 
 /* A sum goes on where all of an op's operands are terms of it, and is scattered to where it is wanted. */
@@ -164,7 +166,7 @@ static bool take_split(struct walk *walk, const struct instr *instr, const struc
 }
 
 /* What the op cannot do is given up: first a reduce-scatter, then as few axes as will do. */
-static bool assign_op(struct walk *walk, const struct instr *instr)
+static bool split_op(struct walk *walk, const struct instr *instr)
 {
     const struct rule *rule = catalog_rule(walk->setup->catalog, instr);
     struct placing factors = elect_factors(walk, instr, rule);
@@ -185,6 +187,22 @@ static bool assign_op(struct walk *walk, const struct instr *instr)
     return take_split(walk, instr, rule, &(struct split){0});
 }
 
+/* Terms that are partial along different axes are each finished where they are made. */
+static bool assign_op(struct walk *walk, const struct instr *instr)
+{
+    bool split = split_op(walk, instr), again = false;
+    for (int i = 0; i < instr->operand_count && split; i++) {
+        const struct value *term = instr->operands[i];
+        unsigned partial = has_own_spec(walk, term) ? spec_partial(walk->assignment.values[term->id]) : 0;
+        if (partial && partial != spec_partial(walk->assignment.operands[instr->id][i]) &&
+            !walk->is_finished[term->id] && !is_flow(term->instr)) {
+            again = walk->is_finished[term->id] = true;
+            split = assign_op(walk, term->instr);
+        }
+    }
+    return split && (!again || assign_op(walk, instr));
+}
+
 static void assign_apart(struct walk *walk, const struct instr *instr)
 {
     spec *operands = NEW(walk->arena, spec, instr->operand_count), *values = walk->assignment.values;
@@ -198,6 +216,13 @@ static void assign_apart(struct walk *walk, const struct instr *instr)
         }
     }
     walk->assignment.operands[instr->id] = operands;
+}
+
+/* Both of its ends want the same. */
+static void assign_transfer(struct walk *walk, const struct instr *instr)
+{
+    spec wanted = walk->assignment.values[instr->results->id] = wanted_spec(walk, instr->results);
+    walk->assignment.operands[instr->id] = COPY(walk->arena, spec, &wanted, 1);
 }
 
 static void assign_outputs(struct walk *walk, const struct instr *end)
@@ -253,12 +278,14 @@ static bool assign_region(struct walk *walk, const struct region *region, struct
                 (instr->operand_count == 1 && walk->is_weight[instr->operands[0]->id]);
         if (instr->op == OP_WHILE && !assign_loop(walk, instr, diag))
             return false;
-        if (instr->op == OP_WHILE)
+        if (instr->op == OP_WHILE || instr->op == OP_YIELD)
             continue;
         if (instr->op == OP_RETURN)
             (region->owner ? assign_apart : assign_outputs)(walk, instr);
         else if (instr->op == OP_PARAMETER)
             walk->assignment.values[instr->results->id] = wanted_spec(walk, instr->results);
+        else if (instr->op == OP_SEND || instr->op == OP_RECEIVE)
+            assign_transfer(walk, instr);
         else if (walk->setup->cloning[instr->id] != NOT_CLONED)
             continue;
         else if (catalog_rule(walk->setup->catalog, instr)->arrays_are_apart)
@@ -278,7 +305,7 @@ bool search_layout(struct best *best, struct diag *diag)
     const struct graph *graph = best->setup->graph;
     struct arena *arena = arena_new();
     struct walk walk = {arena, best->setup, assignment_new(arena, graph),
-                        NEW(arena, bool, graph->values.count)};
+                        NEW(arena, bool, graph->values.count), NEW(arena, bool, graph->values.count)};
     bool going = assign_region(&walk, graph->entry, diag);
     walk.assignment.saves_memory = true;
     going = going && best_offer(best, &walk.assignment, diag);

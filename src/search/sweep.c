@@ -8,6 +8,7 @@
 
 /* Past this ratio even steps would skip the small budgets, where the plans differ most. */
 enum { WIDEST_EVEN_RANGE = 16 };
+enum { LAYOUTS_SHOWN = 8 };
 
 struct divisors {
     int *at;
@@ -87,6 +88,28 @@ static bool some_trial_ran(struct trials trials, struct diag *diag)
     return diag_take_error(diag, &trials.at[trials.count - 1].diag);
 }
 
+int trial_devices(const struct trial *trial)
+{
+    return mesh_devices(trial->mesh) * MAX(trial->mesh->stages.size, 1);
+}
+
+static void find_best(struct sweep *sweep)
+{
+    bool counts_differ = false;
+    EACH (trial, sweep->trials) {
+        counts_differ |= trial_devices(trial) != trial_devices(sweep->trials.at);
+        if (!trial_has_plan(trial) || !trial->cost.fits)
+            continue;
+        if (!sweep->best || trial_is_better(trial, sweep->best))
+            sweep->best = trial;
+        if (!sweep->fewest ||
+            (trial_devices(trial) == trial_devices(sweep->fewest) && trial_is_better(trial, sweep->fewest)))
+            sweep->fewest = trial;
+    }
+    if (!counts_differ)
+        sweep->fewest = NULL;
+}
+
 bool sweep_run(struct arena *arena, const struct graph *graph, struct trials trials,
                struct describer describer, const struct trial_settings *settings, struct sweep *sweep,
                struct diag *diag)
@@ -94,15 +117,78 @@ bool sweep_run(struct arena *arena, const struct graph *graph, struct trials tri
     if (!trials_run(arena, graph, trials, describer, settings, diag) || !some_trial_ran(trials, diag))
         return false;
     pass_on_warnings(arena, trials, diag);
-    *sweep = (struct sweep){graph, trials, NULL};
+    *sweep = (struct sweep){.name = graph->name, .trials = trials};
     EACH (trial, trials) {
         const struct trial *smaller = trial > trials.at && trial[-1].mesh == trial->mesh ? trial - 1 : NULL;
         if (smaller && trial_has_plan(smaller) && smaller->cost.fits &&
             (trial_is_better(smaller, trial) || smaller->cost.total_seconds < trial->cost.total_seconds))
             take_plan(trial, smaller);
-        if (trial_has_plan(trial) && trial->cost.fits &&
-            (!sweep->best || trial_is_better(trial, sweep->best)))
-            sweep->best = trial;
     }
+    find_best(sweep);
     return true;
+}
+
+static bool compare_layouts(struct arena *arena, struct layout_request request, struct sweep *sweep,
+                            struct diag *diag)
+{
+    struct layout_ranking ranking;
+    request.least_priced = LAYOUTS_SHOWN;
+    if (!rank_layouts(arena, &request, &ranking, diag))
+        return false;
+    sweep->considered = ranking.considered;
+    PUSH(arena, sweep->trials, *ranking.best);
+    if (ranking.best_layout)
+        sweep->trials.at->options.model.layout = (struct model_layout){0};
+    EACH (trial, ranking.trials)
+        PUSH(arena, sweep->trials, *trial);
+    sweep->best = ranking.best_layout ? sweep->trials.at : NULL;
+    sweep->best_layout = ranking.best_layout ? sweep->trials.at + 1 : NULL;
+    return true;
+}
+
+/* A number of devices that no layout suits is one row that says so. */
+static bool add_fastest(struct arena *arena, struct layout_request request, struct sweep *sweep,
+                        struct diag *diag)
+{
+    struct arena *plans = arena_new();
+    struct layout_ranking ranking;
+    struct trial trial = {.options = *request.options, .diag = {.arena = arena}};
+    request.plans_freely = false;
+    request.outcome_arena = plans;
+    if (rank_layouts(arena, &request, &ranking, &trial.diag))
+        trial = *ranking.best;
+    else
+        trial.mesh = COPY(arena, struct mesh,
+                          (&(struct mesh){.rank = 1,
+                                          .axes = {{.name = "x", .size = request.devices}},
+                                          .profile = request.profile}),
+                          1);
+    arena_free(plans);
+    PUSH(arena, sweep->trials, trial);
+    return trial.diag.status != STATUS_FAULT || diag_take_error(diag, &trial.diag);
+}
+
+bool sweep_layouts(struct arena *arena, const struct layout_request *request, struct sweep_range range,
+                   struct sweep *sweep, struct diag *diag)
+{
+    bool is_one = range.devices.count == 1 && range.budgets.count <= 1;
+    *sweep = (struct sweep){.name = request->config->type->name, .config = request->config};
+    EACH (devices, range.devices) {
+        for (int i = 0; i < MAX(range.budgets.count, 1); i++) {
+            struct layout_request each = *request;
+            struct options *options = COPY(arena, struct options, request->options, 1);
+            options->budget = range.budgets.count ? range.budgets.at[i] : options->budget;
+            options->budget_is_soft &= !range.budgets.count;
+            each.options = options;
+            each.devices = (int)*devices;
+            if (!(is_one ? compare_layouts : add_fastest)(arena, each, sweep, diag))
+                return false;
+        }
+    }
+    pass_on_warnings(arena, sweep->trials, diag);
+    if (!is_one) {
+        find_best(sweep);
+        sweep->best_layout = sweep->fewest ? sweep->fewest : sweep->best;
+    }
+    return some_trial_ran(sweep->trials, diag);
 }

@@ -35,9 +35,11 @@ struct graph *build_finish(struct build *b, const char *name)
 {
     struct arena *arena = b->arena;
     struct graph *graph = NEW(arena, struct graph, 1);
-    *graph =
-        (struct graph){name, FORMAT_JSON, .entry = region_new(arena, name, NULL),
-                       .inputs = NEW(arena, struct input, b->parameters.count), .outputs = b->outputs.at};
+    *graph = (struct graph){.name = name,
+                            .format = FORMAT_JSON,
+                            .entry = region_new(arena, name, NULL),
+                            .inputs = NEW(arena, struct input, b->parameters.count),
+                            .outputs = b->outputs.at};
     build_instr(b, OP_RETURN, b->results.at, b->results.count, 0);
     struct value **inputs = NEW(arena, struct value *, b->parameters.count);
     EACH (parameter, b->parameters) {

@@ -16,6 +16,7 @@ enum flag_group {
     FLAGS_GENERAL = 1 << 8,
     FLAGS_OVERRIDE = 1 << 9, /* those of the others that may also replace a stored plan's settings */
     FLAGS_MODEL = 1 << 12,
+    FLAGS_DEVICES = 1 << 13,
     FLAGS_PLANNING = FLAGS_MODEL | FLAGS_MACHINE | FLAGS_CONSTRAINTS | FLAGS_SOLVER,
 };
 
