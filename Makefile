@@ -35,7 +35,7 @@ PAGES := $(sort $(wildcard man/*.[157]))
 .PHONY: all test test-sanitized test-threads test-allocations test-jax test-packages
 .PHONY: test-xla test-xla-quick fuzz-xla bench coverage fuzz lint tidy format install uninstall dist deb clean
 .PHONY: test-torch test-torch-quick test-python-package bench-torch
-.PHONY: bench-kernels test-reports test-plans update-plans
+.PHONY: bench-kernels bench-runs test-models test-reports test-plans update-plans
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/shardplan
@@ -107,6 +107,11 @@ test-torch: $(BUILD)/shardplan
 test-torch-quick: $(BUILD)/shardplan
 	$(TORCH) $(TORCH_PYTHON) -B -m unittest discover --start-directory scripts/tests/pytorch
 
+# Models built from a config.json against transformers: parameter counts, and values under XLA.
+test-models: $(BUILD)/shardplan
+	HF_HUB_OFFLINE=1 $(TORCH_PYTHON) -B scripts/pytorch/model_references.py $(BUILD)/models
+	"$$(sh scripts/xla/setup.sh)" -B scripts/xla/check_models.py $< $(BUILD)/models
+
 # The Python package, installed from a wheel and from a git URL, with both examples.
 test-python-package: dist
 	sh scripts/pytorch/check_package.sh $(BUILD)/shardplan-$(VERSION).tar.gz
@@ -156,6 +161,10 @@ bench-torch: $(BUILD)/shardplan
 # The built-in profiles against timed collectives and products: make bench-kernels KERNELS=kernels.json
 bench-kernels: $(BUILD)/shardplan
 	python3 scripts/bench_kernels.py $< "$(KERNELS)"
+
+# Our step times against published training runs: make bench-runs RUNS=published.json
+bench-runs: $(BUILD)/shardplan
+	python3 scripts/bench_runs.py $< "$(RUNS)"
 
 # Lines of src/ that the suites run; build/coverage/index.html has the details.
 # gcov sometimes counts a branch below zero, which gcovr cannot parse; only lines are reported here.

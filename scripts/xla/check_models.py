@@ -84,7 +84,9 @@ def training_error(program: str, config: dict[str, Any], flags: str, arrays: Arr
     outputs = run(program, config, flags, arrays)
     errors = [distance(outputs["loss"], arrays["loss"], float(arrays["loss"]))]
     gradients = {name.removesuffix(".exp_avg"): moment for name, moment in outputs.items() if name.endswith(".exp_avg")}
-    assert {f"{name.partition('[')[0]}.grad" for name in gradients} == {name for name in arrays if name.endswith(".grad")}
+    assert {f"{name.partition('[')[0]}.grad" for name in gradients} == {
+        name for name in arrays if name.endswith(".grad")
+    }
     # A key's bias has no gradient but rounding.
     floor = 1e-2 * max(np.abs(array).max() for name, array in arrays.items() if name.endswith(".grad"))
     for name, moment in gradients.items():

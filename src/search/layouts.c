@@ -79,18 +79,6 @@ static void add_first_candidates(struct ranker *r, struct options options)
     }
 }
 
-static enum remat next_policy(const struct options *options)
-{
-    switch (options->remat) {
-    case REMAT_NONE:
-        return options->model.attention == ATTENTION_PLAIN ? REMAT_ATTENTION : REMAT_DOTS;
-    case REMAT_ATTENTION:
-        return REMAT_DOTS;
-    default:
-        return options->remat == REMAT_DOTS ? REMAT_QKV : REMAT_FULL;
-    }
-}
-
 static void note_size(struct ranker *r, const struct options *options, double bytes)
 {
     if (bytes <= r->least_bytes) {
@@ -109,10 +97,12 @@ static void add_smaller(struct ranker *r, struct candidate large)
                                                options->accumulate / sequences_a_replica(options));
     if (room <= 0)
         return;
-    if (large.tries_policies && options->remat != REMAT_FULL) {
+    for (enum remat policy = REMAT_FULL; large.tries_policies && policy < REMAT_COUNT; policy++) {
         struct candidate recomputing = large;
-        recomputing.options.remat = next_policy(options);
-        add_candidate(r, recomputing);
+        recomputing.options.remat = policy;
+        recomputing.tries_policies = false;
+        if (policy != REMAT_ATTENTION || options->model.attention == ATTENTION_PLAIN)
+            add_candidate(r, recomputing);
     }
     int sequences = sequences_a_replica(options), count = options->accumulate;
     if (r->request->options->accumulate != ACCUMULATE_AUTO || options->model.layout.degree[DEGREE_PP] > 1 ||
