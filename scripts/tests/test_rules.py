@@ -119,7 +119,6 @@ class Rules(unittest.TestCase):
             donate_argnums=(0, 1),
         )
         by_rules, by_plan = map(self.peak_and_traffic, [step.lower(*examples()).as_text(), planned.module])
-        print(options, by_rules, by_plan)
         for ours, wanted in zip(by_rules, by_plan):
             self.assertLess(ours, 1.1 * wanted)
 

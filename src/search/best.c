@@ -116,6 +116,12 @@ bool best_close(struct arena *arena, struct best *best, struct outcome *outcome,
         arena_adopt(arena, best->arena);
     if (diag->status != STATUS_DONE)
         return false;
+    if (!best->outcome.plan && best->setup->options->uniform_layers && !best->outcome.interrupted)
+        return diag_fail(diag, STATUS_NO_PLAN, NOWHERE, "no plan meets the pins with --uniform-layers (%s)",
+                         best->proved_none ? "proved" : "not proved") ||
+               diag_hint(
+                   diag,
+                   "give equal layers equal pins (--like copies another plan's), or allow more in --forbid");
     if (!best->outcome.plan)
         return diag_fail(diag, best->outcome.interrupted ? STATUS_INTERRUPTED : STATUS_NO_PLAN, NOWHERE,
                          "no plan meets the pins without a forbidden collective (%s)",

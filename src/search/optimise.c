@@ -234,11 +234,18 @@ static bool use_time_left(struct optimiser *optimiser)
            solve_and_offer(optimiser, optimiser->options->gap, 1);
 }
 
+static bool is_of_no_use(const struct optimiser *optimiser)
+{
+    const struct best *best = optimiser->best;
+    return best->most_seconds > 0 && (optimiser->solution.status != SOLVE_FOUND ||
+                                      best->outcome.lower_bound_seconds > best->most_seconds);
+}
+
 static bool solve_with_memory(struct optimiser *optimiser)
 {
     return open_space(optimiser, true) && solve_and_offer(optimiser, optimiser->options->gap, 0.7) &&
-           try_in_order(optimiser) && tighten(optimiser) && lower_the_peak(optimiser) &&
-           use_time_left(optimiser);
+           (is_of_no_use(optimiser) || (try_in_order(optimiser) && tighten(optimiser) &&
+                                        lower_the_peak(optimiser) && use_time_left(optimiser)));
 }
 
 bool search_optimise(struct best *best, const struct search_settings *settings, struct diag *diag)
@@ -246,8 +253,9 @@ bool search_optimise(struct best *best, const struct search_settings *settings, 
     struct optimiser optimiser = {
         .best = best, .settings = settings, .options = best->setup->options, .diag = diag};
     best->outcome.has_bound = optimiser.options->solver != SOLVER_RANDOM;
-    bool done = solve_without_memory(&optimiser) &&
-                (!latest_is_over_budget(&optimiser) || solve_with_memory(&optimiser));
+    bool done =
+        solve_without_memory(&optimiser) &&
+        (!latest_is_over_budget(&optimiser) || is_of_no_use(&optimiser) || solve_with_memory(&optimiser));
     arena_free(optimiser.arena);
     return done;
 }

@@ -2,10 +2,14 @@
 
 #include <math.h>
 
+#include "shardplan/base/clock.h"
 #include "shardplan/base/map.h"
 #include "shardplan/plan/uniform.h"
 #include "shardplan/search/layout.h"
 #include "shardplan/search/optimise.h"
+
+/* The tied problem is much the smaller, and is only a second try. */
+#define SHARE_OF_EFFORT 0.2
 
 struct preferrer {
     struct arena *arena, *scratch;
@@ -15,12 +19,12 @@ struct preferrer {
     struct diag *diag;
 };
 
-/* A plan that the search left further from its bound than the gap may change, but not for the worse. Without
- * a bound, the gap is counted from the plan. */
+/* A plan within the gap of its bound stays so. For any other, the gap is counted from the plan. */
 static double most_seconds(const struct outcome *outcome, double gap)
 {
     double cost = outcome->evaluation.cost.objective_seconds;
-    return outcome->has_bound ? fmax(cost, outcome->lower_bound_seconds * (1 + gap)) : cost * (1 + gap);
+    bool is_within = outcome->has_bound && outcome_gap(outcome) <= gap;
+    return fmax(cost, (is_within ? outcome->lower_bound_seconds : cost) * (1 + gap));
 }
 
 /* Ends the other search, and takes its plan if that is good enough. The bound stays the first search's. */
@@ -45,10 +49,13 @@ static bool prefer_uniform_layers(struct preferrer *preferrer, const struct sear
 {
     struct options options = *preferrer->setup->options;
     struct setup setup = *preferrer->setup;
+    if (options.time_limit > 0 && clock_seconds() - settings->started > options.time_limit / 2)
+        return true;
     options.uniform_layers = true;
+    options.effort *= SHARE_OF_EFFORT;
     setup.options = &options;
     struct search_settings quiet = {.threads = settings->threads, .started = settings->started};
-    struct best other = {.setup = &setup};
+    struct best other = {.setup = &setup, .most_seconds = preferrer->most_seconds};
     bool done = search_optimise(&other, &quiet, preferrer->diag);
     take_if_close(preferrer, &other);
     return done;

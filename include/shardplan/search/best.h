@@ -8,6 +8,7 @@
 /* Start one as `{.setup = setup}`. The best is the cheapest that fits, or while none does the smallest. */
 struct best {
     const struct setup *setup;
+    double most_seconds;    /* if not 0: no plan is of use that costs more, or that does not fit */
     struct outcome outcome; /* its plan is NULL until one is offered */
     struct arena *arena;    /* holds that outcome */
     int64_t last_peak;      /* of the latest plan offered */
