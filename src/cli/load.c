@@ -78,7 +78,7 @@ static bool load_axes(struct run *run, const struct graph *graph, const struct p
     if (mesh_written_rank(mesh))
         return true;
     int count;
-    const struct graph_axis *own = program_axes(run, graph, graph->mesh.count <= MAX_AXES, &count);
+    const struct graph_axis *own = program_axes(run, graph, graph->mesh.count <= MAX_SPLIT_AXES, &count);
     for (int axis = 0; axis < count; axis++)
         if (!mesh_add_axis(mesh, own[axis].name, own[axis].size, place, run->diag))
             return false;

@@ -4,6 +4,10 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/plan/forced.h"
+#include "shardplan/sharding/runs.h"
+
+/* More strategies than this lose those of the most runs. */
+enum { MOST_WITH_ALL_RUNS = 600 };
 
 enum requirement_kind {
     REQUIRE_PIN,
@@ -13,6 +17,7 @@ enum requirement_kind {
     REQUIRE_SPREAD, /* into as many equal tiles as can be */
     REQUIRE_NOT_WHOLE,
     REQUIRE_WHOLE,
+    REQUIRE_SLOW_BATCH, /* with the most runs, the slowest splits `dimension` */
     REQUIRE_KIND_COUNT
 };
 
@@ -20,7 +25,7 @@ enum requirement_kind {
 struct requirement {
     int32_t kind;
     int32_t array; /* an operand, or the operand count plus a result */
-    int32_t dimension;
+    int64_t dimension;
     spec spec;
     uint32_t open, replicated;
 };
@@ -46,7 +51,15 @@ struct candidate_cache candidate_cache_new(struct arena *arena, const struct set
             first[graph->outputs[i].tied] = i;
         }
     }
-    return (struct candidate_cache){arena, setup, lists, {.arena = arena}, {.arena = arena}, first, next};
+    return (struct candidate_cache){arena,
+                                    setup,
+                                    lists,
+                                    {.arena = arena},
+                                    {.arena = arena},
+                                    first,
+                                    next,
+                                    runs_are_limited(setup->mesh, setup->options),
+                                    axes_by_speed(setup->mesh)};
 }
 
 static void require(struct query *query, enum requirement_kind kind, int array, int dimension)
@@ -67,6 +80,19 @@ static void require_batch(struct query *query, int array, const struct value *va
     const struct setup *setup = query->cache->setup;
     if (setup->options->batch_axes & mesh_split_axes(setup->mesh) && setup->batch_dimension[value->id] >= 0)
         require(query, REQUIRE_BATCH, array, setup->batch_dimension[value->id]);
+}
+
+/* Layouts in use keep the batch on the slowest links. One array of an op says it for all. */
+static void require_slow_batch(struct query *query, int array, const struct value *value)
+{
+    int dimension = query->cache->setup->batch_dimension[value->id];
+    EACH (requirement, query->requirements)
+        if (requirement->kind == REQUIRE_SLOW_BATCH)
+            return;
+    if (query->cache->few_runs && dimension >= 0 &&
+        value->shape.size[dimension] % query->cache->setup->mesh->axes[query->cache->by_speed.at[0]].size ==
+            0)
+        require(query, REQUIRE_SLOW_BATCH, array, dimension);
 }
 
 static bool becomes_optimizer_state(const struct setup *setup, const struct value *value)
@@ -135,6 +161,9 @@ static int grade(const struct query *query, const struct requirement *requiremen
             !spec_is_even(setup->mesh, query->results[requirement->array - query->operand_count].shape, s))
             return 0;
         return batch_axes ? (spec_used(s) & batch_axes) != 0 : mesh_group_size(setup->mesh, spec_used(s));
+    case REQUIRE_SLOW_BATCH:
+        return strategy->runs < MOST_RUNS ||
+               spec_dimension_of(s, query->cache->by_speed.at[0]) == requirement->dimension;
     default:
         return (spec_used(s) == 0) == (requirement->kind == REQUIRE_WHOLE);
     }
@@ -149,6 +178,15 @@ static int total_grade(const struct query *query, enum requirement_kind kind, co
     return total;
 }
 
+static int without_most_runs(const struct strategy **at, int count)
+{
+    int kept = 0;
+    for (int i = 0; i < count; i++)
+        if (at[i]->runs < MOST_RUNS)
+            at[kept++] = at[i];
+    return kept ? kept : count;
+}
+
 /* Keeps the best by each kind of requirement in turn. */
 static int keep_best(const struct query *query, const struct strategy **at, int count)
 {
@@ -161,7 +199,7 @@ static int keep_best(const struct query *query, const struct strategy **at, int 
                 at[kept++] = at[i];
         count = kept;
     }
-    return count;
+    return count > MOST_WITH_ALL_RUNS ? without_most_runs(at, count) : count;
 }
 
 static const struct strategy **pointers_to(struct arena *arena, const struct strategies *all)
@@ -181,10 +219,11 @@ static void **cache_slot(const struct query *query, const void *owner, const voi
     return map_slot(lists, key, sizeof key);
 }
 
-static unsigned extras_of(const struct setup *setup, const struct instr *instr, bool leads)
+static unsigned extras_of(const struct candidate_cache *cache, const struct instr *instr, bool leads)
 {
-    unsigned extras = leads ? WITH_SCATTER : 0;
-    if (!leads || setup->pins.any_order)
+    const struct setup *setup = cache->setup;
+    unsigned extras = (leads ? WITH_SCATTER : 0) | (cache->few_runs ? FEW_RUNS : 0);
+    if ((!leads && !cache->few_runs) || setup->pins.any_order)
         extras |= WITH_ANY_ORDER;
     if (instr->result_count > 0 && setup->may_be_partial[instr->results[0].id])
         extras |= WITH_PARTIAL_RESULT;
@@ -210,27 +249,61 @@ static const struct strategy_list *list_of_forced(const struct query *query, con
     return list_of_best(query, instr, at, count);
 }
 
-const struct strategy_list *op_candidates(struct candidate_cache *cache, const struct instr *instr,
-                                          bool leads)
+static struct query query_of_op(struct candidate_cache *cache, const struct instr *instr)
 {
     struct query query = {.cache = cache, .operand_count = instr->operand_count, .results = instr->results};
     for (int i = 0; i < instr->operand_count; i++)
         require_batch(&query, i, instr->operands[i]);
     for (int i = 0; i < instr->result_count; i++)
         require_of_result(&query, &instr->results[i], instr->operand_count + i);
-    struct catalog *catalog = cache->setup->catalog;
-    unsigned extras = extras_of(cache->setup, instr, leads);
-    const struct strategies *all = catalog_strategies(catalog, instr, extras);
-    void **slot = cache_slot(&query, all, NULL);
+    return query;
+}
+
+static const struct strategy_list *list_of_set(const struct query *query, const struct instr *instr,
+                                               unsigned extras)
+{
+    const struct strategies *all = catalog_strategies(query->cache->setup->catalog, instr, extras);
+    return list_of_best(query, instr, pointers_to(query->cache->arena, all), all->count);
+}
+
+const struct strategy_list *op_candidates(struct candidate_cache *cache, const struct instr *instr,
+                                          bool leads)
+{
+    struct query query = query_of_op(cache, instr);
+    for (int i = 0; i < instr->operand_count; i++)
+        require_slow_batch(&query, i, instr->operands[i]);
+    for (int i = 0; i < instr->result_count; i++)
+        require_slow_batch(&query, instr->operand_count + i, &instr->results[i]);
+    unsigned extras = extras_of(cache, instr, leads);
+    void **slot = cache_slot(&query, catalog_strategies(cache->setup->catalog, instr, extras), NULL);
     if (!*slot)
-        *slot = (void *)list_of_best(&query, instr, pointers_to(cache->arena, all), all->count);
-    if (!*slot) {
-        all = catalog_strategies(catalog, instr, extras | WITH_ANY_ORDER);
-        *slot = (void *)list_of_best(&query, instr, pointers_to(cache->arena, all), all->count);
-    }
+        *slot = (void *)list_of_set(&query, instr, extras);
+    if (!*slot && cache->few_runs)
+        *slot = (void *)list_of_set(&query, instr, extras & ~FEW_RUNS);
+    if (!*slot)
+        *slot = (void *)list_of_set(&query, instr, (extras & ~FEW_RUNS) | WITH_ANY_ORDER);
     if (!*slot)
         *slot = (void *)list_of_forced(&query, instr);
     return *slot;
+}
+
+const struct strategy *op_accepting(struct candidate_cache *cache, const struct instr *instr,
+                                    const struct strategy_list *candidates, int operand, spec s)
+{
+    const struct strategy *strategy =
+        catalog_strategy_with(cache->setup->catalog, instr, operand, s, extras_of(cache, instr, false));
+    if (!strategy || (strategy->steps.count && !strategy->reduced))
+        return NULL;
+    for (int i = 0; i < instr->result_count; i++)
+        if (spec_runs(&cache->by_speed, strategy->results[i]) >
+            MAX(MOST_RUNS, spec_runs(&cache->by_speed, s)))
+            return NULL;
+    struct query query = query_of_op(cache, instr);
+    EACH (requirement, query.requirements)
+        if (total_grade(&query, requirement->kind, strategy) <
+            total_grade(&query, requirement->kind, candidates->at[0]))
+            return NULL;
+    return strategy;
 }
 
 static const struct spec_list *list_of_specs(const struct query *query, const struct strategies *all)
@@ -252,11 +325,13 @@ static const struct spec_list *list_of_specs(const struct query *query, const st
     return count ? spec_list_of(query->cache->lists, query->results->shape, set->specs, set->count) : NULL;
 }
 
-static const struct spec_list *serve_specs(const struct query *query)
+static const struct spec_list *serve_specs(struct query *query)
 {
     const struct setup *setup = query->cache->setup;
+    require_slow_batch(query, 0, query->results);
     const struct strategies *all =
-        catalog_specs(setup->catalog, query->results->shape, setup->pins.any_order ? WITH_ANY_ORDER : 0);
+        catalog_specs(setup->catalog, query->results->shape,
+                      (setup->pins.any_order ? WITH_ANY_ORDER : 0) | (query->cache->few_runs ? FEW_RUNS : 0));
     void **slot = cache_slot(query, all, query->results->shape.type);
     if (!*slot)
         *slot = (void *)list_of_specs(query, all);

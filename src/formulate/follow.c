@@ -56,20 +56,25 @@ static const struct strategy_list *by_label(struct candidate_cache *cache, const
 }
 
 /* By the specs of the set. Many lists have the same set. */
-static const struct strategy **nearest_to_each(struct candidate_cache *cache,
+static const struct strategy **nearest_to_each(struct candidate_cache *cache, const struct instr *instr,
                                                const struct strategy_list *candidates, int operand,
                                                const struct spec_set *set)
 {
     const void *key[] = {&candidates->operands[operand], set};
     void **slot = map_slot(&cache->followers, key, sizeof key);
-    if (!*slot) {
-        const struct strategy **by_spec = *slot = NEW(cache->arena, const struct strategy *, set->count);
-        const struct spec_set *wanted = candidates->operands[operand]->set;
-        const double *routes = routes_between(cache->lists, set, wanted);
-        for (int i = 0; i < set->count; i++, routes += wanted->count)
-            by_spec[i] = nearest(candidates, operand, set->specs[i], routes);
+    if (*slot)
+        return *slot;
+    const struct strategy **by_spec = *slot = NEW(cache->arena, const struct strategy *, set->count);
+    const struct spec_set *wanted = candidates->operands[operand]->set;
+    const double *routes = NULL;
+    for (int i = 0; i < set->count; i++) {
+        by_spec[i] = cache->few_runs ? op_accepting(cache, instr, candidates, operand, set->specs[i]) : NULL;
+        if (by_spec[i])
+            continue;
+        routes = routes ? routes : routes_between(cache->lists, set, wanted);
+        by_spec[i] = nearest(candidates, operand, set->specs[i], &routes[(size_t)i * (size_t)wanted->count]);
     }
-    return *slot;
+    return by_spec;
 }
 
 const struct strategy_list *follow_operand(struct candidate_cache *cache, const struct instr *instr,
@@ -79,7 +84,7 @@ const struct strategy_list *follow_operand(struct candidate_cache *cache, const 
     const void *key[] = {&candidates->operands[operand], specs};
     const struct strategy_list *list = map_get(&cache->followers, key, sizeof key);
     if (!list) {
-        list = by_label(cache, instr, nearest_to_each(cache, candidates, operand, specs->set), specs);
+        list = by_label(cache, instr, nearest_to_each(cache, instr, candidates, operand, specs->set), specs);
         *map_slot(&cache->followers, key, sizeof key) = (void *)list;
     }
     return list;
@@ -88,7 +93,7 @@ const struct strategy_list *follow_operand(struct candidate_cache *cache, const 
 const struct strategy_list *follow_user(struct candidate_cache *cache, const struct instr *instr,
                                         const struct spec_list *wanted)
 {
-    const void *key[] = {catalog_strategies(cache->setup->catalog, instr, 0), wanted};
+    const void *key[] = {catalog_rule(cache->setup->catalog, instr), wanted};
     void **slot = map_slot(&cache->followers, key, sizeof key);
     if (!*slot) {
         const struct strategy **by_spec = NEW(cache->arena, const struct strategy *, wanted->set->count);

@@ -3,10 +3,19 @@
 #include <math.h>
 #include <string.h>
 
+#include "shardplan/sharding/runs.h"
+
 const struct strategy *strategy_to_make(const struct setup *setup, const struct instr *instr, spec wanted)
 {
-    const struct strategies *all =
-        catalog_strategies(setup->catalog, instr, spec_in_mesh_order(wanted) ? 0 : WITH_ANY_ORDER);
+    unsigned extras = spec_in_mesh_order(wanted) ? 0 : WITH_ANY_ORDER;
+    if (runs_are_limited(setup->mesh, setup->options)) {
+        const struct strategy *exact =
+            catalog_strategy_with(setup->catalog, instr, instr->operand_count, wanted, 0);
+        if (exact && exact->steps.count == 0)
+            return exact;
+        extras = FEW_RUNS;
+    }
+    const struct strategies *all = catalog_strategies(setup->catalog, instr, extras);
     EACH (strategy, *all)
         if (strategy->results[0] == wanted && strategy->steps.count == 0)
             return strategy;

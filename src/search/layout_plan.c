@@ -78,7 +78,7 @@ static struct axis_list voting_order(const struct walk *walk, const struct instr
             order.at[order.count++] = axes.at[i];
     }
     for (int axis = 0; axis < walk->setup->mesh->rank; axis++)
-        if (!(spec_used(first) >> axis & 1))
+        if ((mesh_split_axes(walk->setup->mesh) & ~spec_used(first)) >> axis & 1)
             order.at[order.count++] = axis;
     return order;
 }
@@ -170,9 +170,8 @@ static bool split_op(struct walk *walk, const struct instr *instr)
 {
     const struct rule *rule = catalog_rule(walk->setup->catalog, instr);
     struct placing factors = elect_factors(walk, instr, rule);
-    int rank = walk->setup->mesh->rank;
-    for (int lost = 0; lost <= rank; lost++) {
-        for (unsigned axes = 1U << rank; axes-- > 0;) {
+    for (int lost = 0; lost <= factors.count; lost++) {
+        for (unsigned axes = placing_axes(&factors) + 1; axes-- > 0;) {
             if (__builtin_popcount(axes) != lost || axes & ~placing_axes(&factors))
                 continue;
             struct split split = plan_sums(walk, instr, rule, placing_without(factors, axes));

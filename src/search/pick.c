@@ -10,6 +10,8 @@ bool picker_open(struct arena *arena, const struct setup *setup, struct picker *
     struct lists lists = lists_new(arena, setup->mesh, setup->router);
     struct candidate_cache cache = candidate_cache_new(arena, setup, &lists);
     picker->setup = setup;
+    /* A heuristic takes what it is led to, and can afford to list that on all but the most axes. */
+    cache.few_runs &= cache.by_speed.count == MAX_SPLIT_AXES;
     if (!groups_form(&cache, false, &picker->groups, diag))
         return false;
     picker->labels = NEW(arena, int, picker->groups.list.count);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "shardplan/base/map.h"
+#include "shardplan/sharding/runs.h"
 #include "shardplan/sharding/target.h"
 
 /* Routes of equal price differ in the last bits of their sums; the one of fewer steps is to win. */
@@ -12,7 +13,14 @@
 struct arrival {
     double seconds;
     int step_count;
-    int previous, step; /* the last step is this one of that stop's */
+    int previous; /* the stop that the last step leaves */
+};
+
+/* A step, as far as a search for routes needs it. */
+struct hop {
+    double seconds;
+    int target;
+    bool is_slice;
 };
 
 /* One spec of a network. */
@@ -20,22 +28,27 @@ struct stop {
     spec spec;
     int index;
     bool even;
-    VEC(struct step) steps;
-    VEC(int) targets;         /* the stop that each step leads to */
+    struct {
+        const struct hop *at;
+        int count;
+    } hops;
     struct arrival *arrivals; /* at every stop from this one; NULL until asked for */
+    struct steps *steps;      /* all that the target has from here; likewise */
 };
 
 struct network_key {
     int32_t bits, rank;
-    uint64_t dimensions;
+    uint32_t dimensions, most_runs;
     int64_t sizes[MAX_RANK]; /* only `rank` of them count */
 };
 
-/* Every spec of a shape that splits only some dimensions, and the allowed steps between them. */
+/* Every spec of a shape that splits only some dimensions in so many runs, and the allowed steps between them.
+ */
 struct network {
     struct network_key key;
     struct map by_spec;
     VEC(struct stop *) stops;
+    bool *changed; /* by stop, while routes are sought */
 };
 
 struct router {
@@ -43,6 +56,8 @@ struct router {
     const struct mesh *mesh;
     const struct options *options;
     const struct target *target;
+    struct axis_list by_speed;
+    bool few_runs;
     struct map networks;
     struct network *last; /* a matrix asks for one shape many times running */
 };
@@ -51,16 +66,22 @@ struct router *router_new(struct arena *arena, const struct mesh *mesh, const st
                           const struct target *target)
 {
     struct router *router = NEW(arena, struct router, 1);
-    *router = (struct router){
-        .arena = arena, .mesh = mesh, .options = options, .target = target, .networks = {.arena = arena}};
+    *router = (struct router){.arena = arena,
+                              .mesh = mesh,
+                              .options = options,
+                              .target = target,
+                              .by_speed = axes_by_speed(mesh),
+                              .few_runs = runs_are_limited(mesh, options),
+                              .networks = {.arena = arena}};
     return router;
 }
 
 /* Specs grow as rank to the power of axes, so a route passes only through the longest few dimensions. */
-static uint32_t longest_dimensions(const struct mesh *mesh, struct shape shape)
+static uint32_t longest_dimensions(const struct router *router, struct shape shape, bool few_runs)
 {
-    static const int most[MAX_SPLIT_AXES + 1] = {0, 12, 8, 6, 4, 3};
-    int limit = most[__builtin_popcount(mesh_split_axes(mesh))];
+    enum { MOST_WITH_FEW_RUNS = 8 };
+    static const int most[MAX_SPLIT_AXES + 1] = {0, 12, 8, 6, 4, 2};
+    int limit = few_runs ? MOST_WITH_FEW_RUNS : most[router->by_speed.count];
     uint32_t dimensions = 0;
     for (int d = 0; d < shape.rank; d++)
         if (shape.size[d] > 1 && (shape.rank <= limit || shape_place_by_size(shape, d) < limit))
@@ -80,6 +101,28 @@ static struct stop *add_stop(struct router *router, struct network *network, str
     return *slot;
 }
 
+static bool is_allowed(const struct router *router, const struct step *step)
+{
+    return !(step->axes & router->options->forbidden[step->collective]);
+}
+
+static void add_hops(struct router *router, struct arena *scratch, struct network *network,
+                     struct shape shape, struct stop *stop)
+{
+    struct steps steps =
+        router->target->steps_from(scratch, router->mesh, shape, stop->spec, network->key.dimensions);
+    struct hop *hops = NEW(scratch, struct hop, steps.count);
+    EACH (step, steps) {
+        if (network->key.most_runs && spec_runs(&router->by_speed, step->to) > (int)network->key.most_runs)
+            continue;
+        int target = add_stop(router, network, shape, step->to)->index;
+        if (is_allowed(router, step))
+            hops[stop->hops.count++] =
+                (struct hop){step->seconds, target, step->collective == COLLECTIVE_SLICE};
+    }
+    stop->hops.at = COPY(router->arena, struct hop, hops, stop->hops.count);
+}
+
 /* Steps reach every spec from the whole array. On a grid they may all be forbidden, and their ends are stops
  * all the same. */
 static struct network *network_new(struct router *router, struct shape shape, const struct network_key *key)
@@ -88,26 +131,24 @@ static struct network *network_new(struct router *router, struct shape shape, co
     *network = (struct network){.key = *key, .by_spec = {.arena = router->arena}};
     add_stop(router, network, shape, SPEC_WHOLE);
     for (int i = 0; i < network->stops.count; i++) {
-        struct stop *stop = network->stops.at[i];
-        struct steps steps = router->target->steps_from(router->arena, router->mesh, shape, stop->spec,
-                                                        (uint32_t)key->dimensions);
-        EACH (step, steps) {
-            int target = add_stop(router, network, shape, step->to)->index;
-            if (step->axes & router->options->forbidden[step->collective])
-                continue;
-            PUSH(router->arena, stop->steps, *step);
-            PUSH(router->arena, stop->targets, target);
-        }
+        struct arena *scratch = arena_new();
+        add_hops(router, scratch, network, shape, network->stops.at[i]);
+        arena_free(scratch);
     }
+    network->changed = NEW(router->arena, bool, network->stops.count);
     return network;
 }
 
 static struct network *network_for(struct router *router, struct shape shape, spec from, spec to)
 {
+    bool few_runs = router->few_runs && spec_runs(&router->by_speed, from) <= MOST_RUNS &&
+                    spec_runs(&router->by_speed, to) <= MOST_RUNS;
     struct network_key key;
     key.bits = shape.type->bits;
     key.rank = shape.rank;
-    key.dimensions = longest_dimensions(router->mesh, shape) | spec_dimensions(from) | spec_dimensions(to);
+    key.dimensions =
+        longest_dimensions(router, shape, few_runs) | spec_dimensions(from) | spec_dimensions(to);
+    key.most_runs = few_runs ? MOST_RUNS : 0;
     for (int d = 0; d < shape.rank; d++)
         key.sizes[d] = shape.size[d];
     size_t size = offsetof(struct network_key, sizes) + (size_t)shape.rank * sizeof *key.sizes;
@@ -136,15 +177,12 @@ static bool relax(const struct stop *source, const struct stop *stop, bool *chan
 {
     struct arrival here = source->arrivals[stop->index];
     bool any = false;
-    for (int i = 0; i < stop->steps.count; i++) {
-        const struct step *step = &stop->steps.at[i];
-        if (source->even && !stop->even && step->collective != COLLECTIVE_SLICE)
-            continue;
-        struct arrival there = {here.seconds + step->seconds, here.step_count + 1, stop->index, i};
-        int target = stop->targets.at[i];
-        if (is_better(there, source->arrivals[target])) {
-            source->arrivals[target] = there;
-            any = changed[target] = true;
+    bool only_slices = source->even && !stop->even;
+    EACH (hop, stop->hops) {
+        struct arrival there = {here.seconds + hop->seconds, here.step_count + 1, stop->index};
+        if (is_better(there, source->arrivals[hop->target]) && (hop->is_slice || !only_slices)) {
+            source->arrivals[hop->target] = there;
+            any = changed[hop->target] = true;
         }
     }
     return any;
@@ -160,7 +198,7 @@ static const struct arrival *arrivals_from(struct router *router, const struct n
     source->arrivals = NEW(router->arena, struct arrival, count);
     for (int i = 0; i < count; i++)
         source->arrivals[i].seconds = i == source->index ? 0 : INFINITY;
-    bool *changed = NEW(router->arena, bool, count);
+    bool *changed = network->changed;
     changed[source->index] = true;
     for (bool again = true; again;) {
         again = false;
@@ -208,6 +246,25 @@ const double *route_table(struct arena *arena, struct router *router, struct sha
     return table;
 }
 
+static const struct step *step_among(const struct router *router, struct steps steps, spec to)
+{
+    EACH (step, steps)
+        if (step->to == to && is_allowed(router, step))
+            return step;
+    return NULL;
+}
+
+static struct step step_between(struct router *router, const struct network *network, struct shape shape,
+                                struct stop *from, spec to)
+{
+    if (!from->steps) {
+        from->steps = NEW(router->arena, struct steps, 1);
+        *from->steps = router->target->steps_from(router->arena, router->mesh, shape, from->spec,
+                                                  network->key.dimensions);
+    }
+    return *step_among(router, *from->steps, to);
+}
+
 struct steps route_steps(struct router *router, struct shape shape, spec from, spec to)
 {
     if (from == to)
@@ -223,8 +280,9 @@ struct steps route_steps(struct router *router, struct shape shape, spec from, s
     int first = room;
     struct step *steps = NEW(router->arena, struct step, room);
     for (; arrival->step_count > 0; arrival = &arrivals[arrival->previous]) {
-        const struct stop *before = network->stops.at[arrival->previous];
-        struct step step = before->steps.at[arrival->step];
+        struct stop *before = network->stops.at[arrival->previous];
+        struct step step =
+            step_between(router, network, shape, before, network->stops.at[arrival - arrivals]->spec);
         if (step.collective == COLLECTIVE_SLICE && first < room &&
             steps[first].collective == COLLECTIVE_SLICE)
             steps[first] = slice_step(before->spec, steps[first].to);
@@ -242,12 +300,14 @@ bool route_single_step(struct router *router, struct shape shape, spec from, spe
         *step = slice_step(from, to);
         return true;
     }
-    const struct stop *stop = stop_of(network_for(router, shape, from, to), from);
-    EACH (candidate, stop->steps) {
-        if (candidate->to == to) {
-            *step = *candidate;
-            return true;
-        }
-    }
-    return false;
+    struct arena *scratch = arena_new();
+    const struct step *found =
+        step_among(router,
+                   router->target->steps_from(scratch, router->mesh, shape, from,
+                                              spec_dimensions(from) | spec_dimensions(to)),
+                   to);
+    if (found)
+        *step = *found;
+    arena_free(scratch);
+    return found != NULL;
 }

@@ -7,12 +7,13 @@
 #include "shardplan/ops/kernel.h"
 #include "shardplan/sharding/target.h"
 
-enum { EXTRA_SETS = WITH_PARTIAL_OPERANDS << 1 };
+enum { EXTRA_SETS = FEW_RUNS << 1 };
 
 struct op_class {
     struct rule rule;
     struct splitter splitter;
     struct strategies sets[EXTRA_SETS]; /* by extras; empty until asked for */
+    spec *specs;                        /* room for those of one strategy */
     struct map matches;                 /* from specs to a struct match */
 };
 
@@ -108,6 +109,7 @@ static struct op_class *class_new(struct catalog *catalog, const struct instr *i
         catalog->target->restrict_rule(&class->rule);
     class->splitter =
         splitter_new(catalog->arena, catalog->mesh, catalog->options, catalog->target, &class->rule);
+    class->specs = NEW(catalog->arena, spec, rule_array_count(&class->rule));
     class->matches.arena = catalog->arena;
     return class;
 }
@@ -154,7 +156,7 @@ const struct strategies *catalog_specs(struct catalog *catalog, struct shape sha
         parameter->results[0].shape.size = COPY(catalog->arena, int64_t, shape.size, shape.rank);
         *slot = class_new(catalog, parameter);
     }
-    return class_strategies(catalog, *slot, extras & WITH_ANY_ORDER);
+    return class_strategies(catalog, *slot, extras & (WITH_ANY_ORDER | FEW_RUNS));
 }
 
 const struct strategy *catalog_match(struct catalog *catalog, const struct instr *instr, const spec *operands,
@@ -176,4 +178,13 @@ const struct strategy *catalog_match(struct catalog *catalog, const struct instr
     if (why)
         *why = match->why;
     return match->strategy;
+}
+
+const struct strategy *catalog_strategy_with(struct catalog *catalog, const struct instr *instr, int array,
+                                             spec s, unsigned extras)
+{
+    struct op_class *class = class_of(catalog, instr);
+    return splitter_complete(&class->splitter, array, s, extras, class->specs)
+               ? catalog_match(catalog, instr, class->specs, class->specs + instr->operand_count, NULL)
+               : NULL;
 }

@@ -1,6 +1,7 @@
 /* The one enumerator of strategies: every way to give mesh axes to a rule's factors, and to finish. */
 #include <stdlib.h>
 
+#include "shardplan/sharding/runs.h"
 #include "shardplan/sharding/split.h"
 
 /* Only this many of the largest factors are split, and of the largest result dimensions scattered into. */
@@ -28,7 +29,7 @@ struct candidate {
     struct split split;
     int penalty;
     int64_t smallest; /* of the factors that it splits */
-    int number;
+    int number, runs;
 };
 
 struct enumerator {
@@ -36,6 +37,7 @@ struct enumerator {
     unsigned extras;
     struct arena *scratch;
     struct targets factors;
+    struct axis_list by_speed;
     spec *specs;
     VEC(struct candidate) candidates;
 };
@@ -69,6 +71,12 @@ static int scatter_penalty(const struct rule *rule, const struct split *split)
            PENALTY_TWO_FINISHES * (placing_axes(scatter) != split_reduced(rule, split));
 }
 
+static bool is_uneven(const struct splitter *splitter, const struct split *split, int factor)
+{
+    int tiles = mesh_group_size(splitter->mesh, placing_axes_of(&split->factors, factor));
+    return splitter->rule->factors.at[factor].size % tiles != 0;
+}
+
 static struct candidate rate(const struct splitter *splitter, const struct split *split, bool in_order)
 {
     struct candidate candidate = {.split = *split, .smallest = INT64_MAX};
@@ -80,18 +88,67 @@ static struct candidate rate(const struct splitter *splitter, const struct split
                         scatter_penalty(splitter->rule, split);
     for (int i = 0; i < split->factors.count; i++) {
         int factor = split->factors.at[i].target;
-        int64_t size = splitter->rule->factors.at[factor].size;
-        if (size % mesh_group_size(splitter->mesh, placing_axes_of(&split->factors, factor)) != 0)
-            candidate.penalty += PENALTY_UNEVEN;
-        candidate.smallest = MIN(candidate.smallest, size);
+        candidate.penalty += PENALTY_UNEVEN * is_uneven(splitter, split, factor);
+        candidate.smallest = MIN(candidate.smallest, splitter->rule->factors.at[factor].size);
     }
     return candidate;
+}
+
+/* What the axes of each run do, as a number that is 0 if they are idle. */
+struct roles {
+    int count;
+    int at[MAX_SPLIT_AXES];
+};
+
+static struct roles roles_of_runs(const struct enumerator *enumerator, const struct split *split)
+{
+    int by_axis[MAX_AXES];
+    EACH (axis, enumerator->by_speed)
+        by_axis[*axis] = (int)(split->partial_operands >> *axis & 1);
+    EACH (placed, split->factors)
+        by_axis[placed->axis] = 2 + placed->target;
+    EACH (placed, split->scatter)
+        by_axis[placed->axis] = -(by_axis[placed->axis] * MAX_RANK + placed->target);
+    struct roles roles = {0};
+    EACH (axis, enumerator->by_speed)
+        if (!roles.count || roles.at[roles.count - 1] != by_axis[*axis])
+            roles.at[roles.count++] = by_axis[*axis];
+    return roles;
+}
+
+/* Most strategies of a set have the most runs, so those must also be plain: even, with one way to finish, and
+ * neither idle in the middle nor alike at both ends. */
+static bool has_few_runs(const struct enumerator *enumerator, const struct split *split)
+{
+    enum { SLIGHT_PADDING = 16 }; /* elements a tile */
+    const struct splitter *splitter = enumerator->splitter;
+    struct roles roles = roles_of_runs(enumerator, split);
+    if (roles.count != MOST_RUNS)
+        return roles.count < MOST_RUNS;
+    EACH (placed, split->factors)
+        if (is_uneven(splitter, split, placed->target) &&
+            splitter->rule->factors.at[placed->target].size <
+                (int64_t)SLIGHT_PADDING * mesh_devices(splitter->mesh))
+            return false;
+    return roles.at[1] != 0 && roles.at[0] != roles.at[2] &&
+           scatter_penalty(splitter->rule, split) <= PENALTY_SCATTER;
+}
+
+static bool specs_have_few_runs(const struct enumerator *enumerator)
+{
+    for (int i = 0; i < rule_array_count(enumerator->splitter->rule); i++)
+        if (spec_runs(&enumerator->by_speed, enumerator->specs[i]) > MOST_RUNS)
+            return false;
+    return true;
 }
 
 static void consider(struct enumerator *enumerator, struct split *split)
 {
     const struct splitter *splitter = enumerator->splitter;
     const struct instr *instr = splitter->rule->instr;
+    bool few_runs = enumerator->extras & FEW_RUNS;
+    if (few_runs && !has_few_runs(enumerator, split))
+        return;
     split_specs(splitter->rule, split, enumerator->specs);
     bool in_order = true;
     for (int i = 0; i < instr->operand_count + instr->result_count; i++)
@@ -99,9 +156,11 @@ static void consider(struct enumerator *enumerator, struct split *split)
     /* Grouped heads need an axis the size of the key heads first, wherever the mesh has it. */
     bool any_order = (enumerator->extras & WITH_ANY_ORDER) ||
                      (splitter->rule->work == WORK_ATTENTION && !split->scatter.count);
-    if ((!in_order && !any_order) || split_fault(splitter, split, enumerator->specs))
+    if ((!in_order && (!any_order || (few_runs && !specs_have_few_runs(enumerator)))) ||
+        split_fault(splitter, split, enumerator->specs))
         return;
     struct candidate candidate = rate(splitter, split, in_order);
+    candidate.runs = few_runs ? roles_of_runs(enumerator, split).count : 0;
     candidate.number = enumerator->candidates.count;
     PUSH(enumerator->scratch, enumerator->candidates, candidate);
 }
@@ -148,6 +207,8 @@ static void place_axes(const struct filling *filling, unsigned axes)
 static void list_finishes(struct enumerator *enumerator, struct split *split)
 {
     const struct rule *rule = enumerator->splitter->rule;
+    if (enumerator->extras & FEW_RUNS && roles_of_runs(enumerator, split).count > MOST_RUNS)
+        return;
     unsigned reduced = split_reduced(rule, split);
     bool may_stay_partial = reduced && (enumerator->extras & WITH_PARTIAL_RESULT) && op_makes_partial(rule);
     if (!may_stay_partial || !split->partial_operands) {
@@ -173,6 +234,7 @@ static void list_candidates(struct enumerator *enumerator)
     for (int f = 0; f < rule->factors.count; f++)
         if (rule->factors.at[f].kind != FACTOR_WHOLE)
             offer_target(&enumerator->factors, f, rule->factors.at[f].size);
+    enumerator->by_speed = axes_by_speed(enumerator->splitter->mesh);
     enumerator->specs = NEW(enumerator->scratch, spec, instr->operand_count + instr->result_count);
 
     unsigned axes = mesh_split_axes(enumerator->splitter->mesh);
@@ -206,7 +268,8 @@ struct strategies splitter_list(const struct splitter *splitter, unsigned extras
     struct enumerator enumerator = {.splitter = splitter, .extras = extras, .scratch = arena_new()};
     list_candidates(&enumerator);
     struct candidate *candidates = enumerator.candidates.at;
-    int count = MIN(enumerator.candidates.count, MAX_STRATEGIES);
+    int count =
+        extras & FEW_RUNS ? enumerator.candidates.count : MIN(enumerator.candidates.count, MAX_STRATEGIES);
     if (count < enumerator.candidates.count) {
         qsort(candidates, (size_t)enumerator.candidates.count, sizeof *candidates, by_use);
         qsort(candidates, (size_t)count, sizeof *candidates, by_number);
@@ -215,6 +278,7 @@ struct strategies splitter_list(const struct splitter *splitter, unsigned extras
     for (int i = 0; i < count; i++) {
         split_specs(splitter->rule, &candidates[i].split, enumerator.specs);
         strategies[i] = split_strategy(splitter, &candidates[i].split, enumerator.specs);
+        strategies[i].runs = candidates[i].runs;
     }
     arena_free(enumerator.scratch);
     return (struct strategies){strategies, count};

@@ -109,6 +109,23 @@ static const char *apart_fault(const struct splitter *splitter, const spec *spec
     return NULL;
 }
 
+bool splitter_complete(const struct splitter *splitter, int array, spec s, unsigned extras, spec *specs)
+{
+    const struct rule *rule = splitter->rule;
+    struct rule_array given = rule_array(rule, array);
+    struct matching matching = {.splitter = splitter};
+    if (extras & WITH_PARTIAL_OPERANDS && spec_partial(s)) {
+        matching.split.partial_operands = spec_partial(s);
+        matching.split.partial_result = extras & WITH_PARTIAL_RESULT;
+    }
+    for (int d = 0; d < given.shape.rank; d++)
+        if (spec_dimensions(s) >> d & 1 &&
+            (!given.maps[d].factors.count || read_dimension(&matching, &given, s, d)))
+            return false;
+    split_specs(rule, &matching.split, specs);
+    return specs[array] == s && !split_fault(splitter, &matching.split, specs);
+}
+
 const struct strategy *splitter_match(const struct splitter *splitter, const spec *specs, const char **why)
 {
     const struct rule *rule = splitter->rule;

@@ -13,7 +13,7 @@ enum { SPEC_WHOLE = 0 };
 
 struct axis_list {
     int count;
-    int at[MAX_AXES]; /* major first */
+    int at[MAX_SPLIT_AXES]; /* major first */
 };
 
 /* Splits `dimension` further by an axis that the spec does not use yet, as its minor one. */

@@ -57,6 +57,8 @@ double split_flops(const struct mesh *mesh, const struct rule *rule, const struc
 struct strategy split_strategy(const struct splitter *splitter, const struct split *split, const spec *specs);
 
 struct strategies splitter_list(const struct splitter *splitter, unsigned extras);
+/* Fills in the specs that follow from one array's, as catalog_strategy_with says; false if none do. */
+bool splitter_complete(const struct splitter *splitter, int array, spec s, unsigned extras, spec *specs);
 /* NULL, with the reason in `why`, if no strategy has these specs. */
 const struct strategy *splitter_match(const struct splitter *splitter, const spec *specs, const char **why);
 

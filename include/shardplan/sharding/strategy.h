@@ -14,6 +14,7 @@ struct strategy {
     unsigned reduced;           /* those of them that split a reduction */
     const unsigned *reduced_in; /* by result: those of them that leave it partial */
     unsigned scattered;         /* those of them that finish by reduce-scatter, into a result dimension */
+    int runs;                   /* in a set of FEW_RUNS; else 0 */
 };
 
 /* A larger set is trimmed of its least useful strategies. */
@@ -35,6 +36,9 @@ enum strategy_extras {
      * axes. Its result is too under WITH_PARTIAL_RESULT; otherwise it finishes the sum, and `reduced` says
      * so. */
     WITH_PARTIAL_OPERANDS = 1 << 3,
+    /* Not an addition: only strategies of up to MOST_RUNS runs of axes. The set is not trimmed, and may be
+       empty. */
+    FEW_RUNS = 1 << 4,
 };
 
 /* Caches rules and strategies for the instructions of one input graph; a plan's are looked up by origin.
@@ -53,6 +57,11 @@ const struct strategies *catalog_strategies(struct catalog *catalog, const struc
 /* The specs that an array of this shape may take, as the strategies of an op with one result and no operand.
  */
 const struct strategies *catalog_specs(struct catalog *catalog, struct shape shape, unsigned extras);
+
+/* The strategy that gives one array (an operand, or the operand count plus a result) this spec and uses no
+ * other axis, or NULL. It is found without listing any. Of the extras, only those of partial sums count. */
+const struct strategy *catalog_strategy_with(struct catalog *catalog, const struct instr *instr, int array,
+                                             spec s, unsigned extras);
 
 /* The strategy with exactly these specs, even one that a large set was trimmed of. Otherwise NULL, with the
  * rule that they break in `why`. */
