@@ -150,8 +150,6 @@ static void warn_of_limits(const struct plan *plan, struct diag *diag)
             diag, "rules-incomplete", NULL,
             "rules hold only specs: the code must also recompute and accumulate as the plan does, or it "
             "will need more memory");
-    if (mesh_stage_count(setup->mesh) > 1)
-        diag_warn(diag, "rules-incomplete", NULL, "rules hold the specs within a stage, and not the stages");
 }
 
 struct partition_rules partition_rules_of(struct arena *arena, const struct plan *plan, struct diag *diag)
