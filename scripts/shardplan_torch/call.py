@@ -88,12 +88,12 @@ class Call:
         *,
         run: Run | None = None,
         whole: str = "",
-        flops: str = "",
+        flops: str = "0",
         follows: bool = True,
     ) -> list[Value]:
         """Enters it with a rule: a letter for each dimension, or _ for a whole one."""
         rule = f"{','.join(operands)}->{','.join(results)}"
-        rule += f" whole={','.join(whole)}" * bool(whole) + f" flops={flops}" * bool(flops) + " pure"
+        rule += f" whole={','.join(whole)}" * bool(whole) + f" flops={flops}" + " pure"
         rule += " follows" * follows + " attention" * self.name.startswith("attention")
         return self._enter(run or self.run(), sharding_rule=rule)
 
