@@ -11,11 +11,11 @@ from torch import nn
 from torch.distributed.device_mesh import DeviceMesh
 
 from . import weights
-from .capture import Settings, capture, copy_with, state_of
+from .capture import Settings, capture
 from .errors import CaptureError, ShardplanError
-from .layout import Layout
-from .module import Planned, Runner, arguments_of, class_of, planned_class
-from .planner import PathLike, graph_text
+from .module import Planned, arguments_of, class_of, planned_class
+from .planner import PathLike, Request, graph_text
+from .runner import Runner
 
 __all__ = ["CaptureError", "Planned", "ShardplanError", "parallelize", "save_graph"]
 
@@ -47,20 +47,18 @@ def parallelize(
         raise TypeError("options is a list of words, such as ['--profile', 'h100']")
     if plan is not None and (options or like is not None):
         raise ValueError("a stored plan carries its own options")
-    arguments = arguments_of(model, examples, kwargs or {})
-    runner = Runner(model, arguments, Layout(mesh), Settings(compute_dtype, optimizer_states, differentiate_all))
+    if isinstance(model, Planned) and model._shardplan.stages:
+        raise ValueError("a stage of a pipeline cannot be planned again")
     files = {"--like": like._shardplan.plan_text} if isinstance(like, Planned) else {}
     if like is not None and not isinstance(like, Planned):
         options = [f"--like={Path(like)}", *options]
-    runner.plan_first(model, arguments, options, plan, files)
-
-    planned = copy_with(model, weights.placed_state(model, runner.weight_specs, runner.layout))
+    arguments = arguments_of(model, examples, kwargs or {})
+    settings = Settings(compute_dtype, optimizer_states, differentiate_all)
+    runner = Runner(model, class_of(model), arguments, mesh, settings, Request(options, plan, files))
+    planned = weights.placed(model, runner.weight_specs, runner.layout, runner.world, init)
     planned.__class__ = planned_class(runner.kind)
     assert isinstance(planned, Planned)
     planned._shardplan = runner
-    blank = [name for name, tensor in state_of(model).items() if tensor.is_meta]
-    if blank:
-        weights.initialise(planned, blank, runner.layout, init)
     return planned
 
 

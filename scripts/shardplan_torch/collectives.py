@@ -29,7 +29,7 @@ class Move:
     reducer: str
 
     def issue(self) -> Callable[[Tensor], Tensor]:
-        group, count = self.layout.group_name(self.axes), self.layout.tiles(self.axes)
+        group, count = self.layout.group(self.axes).group_name, self.layout.tiles(self.axes)
         if self.collective == "all-reduce":
             return lambda t: functional.all_reduce(t.contiguous(), OPERATORS[self.reducer], group)
         if self.collective == "all-gather":

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.distributed.tensor import DTensor
 from torch.utils import _pytree as pytree
 
+from .graph import Value
 from .layout import Layout, Spec
 from .lowering import Lowered
 from .step import Step
@@ -23,52 +25,57 @@ class Executable:
     layout: Layout
     whole_outputs: bool
 
-    def __call__(self, tensors: Sequence[Tensor], compile_options: dict[str, Any] | None) -> Any:
-        """`tensors` are the weights, the buffers and the inputs."""
-        made = dict(zip(self.step.outputs, _Node.apply(self, compile_options, *tensors), strict=True))
+    def __call__(self, tensors: Mapping[Value, Tensor], compile_options: dict[str, Any] | None) -> Any:
+        outputs = _Node.apply(self, compile_options, *(tensors[value] for value in self.lowered.arguments))
+        made = dict(zip(self.lowered.outputs, outputs, strict=True))
         return pytree.tree_unflatten([made.get(*item) for item in self.step.returned.items()], self.step.structure)
+
+    @functools.cached_property
+    def weight_count(self) -> int:
+        """They are the first arguments."""
+        return len(self.lowered.arguments) - len(self.step.buffers) - len(self.step.inputs)
 
     def forward(self, tensors: Sequence[Tensor], options: dict[str, Any] | None) -> tuple[list[Tensor], list[Tensor]]:
         """The outputs, and what the backward pass needs."""
-        step, layout = self.step, self.layout
-        given = dict(zip(self.lowered.argument_specs, tensors))
+        step, layout, lowered = self.step, self.layout, self.lowered
+        given = dict(zip(lowered.arguments, tensors))
         changed = [step.buffers[name] for name in step.changes]
-        tiles = [layout.local(t, self.lowered.argument_specs[value]).detach() for value, t in given.items()]
+        tiles = [layout.local(t, lowered.arguments[value]).detach() for value, t in given.items()]
         # The backward pass may need a buffer as it was.
         tiles = [tile.clone() if value in changed else tile for value, tile in zip(given, tiles)]
         taken = _storages(tiles)
-        results = self.lowered.forward.run(tiles, options)
-        count = len(step.outputs)
+        results = lowered.forward.run(tiles, options)
+        count = len(lowered.outputs)
         for value, new in zip(changed, results[count:]):
             given[value].copy_(new)
         outputs = []
-        for name, tile, spec in zip(step.outputs, _owned(results[:count], taken), self.lowered.result_specs):
+        for (name, spec), tile in zip(lowered.outputs.items(), _owned(results[:count], taken)):
             is_plain = not spec or (self.whole_outputs and name in step.principal)
             outputs.append(tile if is_plain else layout.wrap(tile, spec))
         return outputs, results[count + len(changed) :]
 
     def cotangents(self, gradients: Sequence[Tensor | None]) -> list[Tensor]:
-        step, layout, tiles = self.step, self.layout, []
-        for name, gradient in zip(step.outputs, gradients):
-            value = step.cotangents.get(name)
+        layout, tiles = self.layout, []
+        for name, gradient in zip(self.lowered.outputs, gradients):
+            value = self.step.cotangents.get(name)
             if value is None and gradient is not None:
                 raise RuntimeError(
                     f"a gradient arrived for {name}, but the plan differentiates only the loss; "
                     "pass differentiate_all=True to parallelize"
                 )
             if value is not None:
-                spec = self.lowered.argument_specs[value]
                 zeros = torch.zeros((), dtype=value.dtype, device=layout.device).expand(value.shape)
-                tiles.append(layout.local(zeros if gradient is None else gradient, spec))
+                tiles.append(layout.local(zeros if gradient is None else gradient, self.lowered.cotangents[name]))
         return tiles
 
     def backward(self, tiles: list[Tensor], distributed: Sequence[bool], options: dict[str, Any] | None) -> Any:
-        taken = _storages(tiles[len(tiles) - len(self.step.cotangents) :])
-        results = _owned(self.lowered.backward.run(tiles, options), taken)
-        specs = self.lowered.result_specs[len(self.lowered.result_specs) - len(results) :]
-        made = dict(zip(self.step.gradients, zip(results, specs)))
-        arguments = zip(self.lowered.argument_specs, distributed)
-        return [self._gradient(*made[value], wraps) if value in made else None for value, wraps in arguments]
+        lowered = self.lowered
+        taken = _storages(tiles[len(tiles) - len(lowered.cotangents) :])
+        made = dict(zip(lowered.gradients, _owned(lowered.backward.run(tiles, options), taken)))
+        return [
+            self._gradient(made[value], lowered.gradients[value], wraps) if value in made else None
+            for value, wraps in zip(lowered.arguments, distributed)
+        ]
 
     def _gradient(self, tile: Tensor, spec: Spec, wraps: bool) -> Tensor:
         if wraps:
@@ -93,15 +100,15 @@ def _owned(tensors: Sequence[Tensor], taken: set[int]) -> list[Tensor]:
 class _Node(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, executable: Executable, options: dict[str, Any] | None, *tensors: Tensor) -> Any:
-        step = executable.step
         with torch.autocast(executable.layout.device.type, enabled=False):
             outputs, saved = executable.forward(tensors, options)
         ctx.executable, ctx.options = executable, options
         ctx.distributed = [isinstance(t, DTensor) for t in tensors]
         # The weights are saved only so that autograd notices if they change before the backward pass.
-        ctx.save_for_backward(*tensors[: len(step.weights)], *saved)
+        ctx.save_for_backward(*tensors[: executable.weight_count], *saved)
         ctx.set_materialize_grads(False)
-        ctx.mark_non_differentiable(*(t for name, t in zip(step.outputs, outputs) if name not in step.differentiable))
+        named = zip(executable.lowered.outputs, outputs)
+        ctx.mark_non_differentiable(*(t for name, t in named if name not in executable.step.differentiable))
         return tuple(outputs)
 
     @staticmethod
@@ -109,7 +116,7 @@ class _Node(torch.autograd.Function):  # type: ignore[misc]
         if torch.is_grad_enabled():
             raise RuntimeError("a planned backward pass cannot itself be differentiated (create_graph=True)")
         executable: Executable = ctx.executable
-        tiles = [*ctx.saved_tensors[len(executable.step.weights) :], *executable.cotangents(gradients)]
+        tiles = [*ctx.saved_tensors[executable.weight_count :], *executable.cotangents(gradients)]
         ctx.maybe_clear_saved_tensors()
         with torch.autocast(executable.layout.device.type, enabled=False):
             return None, None, *executable.backward(tiles, ctx.distributed, ctx.options)

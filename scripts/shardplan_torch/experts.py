@@ -51,7 +51,7 @@ def rewrite(a: Tensor, b: Tensor, ends: Tensor | None = None, bias: Any = None, 
     return _GroupedProduct.apply(a, b, ends) if is_plain else NotImplemented
 
 
-def rule(call: Call) -> list[Value]:
+def rule(call: Call) -> Value:
     """A tile of rows meets whichever experts they belong to, so the work is even and every device needs all experts."""
     a, b, _ = call.operands
     words, rows = (["tk", "_kn", "_", "tn"], 0) if b.ndim == 3 else (["kt", "tn", "_", "_kn"], 1)
@@ -59,4 +59,6 @@ def rule(call: Call) -> list[Value]:
     def run(tile: Tile, s: Tensor, t: Tensor, ends: Tensor) -> Tensor:
         return _grouped_product(s, t, (ends - tile.operand_starts[0][rows]).clamp(0, s.shape[rows]))
 
-    return call.kernel(words[:3], words[3:], run=run, flops="2*t*k*n", follows=False)
+    [made] = call.kernel(words[:3], words[3:], run=run, flops="2*t*k*n", follows=False)
+    made.op.needs_whole_batch = True
+    return made

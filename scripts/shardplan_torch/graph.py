@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -30,6 +31,13 @@ TYPE_NAMES = {
     torch.complex64: "c64",
     torch.complex128: "c128",
 }
+
+
+@functools.cache
+def parse_type(text: str) -> tuple[Shape, torch.dtype]:
+    name, _, sizes = text.removesuffix("]").partition("[")
+    [dtype] = [dtype for dtype, known in TYPE_NAMES.items() if known == name]
+    return tuple(int(size) for size in sizes.split(",") if size), dtype
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,6 +97,7 @@ class Op:
     origin: Origin
     reads: Sequence[int]  # the operands that `run` takes; the others are only for the planner
     results: list[Value] = dataclasses.field(default_factory=list)
+    needs_whole_batch: bool = False  # its code knows where a tile lies, but not where a micro-batch does
 
     def instruction(self) -> Json:
         types = [result.type_text for result in self.results]

@@ -46,6 +46,7 @@ class Layout:
             if ranks != sorted(ranks):
                 raise ValueError("the mesh's ranks must be in rising order, as init_device_mesh gives them")
             named = mesh if mesh.mesh_dim_names else DeviceMesh(mesh.device_type, mesh.mesh, mesh_dim_names=names)
+            self._named = named
             split = [name for name in names if self.sizes[name] > 1]
             self._groups = {
                 axes: named.get_group(axes[0]) if len(axes) == 1 else named[axes]._flatten().get_group()
@@ -59,8 +60,15 @@ class Layout:
         """The order of the ranks in the axes' group, major first."""
         return tuple(name for name in self.sizes if name in set(axes) and self.sizes[name] > 1)
 
-    def group_name(self, axes: Iterable[str]) -> str:
-        return str(self._groups[self.in_order(axes)].group_name)
+    def group(self, axes: Iterable[str]) -> Any:
+        return self._groups[self.in_order(axes)]
+
+    def without(self, axis: str) -> Layout:
+        """Of the ranks that have this rank's place on the axis."""
+        if len(self.sizes) == 1:
+            raise ValueError(f"the mesh needs another axis beside {axis}, even if of size 1")
+        with _disable_current_modes():
+            return Layout(self._named[tuple(name for name in self.sizes if name != axis)])
 
     def tiles(self, axes: Iterable[str]) -> int:
         return math.prod(self.sizes[axis] for axis in axes)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
+import itertools
 import json
 import os
 import subprocess
@@ -33,19 +35,31 @@ def digest(document: Json) -> str:
     return hashlib.sha256(json.dumps(document | {"instructions": instructions}).encode()).hexdigest()
 
 
-def agreed_plan(
-    document: Json, layout: Layout, options: Sequence[str], stored: PathLike | None, files: dict[str, str]
-) -> str:
-    """The mesh's first rank plans, or checks a stored plan. Every rank gets its answer, or its error.
+@dataclasses.dataclass(frozen=True)
+class Request:
+    options: Sequence[str] = ()
+    stored: PathLike | None = None  # a plan to check, in place of solving
+    files: dict[str, str] = dataclasses.field(default_factory=dict)  # the contents of files to pass, by their flags
 
-    files: the contents of files to pass, by their flags.
-    """
+    def pipeline_axis(self) -> str | None:
+        """Raises no error of its own: the program has better words for a bad plan or flag."""
+        if self.stored:
+            try:
+                return str(json.loads(Path(self.stored).read_bytes())["pipeline"]["axis"])
+            except (OSError, ValueError, LookupError, TypeError):
+                return None
+        words = [part for word in self.options for part in word.split("=", 1)]
+        return next((name for flag, name in itertools.pairwise(words) if flag == "--pipeline-axis"), None)
+
+
+def agreed_plan(document: Json, layout: Layout, request: Request) -> str:
+    """The mesh's first rank plans, or checks a stored plan. Every rank gets its answer, or its error."""
     if len(set(layout.from_all_ranks(digest(document)))) > 1:
         raise ValueError("the ranks captured different graphs; give each the same model, mode and shapes of inputs")
     answer: tuple[str, str] | Exception | None = None
     if layout.is_alone or layout.index(layout.sizes) == 0:
         try:
-            answer = _plan(document, layout, options, stored, files)
+            answer = _plan(document, layout, request)
         except (ShardplanError, OSError, ValueError) as error:
             answer = error
     answer = layout.from_first_rank(answer)
@@ -59,9 +73,8 @@ def agreed_plan(
     return text
 
 
-def _plan(
-    document: Json, layout: Layout, options: Sequence[str], stored: PathLike | None, files: dict[str, str]
-) -> tuple[str, str]:
+def _plan(document: Json, layout: Layout, request: Request) -> tuple[str, str]:
+    stored = request.stored
     with tempfile.TemporaryDirectory(prefix="shardplan.") as folder:
         graph, plan = Path(folder, "graph.json"), Path(stored or Path(folder, "plan.json")).absolute()
         graph.write_text(graph_text(document), encoding="utf-8")
@@ -69,11 +82,11 @@ def _plan(
             _shardplan("check", str(graph), str(plan))
             return plan.read_text(encoding="utf-8-sig"), ""
         flags = ["--target=torch", "--mesh=" + ",".join(f"{name}={size}" for name, size in layout.sizes.items())]
-        for flag, text in files.items():
+        for flag, text in request.files.items():
             path = Path(folder, flag.strip("-") + ".json")
             path.write_text(text, encoding="utf-8")
             flags.append(f"{flag}={path}")
-        messages = _shardplan("plan", str(graph), *flags, *options, "-o", str(plan))
+        messages = _shardplan("plan", str(graph), *flags, *request.options, "-o", str(plan))
         return plan.read_text(encoding="utf-8"), messages
 
 
@@ -83,11 +96,6 @@ def _check(plan: Json, layout: Layout) -> None:
         raise ValueError(f"the plan is for the mesh {planned}, not for {layout.sizes}")
     if plan["options"].get("target") != "torch":
         raise ValueError("the plan was not made with --target torch")
-    if len(plan["computations"]) > 1:
-        raise ValueError(
-            "the plan has a loop of micro-batches, which PyTorch leaves to the training loop: "
-            "plan one micro-batch, and call backward() on each before the optimizer's step"
-        )
 
 
 def _shardplan(*words: str) -> str:

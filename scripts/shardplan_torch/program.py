@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -24,17 +25,32 @@ class Task:
     operands: list[Slot]
     time: float  # when the plan runs it, as a position in its schedule
     results: list[Slot] = dataclasses.field(default_factory=list)
+    number: int = dataclasses.field(default_factory=itertools.count().__next__)  # breaks ties alike on every rank
 
 
-def needed_for(slots: Iterable[Slot]) -> set[Task]:
+def needed_for(slots: Iterable[Slot], done: Container[Task] = ()) -> set[Task]:
     tasks: set[Task] = set()
     pending = list(slots)
     while pending:
         task = pending.pop().task
-        if task and task not in tasks:
+        if task and task not in tasks and task not in done:
             tasks.add(task)
             pending += task.operands
     return tasks
+
+
+def in_time_order(tasks: set[Task], done: Container[Task] = ()) -> list[Task]:
+    """A task that is needed before its time runs then."""
+    ordered: dict[Task, None] = {}
+    pending = sorted(tasks, key=lambda task: (task.time, task.number), reverse=True)
+    while pending:
+        sources = [slot.task for slot in pending[-1].operands if slot.task]
+        missing = [task for task in sources if task not in ordered and task not in done]
+        if missing:
+            pending.append(missing[0])
+        else:
+            ordered[pending.pop()] = None
+    return list(ordered)
 
 
 class Program:

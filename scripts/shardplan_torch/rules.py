@@ -68,7 +68,7 @@ def _filled(number: Callable[[Call], Any]) -> Rule:
 
 def _arange(call: Call) -> Value:
     whole = call.run()
-    return call.graph.add("iota", [], call.shape, call.dtype, lambda tile: tile.cut(whole(tile)), iota_dimension=0)
+    return call.graph.add("constant", [], call.shape, call.dtype, lambda tile: tile.cut(whole(tile)), stem=call.name)
 
 
 def _slice(call: Call) -> Value:

@@ -14,37 +14,56 @@ from torch.distributed.tensor import DTensor
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from .capture import state_of
+from .capture import copy_with, state_of
 from .constants import untraced
 from .layout import Layout, Spec, whole
 
 Initialiser = Callable[[nn.Module], object]
 
 
-def placed_state(model: nn.Module, specs: Mapping[str, Spec], layout: Layout) -> dict[str, Tensor]:
-    """Weights become DTensors, and buffers stay whole. Those of a model that is already planned are shared."""
+def placed(
+    model: nn.Module, specs: Mapping[str, Spec], layout: Layout, world: Layout, init: Initialiser | None
+) -> nn.Module:
+    """A copy whose weights are DTensors, or None if they have no spec on this stage. Buffers stay whole.
+
+    What is already placed is shared.
+    """
     state: dict[str, Tensor] = {}
     is_planned = any(isinstance(weight, DTensor) for weight in model.parameters())
     for name, weight in model.named_parameters():
-        state[name] = weight
-        if not isinstance(weight, DTensor):
-            state[name] = nn.Parameter(
-                layout.wrap(_tile(weight, specs[name], layout), specs[name]), weight.requires_grad
-            )
+        if isinstance(weight, DTensor):
+            state[name] = weight
+            continue
+        values = _of_first_rank(weight, world)
+        tensor = layout.wrap(_tile(values, specs[name], layout), specs[name]) if name in specs else values.to("meta")
+        state[name] = nn.Parameter(tensor, weight.requires_grad)
     for name, buffer in model.named_buffers():
-        state[name] = buffer if is_planned else _tile(buffer, whole(buffer.ndim), layout)
-    return state
+        state[name] = buffer if is_planned else _tile(_of_first_rank(buffer, world), whole(buffer.ndim), layout)
+    copy = copy_with(model, state)
+    blank = [name for name, tensor in state_of(model).items() if tensor.is_meta]
+    if blank:
+        _initialise(copy, blank, layout, world, init)
+    for module in copy.modules():
+        for name, weight in list(module.named_parameters(recurse=False, remove_duplicate=False)):
+            if not isinstance(weight, DTensor):
+                setattr(module, name, None)
+    return copy
+
+
+def _of_first_rank(tensor: Tensor, world: Layout) -> Tensor:
+    """As in DDP, the ranks need not have made the same model."""
+    tensor = tensor.detach()
+    if not tensor.is_meta and not world.is_alone:
+        tensor = tensor.to(world.device, memory_format=torch.contiguous_format, copy=True)
+        dist.broadcast(tensor, world.first_rank, world.everyone)
+    return tensor
 
 
 def _tile(tensor: Tensor, spec: Spec, layout: Layout) -> Tensor:
-    """The values are the first rank's, as in DDP. Where there are none they are NaN, which cannot go unnoticed."""
+    """Where there are no values they are NaN, which cannot go unnoticed."""
     if tensor.is_meta:
         blank = math.nan if tensor.is_floating_point() else 0
         return torch.full(layout.shape(tensor.shape, spec), blank, dtype=tensor.dtype, device=layout.device)
-    tensor = tensor.detach()
-    if not layout.is_alone:
-        tensor = tensor.to(layout.device, memory_format=torch.contiguous_format, copy=True)
-        dist.broadcast(tensor, layout.first_rank, layout.everyone)
     return layout.cut(tensor, spec).to(layout.device, memory_format=torch.contiguous_format, copy=True)
 
 
@@ -66,25 +85,29 @@ class _WholeWeights(TorchFunctionMode):  # type: ignore[misc]
 
     def _stand_in(self, tensor: Tensor) -> Tensor:
         is_new = self.untouched.pop(tensor, None) is not None
-        if tensor not in self._whole and isinstance(tensor, DTensor):
-            local = tensor.to_local()
-            self._whole[tensor] = local.new_full(tensor.shape, math.nan) if is_new else tensor.full_tensor().clone()
+        is_elsewhere = tensor.is_meta and isinstance(tensor, nn.Parameter)  # drawn too, to keep in step
+        if tensor not in self._whole and (is_elsewhere or isinstance(tensor, DTensor)):
+            self._whole[tensor] = (
+                _tile(torch.empty(tensor.shape, dtype=tensor.dtype, device="meta"), whole(tensor.ndim), self._layout)
+                if is_new or is_elsewhere
+                else tensor.full_tensor().clone()
+            )
         return self._whole.get(tensor, tensor)
 
     def write_back(self) -> None:
         for weight, values in self._whole.items():
-            if weight in self._blank:
+            if weight in self._blank and isinstance(weight, DTensor):
                 weight.to_local().copy_(self._layout.cut(values, self._layout.spec_of(self._blank[weight], weight)))
         self._whole.clear()
 
 
-def initialise(model: nn.Module, names: list[str], layout: Layout, init: Initialiser | None) -> None:
+def _initialise(model: nn.Module, names: list[str], layout: Layout, world: Layout, init: Initialiser | None) -> None:
     """Every rank draws the same values for the named tensors and keeps its tiles, so the plan does not change them."""
     state = state_of(model)
     mode = _WholeWeights({state[name]: name for name in names}, layout)
     kept = {buffer: buffer.clone() for name, buffer in model.named_buffers() if name not in names}
     with untraced():
-        seed = layout.from_first_rank(torch.randint(2**62, (), device="cpu").item())
+        seed = world.from_first_rank(torch.randint(2**62, (), device="cpu").item())
     devices = [] if layout.device.type == "cpu" else [layout.device]
     with torch.no_grad(), torch.random.fork_rng(devices), layout.device:
         torch.manual_seed(seed)
@@ -100,7 +123,7 @@ def initialise(model: nn.Module, names: list[str], layout: Layout, init: Initial
         warnings.warn(
             f"nothing initialised {', '.join(left[:3])}{' and others' * (len(left) > 3)}, which came from the meta "
             "device; pass init= to parallelize, or load a checkpoint",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
