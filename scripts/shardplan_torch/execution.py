@@ -18,7 +18,7 @@ from .lowering import Lowered
 from .step import Step
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Executable:
     step: Step
     lowered: Lowered

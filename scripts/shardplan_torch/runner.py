@@ -13,6 +13,7 @@ from torch.distributed.tensor import DTensor, Placement
 
 from .capture import Settings, autocast_dtype, capture, copy_with, state_of
 from .execution import Executable
+from .graph import Json
 from .layout import Layout, Spec, as_spec
 from .lowering import lower
 from .planner import Request, agreed_plan, digest
@@ -39,6 +40,7 @@ class Runner:
         self._weight_pins = self._specs_of(dict(model.named_parameters()))
         self._by_mode: dict[Any, Executable] = {}
         self._by_graph: dict[str, str] = {}
+        self._lent: dict[Executable, dict[str, Json]] = {}  # the first plan's entries of the weights that it borrows
         # A stage's module lacks the other stages' weights, which a capture needs.
         self._whole_model = _without_data(model) if self.stages else None
 
@@ -73,6 +75,7 @@ class Runner:
         for name in self.weight_specs:
             if not isinstance(state.get(name), DTensor) or state[name].dtype != step.weights[name].dtype:
                 raise ValueError(f"{name} was replaced or cast after planning; do that before parallelize")
+        state |= {name: self._borrowed(port, state.get(name)) for name, port in self._lent.get(executable, {}).items()}
         tensors = {value: state[name] for name, value in (step.weights | step.buffers).items() if name in state}
         return executable(
             tensors | {step.inputs[name]: t for name, t in arguments.tensors.items()}, self.compile_options
@@ -95,10 +98,25 @@ class Runner:
             options.append(f"--memory-budget={chosen['memory_budget']}")
         request = Request(options, files={"--profile": json.dumps(first["profile"])})
         executable = self._plan(model, arguments, request)
-        if not all(self.world.from_all_ranks(_weight_specs(executable).items() <= self.weight_specs.items())):
+        step, lowered = executable.step, executable.lowered
+        lacking = [name for name in _weight_specs(executable) if name not in self.weight_specs]
+        if any(self.world.from_all_ranks(any(step.weights[name] in lowered.gradients for name in lacking))):
             del self._by_mode[self._mode(model, arguments)]
-            raise ValueError("in this mode the model is cut otherwise, and needs weights on another stage")
+            raise ValueError("in this mode the model is cut otherwise, and would update weights on another stage")
+        lent = {name for names in self.world.from_all_ranks(lacking) for name in names}
+        ports = {entry["name"]: entry for entry in first["inputs"]}
+        self._lent[executable] = {name: ports[x.name] for name, x in step.weights.items() if name in lent}
         return executable
+
+    def _borrowed(self, port: Json, weight: Tensor | None) -> Tensor:
+        """Another mode may read a weight on a stage that does not keep it, as inference does a tied one."""
+        assert self.stages
+        spec = as_spec(port["spec"])
+        with torch.no_grad():
+            tile = self.stages.share(
+                port, self.layout.local(weight, spec) if port["stage"] == self.stages.own else None
+            )
+        return self.layout.wrap(tile, spec) if weight is None else weight
 
     def _plan(self, model: nn.Module, arguments: Arguments, request: Request) -> Executable:
         step = capture(model, self.kind, arguments, self.settings, self.layout.device.type)

@@ -46,7 +46,7 @@ class Walk:
         self.outside = Scope(collections.ChainMap())
         self.trips: list[Scope] = []
         self._count = plan.get("micro_batches", 1)
-        self._loop_end = next((sink for sink in sinks if sink["name"].endswith("/body/return")), {})
+        self._loop_end: Json = next((sink for sink in sinks if sink["name"].endswith("/body/return")), {})
         self._captured = {op.name: op for op in graph.ops}
         self._places = {name: place for place, name in enumerate([*self.entries, "return"])}
         self._reshard_of: dict[tuple[str, int], int] = {}  # by user and operand

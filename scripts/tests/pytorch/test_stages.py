@@ -3,6 +3,8 @@
 import os
 import unittest
 
+import ranks  # before PyTorch
+
 # isort: split
 import torch
 import torch.distributed as dist
