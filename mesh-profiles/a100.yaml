@@ -11,6 +11,8 @@ device:
   # What CUDA reports as the total, which is less than the name says.
   memory: 79.25 GiB
   memory_bandwidth: 2 TB/s
+  # The peak of PCIe 4.0 x16.
+  host_bandwidth: 32 GB/s
   # JAX's documentation, "GPU memory allocation".
   jax_memory_share: 75%
   # Sustained over a training step, and so less than a kernel timed alone reaches: estimated from published steps of

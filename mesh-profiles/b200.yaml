@@ -9,6 +9,8 @@ device:
   # What CUDA reports as the total, which is less than the name says.
   memory: 178.35 GiB
   memory_bandwidth: 8 TB/s
+  # The peak of PCIe 5.0 x16.
+  host_bandwidth: 64 GB/s
   # JAX's documentation, "GPU memory allocation".
   jax_memory_share: 75%
   # The h100's figures, with products and attention scaled by the best product measured on each: 78% of the peak

@@ -8,6 +8,8 @@ device:
   # What CUDA reports as the total, which is less than the name says.
   memory: 139.8 GiB
   memory_bandwidth: 4.8 TB/s
+  # The peak of PCIe 5.0 x16.
+  host_bandwidth: 64 GB/s
   # JAX's documentation, "GPU memory allocation".
   jax_memory_share: 75%
   # The same chip as the h100, whose figures these are.

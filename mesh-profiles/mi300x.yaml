@@ -7,6 +7,8 @@ device:
   # What HIP reports as the total.
   memory: 191.98 GiB
   memory_bandwidth: 5.3 TB/s
+  # The peak of PCIe 5.0 x16.
+  host_bandwidth: 64 GB/s
   # JAX's documentation, "GPU memory allocation".
   jax_memory_share: 75%
   # The h100's figures, with products and attention scaled by the best product measured on each: 51% of the peak

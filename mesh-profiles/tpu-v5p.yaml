@@ -8,6 +8,8 @@ device:
   # What XLA reports as the capacity.
   memory: 95.74 GiB
   memory_bandwidth: 2765 GB/s
+  # The peak of PCIe (jax-ml/scaling-book).
+  host_bandwidth: 16 GB/s
   # Products: estimated from published steps of MaxText on v4 to v6e. Memory: a copy on a v6e (AI-Hypercomputer/tpu-
   # recipes). Attention is assumed.
   efficiency: {products: 82%, attention: 45%, memory: 83%}

@@ -8,6 +8,8 @@ device:
   # What CUDA reports as the total, which is less than the name says.
   memory: 15.77 GiB
   memory_bandwidth: 900 GB/s
+  # The peak of PCIe 3.0 x16.
+  host_bandwidth: 16 GB/s
   # JAX's documentation, "GPU memory allocation".
   jax_memory_share: 75%
   # Assumed, from the a100.

@@ -9,8 +9,13 @@ static struct liveness find_buffers(struct arena *arena, const struct plan *plan
 {
     const struct graph *graph = plan->graph;
     bool *communicates = NEW(arena, bool, graph->instrs.count);
-    for (int id = 0; id < graph->instrs.count; id++)
-        communicates[id] = costs[id].steps.count > 0 && costs[id].steps.at[0].collective != COLLECTIVE_SLICE;
+    for (int id = 0; id < graph->instrs.count; id++) {
+        enum collective first = costs[id].steps.count ? costs[id].steps.at[0].collective : COLLECTIVE_SLICE;
+        /* The readers of a slice or a pad take its halos from where they arrived, and the rest from its
+         * operand. */
+        bool takes_halos = first == COLLECTIVE_PERMUTE && instr_has(graph->instrs.at[id], TRAIT_MOVES);
+        communicates[id] = first != COLLECTIVE_SLICE && !takes_halos;
+    }
     enum fusing fuses = plan->setup->target->fuses;
     return liveness_analyse(arena, graph,
                             fusion_analyse(arena, graph, plan->setup->cloning, communicates, fuses).storage,

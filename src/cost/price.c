@@ -5,6 +5,7 @@
 #include "shardplan/analysis/flow.h"
 #include "shardplan/base/map.h"
 #include "shardplan/cost/rate.h"
+#include "shardplan/ops/kernel.h"
 
 static bool moves_bytes(const struct setup *setup, const struct instr *instr)
 {
@@ -34,17 +35,20 @@ static bool reads(const struct setup *setup, const struct instr *instr, int oper
     /* A roll reads through its slices. */
     const struct value *source =
         instr->op == OP_CONCATENATE && roll_of(instr) ? value->instr->operands[0] : value;
-    return setup->fusion.in_memory[source->id] && !is_scalar(value) && !repeated &&
+    return setup->fusion.in_memory[source->id] && !source->on_host && !is_scalar(value) && !repeated &&
            !(updates_in_place(setup, instr) && operand == 0);
 }
 
 static bool writes(const struct setup *setup, const struct instr *instr, int result)
 {
-    return setup->fusion.in_memory[instr->results[result].id] && !is_scalar(&instr->results[result]);
+    return setup->fusion.in_memory[instr->results[result].id] && !instr->results[result].on_host &&
+           !is_scalar(&instr->results[result]);
 }
 
 uint64_t traffic_pattern(const struct setup *setup, const struct instr *instr)
 {
+    if (crosses_to_other_memory(instr))
+        return 1;
     if (!moves_bytes(setup, instr))
         return 0;
     uint64_t pattern = 1 + updates_in_place(setup, instr);
@@ -59,6 +63,8 @@ uint64_t traffic_pattern(const struct setup *setup, const struct instr *instr)
 /* To read or write one device's part of an array. */
 static double access_seconds(const struct mesh *mesh, const struct value *value, spec s, int64_t at_least)
 {
+    if (value->on_host)
+        return 0;
     if (is_in_dram(mesh, s))
         return dram_seconds(mesh, value->shape);
     double bandwidth = memory_rate(mesh->profile);
@@ -122,6 +128,9 @@ static bool ends_kernel(const struct setup *setup, const struct instr *instr)
 double compute_seconds(const struct setup *setup, const struct instr *instr, const struct strategy *strategy)
 {
     const struct profile *profile = setup->mesh->profile;
+    if (profile->host_bandwidth > 0 && crosses_to_other_memory(instr))
+        return (double)shard_bytes(setup->mesh, instr->results[0].shape, strategy->results[0]) /
+               profile->host_bandwidth;
     double arithmetic = strategy->flops > 0
                             ? arithmetic_seconds(profile, catalog_rule(setup->catalog, instr),
                                                  local_arithmetic(setup->mesh, instr, strategy))

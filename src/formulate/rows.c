@@ -54,7 +54,8 @@ static const int64_t *scaled(struct counter *counter, const int64_t *bytes, int 
 static void count_stretch(struct counter *counter, struct backing backing, int node, const int64_t *bytes,
                           int first, int last)
 {
-    int *until = backing.buffer ? &counter->counted_until[backing.buffer->id] : NULL;
+    int *until =
+        backing.buffer && !backing.buffer->on_host ? &counter->counted_until[backing.buffer->id] : NULL;
     if (!until || MAX(first, *until) > last)
         return;
     int labels = counter->space->builder.nodes.at[node].label_count;

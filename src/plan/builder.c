@@ -26,7 +26,7 @@ const struct value *value_origin(const struct value *value)
 
 int64_t value_bytes(const struct plan *plan, const struct value *value)
 {
-    return shard_bytes(plan->setup->mesh, value->shape, plan->specs[value->id]);
+    return value->on_host ? 0 : shard_bytes(plan->setup->mesh, value->shape, plan->specs[value->id]);
 }
 
 static struct region *add_twin(struct plan_builder *builder, const struct region *origin, struct instr *owner)

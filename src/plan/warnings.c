@@ -2,6 +2,7 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/base/map.h"
+#include "shardplan/ops/kernel.h"
 
 static bool has_array(const struct instr *instr)
 {
@@ -45,6 +46,21 @@ static void warn_of_rule(const struct instr *instr, const struct rule *rule, str
                   instr_op_name(instr));
 }
 
+static void warn_of_host(const struct instr *instr, const struct profile *profile, struct map *warned,
+                         struct diag *diag)
+{
+    if (crosses_to_other_memory(instr) && profile->host_bandwidth == 0 && is_first(warned, "unpriced", instr))
+        diag_warn(diag, "unpriced", name_of(instr),
+                  "the step time leaves out copies to and from the host (the profile has no host_bandwidth)");
+    if (destination_of_mark(instr) == TO_HOST && !instr->results[0].on_host &&
+        is_first(warned, "host-compute", instr))
+        diag_warn(
+            diag, "host-compute", name_of(instr),
+            "'%s' is sent to the host, but ops compute with it before it comes back, so it counts as the "
+            "device's memory",
+            name_of(instr));
+}
+
 void warn_of_rules(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
                    struct diag *diag)
 {
@@ -74,7 +90,7 @@ static bool could_use_more(const struct setup *setup, const struct instr *instr,
     return false;
 }
 
-void warn_of_repeated_attention(const struct plan *plan, struct diag *diag)
+static void warn_of_repeats(const struct plan *plan, struct diag *diag)
 {
     EACH (at, plan->graph->instrs) {
         const struct instr *instr = *at;
@@ -91,4 +107,12 @@ void warn_of_repeated_attention(const struct plan *plan, struct diag *diag)
             rule->why_whole ? rule->why_whole : "");
         return;
     }
+}
+
+void warn_of_repeated_attention(const struct plan *plan, struct diag *diag)
+{
+    struct map warned = {.arena = diag->arena};
+    EACH (instr, plan->setup->graph->instrs)
+        warn_of_host(*instr, plan->setup->mesh->profile, &warned, diag);
+    warn_of_repeats(plan, diag);
 }

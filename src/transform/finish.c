@@ -22,6 +22,7 @@ bool graph_finish(struct arena *arena, struct graph *graph, struct diag *diag)
     if (ok) {
         graph_inline(arena, scratch, graph, &survey);
         graph_index(arena, graph);
+        graph_find_host_values(scratch, graph);
         graph->fingerprint = graph_fingerprint(arena, scratch, graph);
     }
     arena_free(scratch);

@@ -40,8 +40,8 @@ static struct export_form form_of(const struct exporter *exporter, const struct 
         form.results[i] = exporter->plan->specs[instr->results[i].id];
     if (instr->op == OP_RESHARD)
         form.barriers = xla_step_needs_barrier(instr->operands[0], form.operands[0], form.results[0]);
-    if (instr->op == OP_RESHARD || instr->region_count > 0 || instr->operand_count == 0 ||
-        instr->result_count == 0)
+    if (instr->op == OP_RESHARD || instr->region_count > 0 ||
+        (instr->operand_count == 0 && instr->op != OP_CUSTOM_CALL) || instr->result_count == 0)
         return form;
     const struct strategy *strategy = catalog_match(setup->catalog, instr, form.operands, form.results, NULL);
     const struct forced_strategy *forced =
@@ -50,7 +50,8 @@ static struct export_form form_of(const struct exporter *exporter, const struct 
     if (strategy || forced)
         export_strategy(&form, setup->mesh, rule, strategy ? strategy : forced->base);
     /* Shardy would finish each operand's sum before an op that is annotated as finished. */
-    unsigned finished = spec_partial(form.operands[0]) & ~spec_partial(form.results[0]);
+    unsigned finished =
+        instr->operand_count ? spec_partial(form.operands[0]) & ~spec_partial(form.results[0]) : 0;
     if (finished && exporter->plan->graph->format == FORMAT_STABLEHLO)
         form.results[0] = spec_with_partial(spec_without(form.results[0], finished), finished);
     form.barriers = xla_operands_needing_barrier(setup->mesh, instr, rule, form.operands);

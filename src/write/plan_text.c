@@ -1,4 +1,6 @@
 /* Writes a plan as one screen of text. */
+#include <string.h>
+
 #include "shardplan/write/plan.h"
 
 #include "shardplan/report/summary.h"
@@ -46,6 +48,9 @@ static void write_time(struct text *out, const struct report *report, bool colou
             &table, "bubble", QUANTITY_SECONDS, cost->bubble_seconds, cost->total_seconds,
             arena_printf(arena, "all of these are stage %d's, the busiest", report->planned->cost.busiest));
     write_table(out, &table, colour);
+    EACH (warning, report->warnings)
+        if (strcmp(warning->code, "unpriced") == 0 || strcmp(warning->code, "repeated-attention") == 0)
+            write_line(out, TONE_FAINT, colour, "  %s", one_line(arena, warning->message));
 }
 
 static void write_jax_share(struct text *out, const struct report *report, bool colour)

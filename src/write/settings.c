@@ -74,6 +74,7 @@ static json_t *device_to_json(const struct profile *profile)
     json_t *device = json_pack("{so}", "flops", flops);
     set_figure(device, "memory", (double)profile->memory, 0);
     set_figure(device, "memory_bandwidth", profile->memory_bandwidth, 0);
+    set_figure(device, "host_bandwidth", profile->host_bandwidth, 0);
     set_figure(device, "jax_memory_share", profile->jax_memory_share, 0);
     add_measured_rates(device, profile);
     return device;

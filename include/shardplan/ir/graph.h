@@ -28,6 +28,7 @@ struct value {
     const char *label; /* its name in the user's source, or NULL */
     const char *axes;  /* of a model: a letter for each dimension (model/axes.h); otherwise NULL */
     struct annotation annotation;
+    bool on_host; /* in the host's memory; readers set it for arguments, and graph_finish for the rest */
 
     /* Set by graph_index. */
     int id;

@@ -76,6 +76,7 @@ struct profile {
     VEC(struct rate) rates;
     int64_t memory;          /* 0: no budget */
     double memory_bandwidth; /* 0: memory traffic is free */
+    double host_bandwidth;   /* of copies to and from the host's memory; 0: not known */
     double jax_memory_share; /* of `memory`, that JAX takes by default; 0: all */
     struct efficiency efficiency;
     double launch_seconds; /* of each kernel */

@@ -38,11 +38,17 @@ struct kernel_family {
     int count;
 };
 
-extern const struct kernel_family attention_kernels, library_kernels, product_kernels;
+extern const struct kernel_family attention_kernels, library_kernels, placement_kernels, product_kernels;
 
 /* The row of a custom call, or NULL. */
 const struct kernel *kernel_of(const struct instr *instr);
 unsigned custom_call_traits(const struct instr *instr);
+
+/* The memory that a call only puts its operand in. */
+enum destination { NO_DESTINATION, TO_HOST, TO_DEVICE };
+enum destination destination_of_mark(const struct instr *instr);
+/* Whether it is such a mark, and its operand is not there yet. */
+bool crosses_to_other_memory(const struct instr *instr);
 
 /* Digits of a text that are to be replaced. */
 struct config_edit {

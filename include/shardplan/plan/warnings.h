@@ -7,7 +7,8 @@
 /* Once for each kind of op. `rules` is by instruction, and NULL for control flow. */
 void warn_of_rules(struct arena *arena, const struct graph *graph, const struct rule *const *rules,
                    struct diag *diag);
-/* Where no strategy could spread an attention kernel over more devices than the plan does, it says why. */
+/* Of copies to the host that are not priced, and of attention that no strategy could spread over more
+ * devices. */
 void warn_of_repeated_attention(const struct plan *plan, struct diag *diag);
 
 #endif

@@ -28,5 +28,7 @@ void graph_inline(struct arena *arena, struct arena *scratch, struct graph *grap
 /* Drops what neither the results of `root` nor a side effect needs. Its parameters stay. */
 void region_prune(struct arena *arena, struct arena *scratch, struct region *root);
 const char *graph_fingerprint(struct arena *arena, struct arena *scratch, const struct graph *graph);
+/* Sets `on_host` in an indexed graph. Data that any op computes with is taken to be on the device. */
+void graph_find_host_values(struct arena *scratch, struct graph *graph);
 
 #endif

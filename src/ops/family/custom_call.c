@@ -10,15 +10,16 @@
 #include "shardplan/ops/kernel.h"
 
 static const struct kernel_family *const families[] = {&attention_kernels, &library_kernels,
-                                                       &product_kernels};
+                                                       &placement_kernels, &product_kernels};
 
 const struct kernel *kernel_of(const struct instr *instr)
 {
-    if (instr->op != OP_CUSTOM_CALL || instr->operand_count == 0 || instr->result_count == 0)
+    if (instr->op != OP_CUSTOM_CALL || instr->result_count == 0)
         return NULL;
     for (int i = 0; i < COUNT(families); i++)
         EACH (kernel, *families[i])
-            if (glob_matches(kernel->target, instr->target) && (!kernel->suits || kernel->suits(instr)))
+            if (glob_matches(kernel->target, instr->target) &&
+                (kernel->suits ? kernel->suits(instr) : instr->operand_count > 0))
                 return kernel;
     return NULL;
 }

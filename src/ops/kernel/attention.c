@@ -126,7 +126,7 @@ static bool has_all(const char *roles, int count)
 static bool read_sizes(struct attention *a)
 {
     const struct instr *instr = a->instr;
-    if (!has_all(a->signature->operands, instr->operand_count) ||
+    if (instr->operand_count == 0 || !has_all(a->signature->operands, instr->operand_count) ||
         !has_all(a->signature->results, instr->result_count) || is_absent(a, 0))
         return false;
     for (int i = 0; i < instr->operand_count + instr->result_count; i++)

@@ -1,6 +1,7 @@
 /* Reads what an HLO module says of the whole program: its mesh, its donations and its results' shardings. */
 #include <string.h>
 
+#include "shardplan/base/token.h"
 #include "shardplan/read/hlo.h"
 
 const struct attribute *hlo_header(const struct hlo_reader *reader, const char *name)
@@ -168,6 +169,17 @@ static bool is_partitioned(const struct hlo_reader *r)
            (strstr(r->parsed.entry->name, "_spmd") || (scheduled && strcmp(scheduled, "true") == 0));
 }
 
+/* In "{(f32[8]{0:S(5)}, f32[8]{0})->...}", memory space 5 is the host's. */
+static void read_memory_spaces(const char *layout, const struct region *entry)
+{
+    const char *at = layout ? strchr(layout, '[') : NULL;
+    for (int i = 0; at && i < entry->parameter_count; i++, at = strchr(at + 1, '[')) {
+        size_t length = strcspn(at + 1, "[}");
+        for (size_t k = 0; k < length; k++)
+            region_parameter(entry, i)->on_host |= starts_with(at + k, "S(5)");
+    }
+}
+
 bool hlo_read_signature(struct hlo_reader *reader)
 {
     struct parsed_module *parsed = &reader->parsed;
@@ -178,6 +190,7 @@ bool hlo_read_signature(struct hlo_reader *reader)
                          "plan the dump named *before_optimizations*, or lowered.as_text(\"hlo\")");
     const char *layout = header_text(reader, "entry_computation_layout");
     parsed->graph->hlo->layout = layout ? arena_printf(parsed->arena, "%s", layout) : NULL;
+    read_memory_spaces(layout, parsed->graph->entry);
     read_output_annotations(parsed);
     return read_donations(reader, "input_output_alias") && read_donations(reader, "buffer_donor");
 }

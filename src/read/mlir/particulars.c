@@ -234,9 +234,14 @@ static bool unwrap(struct mlir_reader *reader, const struct mlir_op *op, struct 
            (!opcode->read || opcode->read(reader, &wrapped, instr));
 }
 
-/* As HLO has it: a string, also where it is a dictionary. */
+/* What a kernel's row may read, as HLO has it. The config is a string, also where it is a dictionary. */
 static void keep_config(struct mlir_reader *reader, const struct mlir_op *op, struct instr *instr)
 {
+    struct mlir_span memory = mlir_setting(reader, op, "_xla_buffer_placement", NULL);
+    if (memory.at)
+        PUSH(reader->arena, instr->extras,
+             (struct extra){"frontend_attributes",
+                            arena_printf(reader->arena, "{_xla_buffer_placement=%.*s}", SPAN(memory))});
     struct mlir_span config = mlir_setting(reader, op, "mhlo.backend_config", "backend_config");
     if (!config.at || mlir_is(config, "\"\""))
         return;

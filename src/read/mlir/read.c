@@ -1,4 +1,6 @@
 /* Reads StableHLO text: the module, and the signature of its entry function. */
+#include <string.h>
+
 #include "shardplan/read/graph.h"
 #include "shardplan/read/mlir_lower.h"
 #include "shardplan/transform/finish.h"
@@ -66,11 +68,13 @@ static bool read_inputs(struct mlir_reader *reader, const struct mlir_op *entry,
     int position = 0;
     EACH (argument, entry->blocks.at->arguments) {
         const char *label = string_attribute(reader, argument, "jax.arg_info");
+        const char *memory = string_attribute(reader, argument, "mhlo.memory_kind");
         bool is_donor = mlir_is(mlir_find(&argument->attributes, "jax.buffer_donor"), "true");
         for (int i = 0; i < argument->type->leaf_count; i++) {
             region_parameter(graph->entry, position + i)->label =
                 label ? label : mlir_location_name(reader, argument->location);
             graph->inputs[position + i].donated = is_donor;
+            region_parameter(graph->entry, position + i)->on_host = memory && strstr(memory, "host");
         }
         if (!read_alias(reader, entry, argument, position, first_leaves))
             return false;

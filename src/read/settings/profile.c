@@ -112,9 +112,20 @@ static bool read_half_rate(const struct document_node *node, struct profile *pro
 
 static bool read_device(const struct reader *reader, const struct document_node *node)
 {
-    enum { FLOPS, MEMORY, MEMORY_BANDWIDTH, JAX_MEMORY_SHARE, EFFICIENCY, HALF_RATE, LAUNCH_TIME, KEYS };
-    static const char *const keys[KEYS] = {"flops",      "memory",    "memory_bandwidth", "jax_memory_share",
-                                           "efficiency", "half_rate", "launch_time"};
+    enum {
+        FLOPS,
+        MEMORY,
+        MEMORY_BANDWIDTH,
+        HOST_BANDWIDTH,
+        JAX_MEMORY_SHARE,
+        EFFICIENCY,
+        HALF_RATE,
+        LAUNCH_TIME,
+        KEYS
+    };
+    static const char *const keys[KEYS] = {"flops",          "memory",           "memory_bandwidth",
+                                           "host_bandwidth", "jax_memory_share", "efficiency",
+                                           "half_rate",      "launch_time"};
     const struct document_node *field[KEYS];
     struct profile *profile = reader->profile;
     struct diag *diag = reader->diag;
@@ -124,6 +135,7 @@ static bool read_device(const struct reader *reader, const struct document_node 
         return false;
     profile->memory = field[MEMORY] ? MAX((int64_t)memory, 1) : 0;
     return read_rate(field[MEMORY_BANDWIDTH], QUANTITY_BANDWIDTH, &profile->memory_bandwidth, diag) &&
+           read_rate(field[HOST_BANDWIDTH], QUANTITY_BANDWIDTH, &profile->host_bandwidth, diag) &&
            read_share(field[JAX_MEMORY_SHARE], &profile->jax_memory_share, diag) &&
            read_efficiency(field[EFFICIENCY], &profile->efficiency, diag) &&
            read_half_rate(field[HALF_RATE], profile, diag) &&

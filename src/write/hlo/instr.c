@@ -1,6 +1,7 @@
 /* Writes one instruction as HLO. */
 #include <string.h>
 
+#include "shardplan/ops/kernel.h"
 #include "shardplan/write/hlo.h"
 
 bool hlo_refuse(struct hlo_scope *scope, const struct instr *instr, const char *what, const char *hint)
@@ -179,7 +180,9 @@ static const char *placement(const struct hlo_scope *scope, const struct instr *
         is_whole &= hlo_spec_of(scope, &instr->results[i]) == SPEC_WHOLE;
     if (instr_extra(instr, "sharding") || !scope->is_planned)
         return instr_extra(instr, "sharding");
-    return instr->op == OP_CUSTOM_CALL && instr->has_side_effect && is_whole ? "{maximal device=0}" : NULL;
+    bool has_effect =
+        instr->op == OP_CUSTOM_CALL && instr->has_side_effect && destination_of_mark(instr) == NO_DESTINATION;
+    return has_effect && is_whole ? "{maximal device=0}" : NULL;
 }
 
 static bool write_op(struct hlo_scope *scope, const struct instr *instr)
