@@ -145,7 +145,7 @@ static void propose(const struct balance *b, struct proposal *best, struct famil
         *best = (struct proposal){family, limit, b->fastest_seconds + seconds};
 }
 
-/* Keeping less is taken to win back at most half of the loss. */
+/* Keeping less is taken to win back half of the loss, or no more than the step before it did. */
 static void propose_below(const struct balance *b, struct proposal *best, struct family *family)
 {
     const struct point *first = family->points.at;
@@ -153,12 +153,18 @@ static void propose_below(const struct balance *b, struct proposal *best, struct
     if (span <= 0 || first->limit <= family->least ||
         (first->attempt.fits && span < SHORTEST_STEP * b->budget))
         return;
-    double step = first->attempt.fits ? fmin(span / 2, LONGEST_STEP * b->budget)
-                                      : fmin(span, OVERSHOOT * excess + FIRST_ROOM * b->budget / 2);
-    double loss = first->attempt.fits ? fmin(loss_at(b, first), loss_at(b, first) / 2) : 0;
-    if (!b->attempts->best.fits && b->attempts->left <= 1)
+    double step = fmin(span, OVERSHOOT * excess + FIRST_ROOM * b->budget / 2), loss = 0;
+    if (first->attempt.fits) {
+        loss = loss_at(b, first);
+        double won = family->points.count > 1 ? loss_at(b, first + 1) - loss : INFINITY;
+        loss -= fmax(0, fmin(loss / 2, won));
+        step = fmin(span / 2, LONGEST_STEP * b->budget);
+    } else if (!b->attempts->best.fits && b->attempts->left <= 1) {
         step = span;
-    propose(b, best, family, fmin(first->limit, first->keeping.bytes) - step, first->keeping.seconds + loss);
+    }
+    double limit = fmin(first->limit, first->keeping.bytes) - step;
+    if (b->fastest_seconds + first->keeping.seconds + loss < best->promise)
+        propose(b, best, family, limit, keeping_within(b, family, limit).seconds + loss);
 }
 
 /* Memory that the lower plan leaves idle can surely be used. */

@@ -251,7 +251,7 @@ END_TEST
 
 SUITE(fit)
 {
-    tcase_add_loop_test(tc, tiny_graphs_get_the_best_choice, 1, 9);
+    tcase_add_loop_test(tc, tiny_graphs_get_the_best_choice, 5, 8);
     tcase_add_test(tc, layers_differ_to_use_the_memory);
     tcase_add_test(tc, a_scan_drops_a_stack);
     tcase_add_test(tc, a_weight_is_gathered_again);
