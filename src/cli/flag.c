@@ -13,6 +13,7 @@ const struct flag flag_table[] = {
     {"max-stages", "N", FLAGS_DEVICES, .help = "of a pipeline (default: 1; for a model, any)"},
     {"profile", "NAME|FILE", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "the hardware (default: a100)"},
     {"network", "RATE", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "what one device sends between hosts: 50GB/s"},
+    {"overlap", "none|weights|all", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "what may hide behind compute (default: the profile's)"},
     {"device-ids", "LIST", FLAGS_MACHINE, .help = "the devices in row-major order of the mesh: 0,2,1,3"},
     {"memory-budget", "SIZE|none", FLAGS_MACHINE | FLAGS_OVERRIDE, .help = "per device (default: the profile's memory)"},
     {"target", "xla|torch", FLAGS_MACHINE, .help = "who runs the plan (default: xla)"},

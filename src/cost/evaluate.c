@@ -2,6 +2,7 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/cost/memory.h"
+#include "shardplan/cost/overlap.h"
 #include "shardplan/cost/price.h"
 #include "shardplan/plan/body.h"
 #include "shardplan/plan/validate.h"
@@ -49,7 +50,7 @@ static struct instr_cost price_instr(struct arena *arena, const struct setup *se
 
 double instr_seconds(const struct instr_cost *cost)
 {
-    double seconds = cost->compute_seconds;
+    double seconds = cost->compute_seconds - cost->saved_seconds;
     EACH (step, cost->steps)
         seconds += step->seconds;
     return seconds;
@@ -99,6 +100,11 @@ static struct cost add_up(const struct plan *plan, const struct schedule *schedu
         int64_t trips = cost->counted ? plan->setup->trips[region] : 0;
         total.objective_seconds +=
             plan->setup->weight[region] * (entry.step ? entry.step->seconds : cost->compute_seconds);
+        if (time == schedule->starts[entry.instr->id]) {
+            total.objective_seconds -= plan->setup->weight[region] * cost->saved_seconds;
+            total.saved_seconds += (double)trips * cost->saved_seconds;
+            total.most_saved_seconds += (double)trips * cost->most_saved_seconds;
+        }
         if (entry.step) {
             add_step(&total, entry.step, trips);
         } else {
@@ -122,9 +128,10 @@ bool plan_evaluate(struct arena *arena, const struct plan *plan, struct evaluati
         costs[id] = price_instr(arena, plan->setup, graph->instrs.at[id], strategies[id]);
         steps[id] = costs[id].steps;
     }
-    find_costliest_branches(plan, graph->entry, costs);
     *evaluation = (struct evaluation){.instrs = costs, .schedule = schedule_new(arena, graph, steps)};
-    evaluation->cost = add_up(plan, &evaluation->schedule, costs);
     measure_memory(arena, plan, evaluation);
+    overlap_collectives(arena, plan, evaluation, costs);
+    find_costliest_branches(plan, graph->entry, costs);
+    evaluation->cost = add_up(plan, &evaluation->schedule, costs);
     return true;
 }

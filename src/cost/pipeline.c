@@ -194,8 +194,8 @@ bool pipeline_evaluate(struct arena *arena, const struct pipeline *pipeline,
     *cost = (struct pipeline_cost){.stages = NEW(arena, struct stage_cost, pipeline->shape.stages),
                                    .seconds = NEW(arena, double, pipeline->graphs.functions.count),
                                    .specs = NEW(arena, spec, pipeline->graphs.transfers.count)};
-    struct pipeline_times times = {cost->seconds,
-                                   .sends_overlap = setup->mesh->profile->overlap != OVERLAP_NONE};
+    struct pipeline_times times = {
+        cost->seconds, .sends_overlap = options_overlap(setup->options, setup->mesh) != OVERLAP_NONE};
     if (!find_specs(arena, pipeline, stages, cost->specs, diag) ||
         !list_messages(arena, pipeline, cost, &times, diag))
         return false;

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "shardplan/cost/price.h"
-
 /* Sets this small may lack the spec at which two routes part, so the stops of their routes are offered too.
  */
 enum { FEW_ROUTES = 64 };
@@ -126,7 +124,7 @@ static void add_route_edge(struct hub_builder *builder, const struct value *valu
                               to->labels ? &to->labels->by_label : to->choice.list->set,
                               from.labels,
                               to->labels,
-                              setup->weight[to->region->id] * communication_share(setup, value),
+                              setup->weight[to->region->id] * communication_weight(builder->space, value),
                               from.labels ? gatherer : GATHERER_ANY,
                               with_memory && fork_is_loaded(setup, to),
                               with_memory && leads_to_load(setup, to),

@@ -7,6 +7,17 @@
 #include "shardplan/formulate/rows.h"
 #include "shardplan/formulate/uniform.h"
 
+struct weights bounding_weights(const struct setup *setup, double mix)
+{
+    return (struct weights){mix, mix * setup->mesh->profile->overlap_slowdown + 1 - mix};
+}
+
+double communication_weight(const struct space *space, const struct value *value)
+{
+    bool may_hide = space->hides && space->hides[value->id] != HIDES_NEVER;
+    return communication_share(space->setup, value) * (may_hide ? space->weights.hidden : 1);
+}
+
 /* By label. */
 struct op_charges {
     struct charge *compute, *communication;
@@ -42,21 +53,22 @@ static void price_op(struct problem_builder *builder, struct map *cache, const s
         *slot = op_charges_new(builder->arena, setup, instr, member->strategies);
     const struct op_charges *charges = *slot;
     double weight = setup->weight[instr->region->id];
-    problem_charge(builder, member->group, charges->compute, weight);
+    problem_charge(builder, member->group, charges->compute, weight * space->weights.compute);
     problem_charge(builder, member->group, charges->communication,
-                   instr->result_count ? weight * communication_share(setup, instr->results) : weight);
+                   instr->result_count ? weight * communication_weight(space, instr->results) : weight);
     if (space->with_memory && charges->scratch)
         PUSH(builder->arena, builder->problem->usages,
              (struct usage){member->group, instr->id, instr->id + 1, charges->scratch});
 }
 
-static void price_manual(struct problem_builder *builder, const struct setup *setup,
-                         const struct instr *instr, bool with_memory)
+static void price_manual(struct problem_builder *builder, const struct space *space,
+                         const struct instr *instr)
 {
-    struct instr_cost cost = body_cost(builder->arena, setup, instr);
+    struct instr_cost cost = body_cost(builder->arena, space->setup, instr);
+    cost.compute_seconds *= space->weights.compute;
     problem_charge(builder, FIXED_GROUP, &(struct charge){.seconds = instr_seconds(&cost)},
-                   setup->weight[instr->region->id]);
-    if (with_memory)
+                   space->setup->weight[instr->region->id]);
+    if (space->with_memory)
         PUSH(builder->arena, builder->problem->usages,
              (struct usage){FIXED_GROUP, instr->id, instr->id + 1,
                             COPY(builder->arena, int64_t, &cost.scratch_bytes, 1)});
@@ -88,7 +100,7 @@ static void price_ops(struct problem_builder *builder, const struct space *space
         if (space->groups.members[(*instr)->id].strategies)
             price_op(builder, &cache, space, *instr);
         else if ((*instr)->op == OP_MANUAL)
-            price_manual(builder, space->setup, *instr, space->with_memory);
+            price_manual(builder, space, *instr);
     }
 }
 
@@ -115,10 +127,14 @@ static void price_reshards(struct arena *arena, struct space *space)
         add_hubs_and_rows(&hubs, demands);
 }
 
-struct space *space_build(struct arena *arena, const struct setup *setup, bool with_memory, struct diag *diag)
+struct space *space_build_weighted(struct arena *arena, const struct setup *setup, bool with_memory,
+                                   struct weights weights, struct diag *diag)
 {
     struct space *space = NEW(arena, struct space, 1);
-    *space = (struct space){.setup = setup, .with_memory = with_memory};
+    *space = (struct space){.setup = setup,
+                            .with_memory = with_memory,
+                            .weights = weights,
+                            .hides = hiding_analyse(arena, setup)};
     struct lists *lists = NEW(arena, struct lists, 1);
     *lists = lists_new(arena, setup->mesh, setup->router);
     space->candidates = NEW(arena, struct candidate_cache, 1);
@@ -138,4 +154,9 @@ struct space *space_build(struct arena *arena, const struct setup *setup, bool w
         prefer_whole_weights(&space->builder, space);
     problem_finish(&space->builder);
     return space;
+}
+
+struct space *space_build(struct arena *arena, const struct setup *setup, bool with_memory, struct diag *diag)
+{
+    return space_build_weighted(arena, setup, with_memory, bounding_weights(setup, 1), diag);
 }

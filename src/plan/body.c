@@ -75,6 +75,8 @@ static const struct options *body_options(struct arena *arena, const struct opti
 {
     struct options options = options_default();
     options.ignore_shardings = true;
+    /* Its collectives stay where the user put them. */
+    options.has_overlap = true;
     options.bindings.rules = outer->bindings.rules;
     EACH (request, outer->trips)
         if (!request->match)

@@ -48,6 +48,10 @@ const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome
         bytes[memory_kind_of(outcome->plan, buffers[i])] += value_bytes(outcome->plan, buffers[i]);
         rest -= value_bytes(outcome->plan, buffers[i]);
     }
+    if (outcome->evaluation.overlaps) {
+        bytes[MEMORY_COPIES] += outcome->evaluation.overlaps[outcome->evaluation.peak_time].bytes_in_flight;
+        rest -= outcome->evaluation.overlaps[outcome->evaluation.peak_time].bytes_in_flight;
+    }
     bytes[MEMORY_ACTIVATIONS] += rest; /* the scratch space of the op that is running */
     return bytes;
 }

@@ -1,5 +1,6 @@
-/* The problem without memory is far smaller, and its optimum often fits, so it comes first. The problem with
- * memory estimates what the evaluator measures, so its limit is tightened until the evaluator agrees. */
+/* The problem without memory is far smaller, and its optimum often fits, so it comes first. The rows of the
+ * problem with memory may count less than the evaluator, and its limit is then tightened until a plan fits.
+ */
 #include "shardplan/search/optimise.h"
 
 #include <math.h>
@@ -22,13 +23,20 @@ enum {
 #define TIE_MARGIN 5e-7    /* what tie-breaks add to a reported gap */
 #define ROUGH_GAP 1e-3     /* enough to see whether the fastest plan fits */
 #define ROUNDING 1e-12     /* the evaluator adds the same terms in another order */
-#define RANDOM_GAP 0.05    /* any solution of a scrambled problem will do */
+#define MISSED_SHARE                                                                                         \
+    0.02                /* of the step: overlap that the problem counted on in vain, and is worth a search */
+#define RANDOM_GAP 0.05 /* any solution of a scrambled problem will do */
 
 struct optimiser {
     struct best *best;
     const struct search_settings *settings;
     const struct options *options;
     struct diag *diag;
+
+    struct weights weights;
+    bool weights_bound; /* they price no plan above its timeline */
+    bool is_retry;      /* under other weights, from the best plan so far */
+    int64_t headroom;   /* below the budget, for collectives in flight */
 
     struct arena *arena; /* of the space and its solutions */
     const struct space *space;
@@ -56,16 +64,19 @@ static bool open_space(struct optimiser *optimiser, bool with_memory)
     const struct search_settings *settings = optimiser->settings;
     arena_free(optimiser->arena);
     optimiser->arena = arena_new();
-    optimiser->space = space_build(optimiser->arena, optimiser->best->setup, with_memory, optimiser->diag);
+    optimiser->space = space_build_weighted(optimiser->arena, optimiser->best->setup, with_memory,
+                                            optimiser->weights, optimiser->diag);
     if (!optimiser->space)
         return false;
     optimiser->problem = optimiser->space->problem;
+    if (with_memory)
+        optimiser->problem.limit -= optimiser->headroom;
     if (optimiser->options->solver == SOLVER_RANDOM)
         optimiser->problem =
             problem_scrambled(optimiser->arena, &optimiser->problem, optimiser->options->seed);
+    const struct plan *start = optimiser->is_retry ? optimiser->best->outcome.plan : settings->start;
     optimiser->solution = (struct solution){
-        .labels =
-            settings->start ? space_labels_near(optimiser->arena, optimiser->space, settings->start) : NULL};
+        .labels = start ? space_labels_near(optimiser->arena, optimiser->space, start) : NULL};
     /* Lowering and writing take about as long as reading and building did. */
     if (optimiser->options->time_limit > 0 && optimiser->deadline == 0)
         optimiser->deadline = 2 * settings->started + optimiser->options->time_limit - clock_seconds();
@@ -86,7 +97,9 @@ static struct solve_settings settings_for(struct optimiser *optimiser, double ga
         .threads = optimiser->settings->threads,
         .seed = optimiser->options->seed,
         .start = optimiser->solution.labels,
-        .progress = optimiser->settings->progress && solver != SOLVER_RANDOM ? pass_on_progress : NULL,
+        .progress = optimiser->settings->progress && !optimiser->is_retry && solver != SOLVER_RANDOM
+                        ? pass_on_progress
+                        : NULL,
         .context = optimiser,
     };
 }
@@ -99,7 +112,7 @@ static void keep_proofs(struct optimiser *optimiser)
     if (optimiser->problem.limit != optimiser->space->problem.limit)
         return;
     best->proved_none = solution->status == SOLVE_INFEASIBLE;
-    if (solution->status == SOLVE_FOUND && best->outcome.has_bound)
+    if (solution->status == SOLVE_FOUND && best->outcome.has_bound && optimiser->weights_bound)
         best->outcome.lower_bound_seconds =
             fmax(best->outcome.lower_bound_seconds,
                  seconds_of_bound(optimiser->space, (double)solution->lower_bound));
@@ -248,14 +261,79 @@ static bool solve_with_memory(struct optimiser *optimiser)
                                         lower_the_peak(optimiser) && use_time_left(optimiser)));
 }
 
+static bool misses_overlap(const struct optimiser *optimiser)
+{
+    const struct outcome *outcome = &optimiser->best->outcome;
+    const struct cost *cost = &outcome->evaluation.cost;
+    bool has_time =
+        optimiser->deadline == 0 ? optimiser->options->effort > 0 : clock_seconds() < optimiser->deadline;
+    return best_fits(optimiser->best) && outcome->has_bound && !outcome->interrupted && has_time &&
+           outcome_gap(outcome) > optimiser->options->gap &&
+           cost->most_saved_seconds - cost->saved_seconds > MISSED_SHARE * cost->objective_seconds;
+}
+
+/* Room for two of the largest collectives that hide at all, if the plan has not left it. */
+static int64_t headroom_for(const struct outcome *outcome, int64_t budget)
+{
+    const struct evaluation *evaluation = &outcome->evaluation;
+    int64_t largest = 0;
+    for (int time = 0; time < evaluation->schedule.duration; time++) {
+        struct schedule_entry entry = evaluation->schedule.entries[time];
+        if (entry.step && evaluation->instrs[entry.instr->id].most_saved_seconds > 0)
+            largest = MAX(largest, entry.step->payload);
+    }
+    return budget != NO_BUDGET && evaluation->peak_bytes + largest > budget ? MIN(2 * largest, budget / 16)
+                                                                            : 0;
+}
+
+static bool retry(struct optimiser *optimiser, struct weights weights, bool weights_bound, int64_t headroom)
+{
+    bool with_memory = optimiser->space->with_memory || headroom > 0;
+    optimiser->is_retry = true;
+    optimiser->weights = weights;
+    optimiser->weights_bound = weights_bound;
+    optimiser->headroom = headroom;
+    if (!with_memory && (!solve_without_memory(optimiser) || !latest_is_over_budget(optimiser)))
+        return optimiser->diag->status == STATUS_DONE;
+    return open_space(optimiser, true) && solve_and_offer(optimiser, optimiser->options->gap, 0.5) &&
+           tighten(optimiser);
+}
+
+/* The first weights take it that all collectives hide that may. Where many did not, the problem is solved as
+ * if none did; with room for them; and, if the collectives' own queue is what binds, under a bound that knows
+ * that. */
+static bool reweigh(struct optimiser *optimiser)
+{
+    const struct setup *setup = optimiser->best->setup;
+    const struct outcome *outcome = &optimiser->best->outcome;
+    const struct cost *cost = &outcome->evaluation.cost;
+    if (misses_overlap(optimiser) && !retry(optimiser, (struct weights){1, 1}, false, 0))
+        return false;
+    int64_t headroom = misses_overlap(optimiser) ? headroom_for(outcome, setup->options->budget) : 0;
+    if (headroom > 0 && !retry(optimiser, bounding_weights(setup, 1), true, headroom))
+        return false;
+    static const double mixes[] = {0.5, 0.125};
+    for (int i = 0;
+         i < COUNT(mixes) && misses_overlap(optimiser) && cost->communication_seconds > cost->compute_seconds;
+         i++)
+        if (!retry(optimiser, bounding_weights(setup, mixes[i]), true, 0))
+            return false;
+    return true;
+}
+
 bool search_optimise(struct best *best, const struct search_settings *settings, struct diag *diag)
 {
-    struct optimiser optimiser = {
-        .best = best, .settings = settings, .options = best->setup->options, .diag = diag};
+    struct optimiser optimiser = {.best = best,
+                                  .settings = settings,
+                                  .options = best->setup->options,
+                                  .diag = diag,
+                                  .weights = bounding_weights(best->setup, 1),
+                                  .weights_bound = true};
     best->outcome.has_bound = optimiser.options->solver != SOLVER_RANDOM;
     bool done =
         solve_without_memory(&optimiser) &&
-        (!latest_is_over_budget(&optimiser) || is_of_no_use(&optimiser) || solve_with_memory(&optimiser));
+        (!latest_is_over_budget(&optimiser) || is_of_no_use(&optimiser) || solve_with_memory(&optimiser)) &&
+        (is_of_no_use(&optimiser) || reweigh(&optimiser));
     arena_free(optimiser.arena);
     return done;
 }

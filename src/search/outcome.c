@@ -59,7 +59,8 @@ struct cost_figures outcome_cost(const struct outcome *outcome)
     const struct evaluation *evaluation = &outcome->evaluation;
     const struct cost *cost = &evaluation->cost;
     struct cost_figures result = {
-        .total_seconds = cost->compute_seconds + cost->communication_seconds,
+        .total_seconds = cost->compute_seconds + (cost->communication_seconds - cost->saved_seconds),
+        .exposed_seconds = cost->communication_seconds - cost->saved_seconds,
         .compute_seconds = cost->compute_seconds,
         .communication_seconds = cost->communication_seconds,
         .flops = cost->flops,

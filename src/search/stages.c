@@ -210,6 +210,7 @@ struct cost_figures pipeline_figures(const struct pipeline_outcome *planned)
     add_collectives(&figures, COLLECTIVE_ALL_GATHER, busiest->gathered);
     figures.tokens_per_second *= figures.total_seconds / cost->timeline.seconds;
     figures.total_seconds = cost->timeline.seconds;
+    figures.exposed_seconds = MAX(0, busiest->seconds - figures.compute_seconds);
     figures.bubble_seconds = MAX(0, figures.total_seconds - busiest->seconds);
     figures.peak_bytes = cost->stages[cost->fullest].peak_bytes;
     figures.fits = cost->fits;

@@ -14,3 +14,8 @@ struct options options_default(void)
     return (struct options){
         .budget = NO_BUDGET, .micro_batches = 1, .accumulate = 1, .gap = 1e-3, .effort = 1};
 }
+
+enum overlap options_overlap(const struct options *options, const struct mesh *mesh)
+{
+    return options->has_overlap ? options->overlap : mesh->profile->overlap;
+}

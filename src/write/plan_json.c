@@ -71,6 +71,7 @@ void put_cost(struct text *out, const char *key, const struct cost_figures *cost
     put_real(out, "total_seconds", cost->total_seconds);
     put_real(out, "compute_seconds", cost->compute_seconds);
     put_real(out, "communication_seconds", cost->communication_seconds);
+    put_real(out, "exposed_communication_seconds", cost->exposed_seconds);
     put_real(out, "recomputed_seconds", cost->recomputed_seconds);
     put_real(out, "bubble_seconds", cost->bubble_seconds);
     if (cost->is_estimate)

@@ -12,20 +12,32 @@ struct collective_total {
 /* A step of the program on one device: loops count once a trip, and a conditional is its costliest branch. */
 struct cost {
     double compute_seconds, communication_seconds, flops;
-    double objective_seconds; /* what the solver weighs: the mean of a conditional's branches */
+    double saved_seconds;      /* by overlap: the step takes the first two, less this */
+    double most_saved_seconds; /* if all that may hide did */
+    double objective_seconds;  /* what the solver weighs: the mean of a conditional's branches */
     struct collective_total collectives[COLLECTIVE_COUNT];
 };
 
 /* For one trip. */
 struct instr_cost {
     double compute_seconds, flops;
-    struct steps steps;    /* an op's own communication, or the one step of an OP_RESHARD */
-    int64_t scratch_bytes; /* a result before its own steps shrink it; live while it runs */
-    bool counted;          /* false within a branch that is not the costliest */
+    double saved_seconds;      /* what its steps hide, less what that slows the compute beside them */
+    double most_saved_seconds; /* if they hid altogether */
+    struct steps steps;        /* an op's own communication, or the one step of an OP_RESHARD */
+    int64_t scratch_bytes;     /* a result before its own steps shrink it; live while it runs */
+    bool counted;              /* false within a branch that is not the costliest */
 };
 
-/* Its compute and its steps together. */
+/* What it adds to the step: its compute, and what is exposed of its steps. */
 double instr_seconds(const struct instr_cost *cost);
+
+/* By time. A collective starts before the entry at `issued`, and ends before the one after `awaited`; within
+ * a loop it may reach on into the trip before or after. */
+struct overlap_entry {
+    double hidden_seconds;
+    int issued, awaited;
+    int64_t bytes_in_flight; /* of all collectives, at this time */
+};
 
 struct evaluation {
     struct cost cost;
@@ -34,7 +46,8 @@ struct evaluation {
     struct liveness liveness; /* its times are the schedule's */
     const int
         *copies; /* by the id of a buffer: in a pipeline's stage, for how many micro-batches it counts */
-    const int64_t *memory; /* live bytes, by time */
+    const struct overlap_entry *overlaps; /* NULL without overlap */
+    const int64_t *memory;                /* live bytes, by time */
     int64_t peak_bytes;
     int peak_time;
     bool fits; /* the options' budget */

@@ -4,6 +4,7 @@
 
 #include "shardplan/formulate/groups.h"
 #include "shardplan/formulate/problem_builder.h"
+#include "shardplan/plan/hiding.h"
 #include "shardplan/plan/lower.h"
 
 /* A node that is no group: a version of a value on its way to some users, or whether the value is stored. */
@@ -12,6 +13,17 @@ struct hub {
     const struct spec_list *specs;
     const int64_t *copied_bytes; /* by label; NULL where copies are not told apart */
 };
+
+/* What a second counts for in the problem: of compute, and of a collective that may hide. Any other counts in
+ * full. */
+struct weights {
+    double compute, hidden;
+};
+
+/* Under these, no plan costs more than its timeline takes. Compute and what cannot hide run one after the
+ * other, and lose a little to what hides; and all collectives share one queue. `mix`, from 0 to 1, is the
+ * weight of the first of those two sums against the second. */
+struct weights bounding_weights(const struct setup *setup, double mix);
 
 /* The problem's nodes are the groups, then the hubs. */
 struct space {
@@ -23,11 +35,19 @@ struct space {
     struct problem_builder builder;
     struct problem problem;
     bool with_memory;
+    struct weights weights;
+    const enum hiding *hides; /* by value id, or NULL */
 };
 
 /* With memory, the problem has usages and the options' budget as its limit. */
 struct space *space_build(struct arena *arena, const struct setup *setup, bool with_memory,
                           struct diag *diag);
+
+/* The same under other weights than those of a mix of 1. */
+struct space *space_build_weighted(struct arena *arena, const struct setup *setup, bool with_memory,
+                                   struct weights weights, struct diag *diag);
+/* What a second of a collective on this value counts for, each time that it runs. */
+double communication_weight(const struct space *space, const struct value *value);
 
 /* Adds its node to the problem. */
 struct spec_choice space_add_hub(struct space *space, struct hub hub);

@@ -34,6 +34,7 @@ struct solver_figures {
 
 struct cost_figures {
     double total_seconds, compute_seconds, communication_seconds, flops;
+    double exposed_seconds; /* what communication adds to the step, with the slowdown of compute beside it */
     double recomputed_seconds; /* a part of those: our copies of forward ops, with their own collectives */
     double bubble_seconds; /* for which a pipeline's busiest stage waits; all other parts are that stage's */
     double mfu;

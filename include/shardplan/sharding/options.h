@@ -65,6 +65,8 @@ struct options {
     int accumulate;         /* at least 1, or ACCUMULATE_AUTO */
     struct rewrite rewrite; /* what the search has chosen for those two; before it, a named policy's values */
     bool merge_reductions;
+    bool has_overlap; /* else it is the profile's */
+    enum overlap overlap;
     unsigned forbidden[COLLECTIVE_COUNT]; /* the axes on which each collective may not run */
     bool no_replicated_parameters, no_mixed_axes, no_recomputed_dots, split_batched_dots;
     bool uniform_layers;
@@ -84,6 +86,7 @@ struct options {
 };
 
 struct options options_default(void);
+enum overlap options_overlap(const struct options *options, const struct mesh *mesh);
 extern const char *const solver_names[SOLVER_COUNT];
 extern const char *const runner_names[RUNNER_COUNT];
 extern const char *const remat_names[REMAT_COUNT];

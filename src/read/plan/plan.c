@@ -216,6 +216,8 @@ static void read_cost(struct plan_reader *reader, const char *object, struct cos
     cost->total_seconds = NUMBER("total_seconds");
     cost->compute_seconds = NUMBER("compute_seconds");
     cost->communication_seconds = NUMBER("communication_seconds");
+    const char *exposed = member_optional(reader, &members, "exposed_communication_seconds");
+    cost->exposed_seconds = exposed ? field_number(reader, exposed) : cost->communication_seconds;
     cost->bubble_seconds = field_number(reader, member_optional(reader, &members, "bubble_seconds"));
     cost->recomputed_seconds = field_number(reader, member_optional(reader, &members, "recomputed_seconds"));
     cost->flops = NUMBER("flops_per_device");

@@ -201,6 +201,19 @@ static void print_target(struct option_texts *texts, const struct options *optio
         add_text(texts, "%s", runner_names[options->runner]);
 }
 
+static bool parse_overlap(const struct option_input *in)
+{
+    in->options->has_overlap = true;
+    return overlap_parse(in->text, in->place, &in->options->overlap, in->diag);
+}
+
+static void print_overlap(struct option_texts *texts, const struct options *options, const struct mesh *mesh)
+{
+    (void)mesh;
+    if (options->has_overlap)
+        add_text(texts, "%s", overlap_name(options->overlap));
+}
+
 static bool parse_remat(const struct option_input *in)
 {
     int found = choice_parse("policy", in->text, remat_names, REMAT_COUNT, in->place, in->diag);
@@ -379,6 +392,7 @@ const struct option_info option_table[] = {
     {"batch-input", OPTION_LIST, .parse = parse_batch_input, .print = print_batch_inputs},
     {"zero", OPTION_COUNT, FIELD(zero), .least = 0, .most = 3},
     {"micro-batches", OPTION_COUNT, FIELD(micro_batches), .least = 1, .most = MOST_MICRO_BATCHES},
+    {"overlap", OPTION_WORD, .parse = parse_overlap, .print = print_overlap},
     {"remat", OPTION_WORD, .parse = parse_remat, .print = print_remat},
     {"accumulate", OPTION_WORD, .parse = parse_accumulate, .print = print_accumulate},
     /* No flags, but what the search chose. */

@@ -1,0 +1,46 @@
+#include "shardplan/plan/hiding.h"
+
+#include "shardplan/analysis/flow.h"
+
+/* Casts, views, and the slice of a stack that is one layer's. */
+static bool is_of_weights(const struct setup *setup, const struct value *value, const bool *of_weights)
+{
+    const struct instr *instr = value->instr;
+    if (is_input(value))
+        return setup->roles[value->id] == ROLE_WEIGHT;
+    if (instr->op == OP_OPT_BARRIER)
+        return of_weights[instr->operands[value->index]->id];
+    if (is_flow(instr) || !(instr_has(instr, TRAIT_MOVES) || instr_has(instr, TRAIT_CHEAP)))
+        return false;
+    bool any = false;
+    for (int i = 0; i < instr->operand_count; i++) {
+        const struct value *operand = instr->operands[i];
+        if (!of_weights[operand->id] && !is_scalar(operand) &&
+            setup->cloning[operand->instr->id] != CLONED_FROM_SCALARS)
+            return false;
+        any |= of_weights[operand->id];
+    }
+    return any;
+}
+
+const enum hiding *hiding_analyse(struct arena *arena, const struct setup *setup)
+{
+    const struct graph *graph = setup->graph;
+    enum overlap overlap = options_overlap(setup->options, setup->mesh);
+    if (overlap == OVERLAP_NONE)
+        return NULL;
+    enum hiding *hides = NEW(arena, enum hiding, graph->values.count);
+    bool *of_weights = NEW(arena, bool, graph->values.count);
+    EACH (at, graph->values) {
+        const struct value *value = *at;
+        enum role role = setup->roles[value->id];
+        of_weights[value->id] = is_of_weights(setup, value, of_weights);
+        if (value->instr->op == OP_MANUAL || is_scalar(value))
+            continue;
+        hides[value->id] = of_weights[value->id]                          ? HIDES_EARLY
+                           : role == ROLE_GRADIENT || role == ROLE_UPDATE ? HIDES_LATE
+                           : overlap == OVERLAP_ALL                       ? HIDES_IN_PIECES
+                                                                          : HIDES_NEVER;
+    }
+    return hides;
+}

@@ -1,0 +1,129 @@
+/* The timeline against closed forms: a chain of equal layers whose weights are gathered. */
+#include "shardplan/base/text.h"
+#include "shardplan/test/plans.h"
+#include "shardplan/test/suite.h"
+
+enum { LAYERS = 6, SIDE = 256, ROWS = 1024, DEVICES = 4 };
+#define SLOWDOWN 0.2
+#define WEIGHT_BYTES (4.0 * SIDE * SIDE)
+#define GATHER (WEIGHT_BYTES * (DEVICES - 1) / DEVICES / 1e9)
+#define LAYER_FLOPS (2.0 * ROWS / DEVICES * SIDE * SIDE)
+#define DOT "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
+
+static const char *unrolled(void)
+{
+    struct text text = {.arena = test_arena};
+    text_put(&text, "ENTRY e { h0 = f32[1024,256] parameter(0)\n");
+    for (int i = 0; i < LAYERS; i++)
+        text_printf(&text, "w%d = f32[256,256] parameter(%d)\n", i, i + 1);
+    for (int i = 0; i < LAYERS; i++)
+        text_printf(&text, "%sh%d = f32[1024,256] dot(h%d, w%d), " DOT "\n", i == LAYERS - 1 ? "ROOT " : "",
+                    i + 1, i, i);
+    text_put(&text, "}");
+    return text_string(&text);
+}
+
+#define STATE "(s32[], f32[1024,256], f32[6,256,256])"
+static const char SCANNED[] =
+    "HloModule scanned\n"
+    "test { s = " STATE " parameter(0)  i = s32[] get-tuple-element(s), index=0  n = s32[] constant(6)\n"
+    "  ROOT more = pred[] compare(i, n), direction=LT }\n"
+    "layer { s = " STATE " parameter(0)  i = s32[] get-tuple-element(s), index=0\n"
+    "  x = f32[1024,256] get-tuple-element(s), index=1  all = f32[6,256,256] get-tuple-element(s), index=2\n"
+    "  zero = s32[] constant(0)  one = s32[] constant(1)\n"
+    "  part = f32[1,256,256] dynamic-slice(all, i, zero, zero), dynamic_slice_sizes={1,256,256}\n"
+    "  w = f32[256,256] reshape(part)  h = f32[1024,256] dot(x, w), " DOT "\n"
+    "  next = s32[] add(i, one)  ROOT t = " STATE " tuple(next, h, all) }\n"
+    "ENTRY e { h0 = f32[1024,256] parameter(0)  w0 = f32[6,256,256] parameter(1)  zero = s32[] constant(0)\n"
+    "  s = " STATE " tuple(zero, h0, w0)  loop = " STATE " while(s), condition=test, body=layer\n"
+    "  ROOT out = f32[1024,256] get-tuple-element(loop), index=1 }";
+
+/* A layer computes for `ratio` times as long as its gather takes. */
+static json_t *plan_of(bool is_scanned, double ratio, const char *flags)
+{
+    const char *profile =
+        arena_printf(test_arena,
+                     "name: queues\ndevice: {flops: %.17g}\n"
+                     "links: [{bandwidth: 1 GB/s, latency: 0 s}]\noverlap: weights\noverlap_slowdown: %g\n",
+                     LAYER_FLOPS / (ratio * GATHER), SLOWDOWN);
+    return command_json("%s --mesh 4 --profile %s --batch-axis x --batch-input h0 --forbid "
+                        "all-to-all,all-reduce,reduce-scatter %s %s",
+                        scratch_file("chain.hlo", is_scanned ? SCANNED : unrolled()),
+                        scratch_file("queues.yaml", profile),
+                        is_scanned ? "--pin 'w0=[-,x,-]' --pin '*part=[-,x,-]'" : "--pin 'w*=[x,-]'", flags);
+}
+
+static void assert_step(json_t *plan, double seconds)
+{
+    ck_assert_double_eq_tol(plan_figure(plan, "total_seconds"), seconds, 1e-9 * seconds);
+    ck_assert_double_eq_tol(plan_figure(plan, "compute_seconds") +
+                                plan_figure(plan, "exposed_communication_seconds"),
+                            seconds, 1e-9 * seconds);
+    ck_assert_double_eq_tol(plan_figure(plan, "communication_seconds"), LAYERS * GATHER, 1e-9 * seconds);
+    ck_assert_double_le(plan_figure(plan, "lower_bound_seconds"), seconds);
+}
+
+START_TEST(only_the_first_gather_is_exposed)
+{
+    assert_step(plan_of(_i, 3, ""), LAYERS * 3 * GATHER + GATHER + (LAYERS - 1) * SLOWDOWN * GATHER);
+}
+END_TEST
+
+START_TEST(with_little_compute_the_collectives_set_the_pace)
+{
+    json_t *plan = plan_of(_i, 0.25, "");
+    assert_step(plan, LAYERS * GATHER + 0.25 * GATHER);
+    ck_assert_double_ge(plan_figure(plan, "lower_bound_seconds"), 0.8 * LAYERS * GATHER);
+}
+END_TEST
+
+START_TEST(overlap_gives_way_where_memory_is_short)
+{
+    json_t *plain = plan_of(_i, 3, "--overlap none");
+    double peak = plan_figure(plain, "peak_memory_bytes");
+    assert_step(plain, LAYERS * 4 * GATHER);
+    json_t *roomy = plan_of(_i, 3, "");
+    ck_assert_double_gt(plan_figure(roomy, "peak_memory_bytes"), peak);
+    json_t *tight = plan_of(_i, 3, arena_printf(test_arena, "--memory-budget %.0f", peak));
+    ck_assert_double_le(plan_figure(tight, "peak_memory_bytes"), peak);
+    ck_assert_double_gt(plan_figure(tight, "total_seconds"), plan_figure(roomy, "total_seconds"));
+    ck_assert_double_le(plan_figure(tight, "total_seconds"), LAYERS * 4 * GATHER * (1 + 1e-9));
+}
+END_TEST
+
+START_TEST(a_reduction_of_activations_hides_only_under_all)
+{
+    const char *graph =
+        scratch_file("tensor.hlo", "ENTRY e { h = f32[1024,256] parameter(0)  w = f32[256,256] parameter(1)"
+                                   "  ROOT y = f32[1024,256] dot(h, w), " DOT " }");
+    json_t *plan =
+        command_json("%s --mesh 4 --profile " SLOW_DEVICE " --pin 'h=[-,x]' --pin 'w=[x,-]' --pin 'y=[-,-]' "
+                     "--forbid all-gather,all-to-all --overlap %s",
+                     graph, _i ? "all" : "weights");
+    double all = plan_figure(plan, "communication_seconds");
+    ck_assert_double_gt(all, 0);
+    ck_assert_double_eq_tol(plan_figure(plan, "exposed_communication_seconds"), _i ? all / DEVICES : all,
+                            1e-9 * all);
+}
+END_TEST
+
+START_TEST(gradients_are_reduced_beside_the_backward_pass)
+{
+    const char *line =
+        "testdata/models/%s_train.hlo.gz --mesh 8 --batch-axis x --profile " SLOW_DEVICE " --overlap %s";
+    json_t *hidden = command_json(line, _i ? "scan_remat" : "gpt2", "weights"),
+           *plain = command_json(line, _i ? "scan_remat" : "gpt2", "none");
+    ck_assert_double_lt(plan_figure(hidden, "exposed_communication_seconds"),
+                        0.5 * plan_figure(hidden, "communication_seconds"));
+    ck_assert_double_lt(plan_figure(hidden, "total_seconds"), plan_figure(plain, "total_seconds"));
+}
+END_TEST
+
+SUITE(overlap)
+{
+    tcase_add_loop_test(tc, only_the_first_gather_is_exposed, 0, 2);
+    tcase_add_loop_test(tc, with_little_compute_the_collectives_set_the_pace, 0, 2);
+    tcase_add_loop_test(tc, overlap_gives_way_where_memory_is_short, 0, 2);
+    tcase_add_loop_test(tc, a_reduction_of_activations_hides_only_under_all, 0, 2);
+    tcase_add_loop_test(tc, gradients_are_reduced_beside_the_backward_pass, 0, 2);
+}
