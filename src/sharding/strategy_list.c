@@ -117,7 +117,7 @@ static struct roles roles_of_runs(const struct enumerator *enumerator, const str
 }
 
 /* Most strategies of a set have the most runs, so those must also be plain: even, with one way to finish, and
- * neither idle in the middle nor alike at both ends. */
+ * neither idle in the middle nor busy alike at both ends. */
 static bool has_few_runs(const struct enumerator *enumerator, const struct split *split)
 {
     enum { SLIGHT_PADDING = 16 }; /* elements a tile */
@@ -130,15 +130,30 @@ static bool has_few_runs(const struct enumerator *enumerator, const struct split
             splitter->rule->factors.at[placed->target].size <
                 (int64_t)SLIGHT_PADDING * mesh_devices(splitter->mesh))
             return false;
-    return roles.at[1] != 0 && roles.at[0] != roles.at[2] &&
+    return roles.at[1] != 0 && (roles.at[0] != roles.at[2] || roles.at[0] == 0) &&
            scatter_penalty(splitter->rule, split) <= PENALTY_SCATTER;
 }
 
-static bool specs_have_few_runs(const struct enumerator *enumerator)
+/* The user could as well have written two axes of equal links the other way round, and where their sizes
+ * differ that matters: only the minor one can be gathered or sliced alone. */
+static bool may_swap(const struct enumerator *enumerator, int first, int second)
 {
-    for (int i = 0; i < rule_array_count(enumerator->splitter->rule); i++)
-        if (spec_runs(&enumerator->by_speed, enumerator->specs[i]) > MOST_RUNS)
-            return false;
+    const struct axis *a = &enumerator->splitter->mesh->axes[first],
+                      *b = &enumerator->splitter->mesh->axes[second];
+    return enumerator->extras & WITH_ANY_ORDER ||
+           (enumerator->by_speed.count <= MOST_RUNS && a->size != b->size && a->bandwidth == b->bandwidth &&
+            a->latency == b->latency);
+}
+
+static bool has_allowed_order(const struct enumerator *enumerator, spec s)
+{
+    for (uint32_t left = spec_dimensions(s); left; left &= left - 1) {
+        struct axis_list axes = spec_axes(s, __builtin_ctz(left));
+        for (int major = 0; major < axes.count; major++)
+            for (int minor = major + 1; minor < axes.count; minor++)
+                if (axes.at[major] > axes.at[minor] && !may_swap(enumerator, axes.at[major], axes.at[minor]))
+                    return false;
+    }
     return true;
 }
 
@@ -150,14 +165,18 @@ static void consider(struct enumerator *enumerator, struct split *split)
     if (few_runs && !has_few_runs(enumerator, split))
         return;
     split_specs(splitter->rule, split, enumerator->specs);
-    bool in_order = true;
-    for (int i = 0; i < instr->operand_count + instr->result_count; i++)
-        in_order = in_order && spec_in_mesh_order(enumerator->specs[i]);
     /* Grouped heads need an axis the size of the key heads first, wherever the mesh has it. */
-    bool any_order = (enumerator->extras & WITH_ANY_ORDER) ||
-                     (splitter->rule->work == WORK_ATTENTION && !split->scatter.count);
-    if ((!in_order && (!any_order || (few_runs && !specs_have_few_runs(enumerator)))) ||
-        split_fault(splitter, split, enumerator->specs))
+    bool in_order = true, any_order = splitter->rule->work == WORK_ATTENTION && !split->scatter.count;
+    for (int i = 0; i < instr->operand_count + instr->result_count; i++) {
+        spec s = enumerator->specs[i];
+        if (spec_in_mesh_order(s))
+            continue;
+        if ((!any_order && !has_allowed_order(enumerator, s)) ||
+            (few_runs && spec_runs(&enumerator->by_speed, s) > MOST_RUNS))
+            return;
+        in_order = false;
+    }
+    if (split_fault(splitter, split, enumerator->specs))
         return;
     struct candidate candidate = rate(splitter, split, in_order);
     candidate.runs = few_runs ? roles_of_runs(enumerator, split).count : 0;
@@ -189,12 +208,12 @@ static void place_axes(const struct filling *filling, unsigned axes)
         int target = filling->targets->at[t].number;
         *placing = placing_with(before, axis, target);
         place_axes(filling, rest);
-        if (!(filling->enumerator->extras & WITH_ANY_ORDER))
-            continue;
         /* Moves the new axis ahead of one more of its target's each time. */
         for (int at = before.count, i = at - 1; i >= 0; i--) {
             if (before.at[i].target != target)
                 continue;
+            if (!may_swap(filling->enumerator, before.at[i].axis, axis))
+                break;
             placing->at[at].axis = placing->at[i].axis;
             placing->at[i].axis = axis;
             at = i;

@@ -22,7 +22,50 @@ START_TEST(axes_of_one_device_change_nothing)
 }
 END_TEST
 
+START_TEST(order_of_axes_with_equal_links_changes_no_time)
+{
+    const char *profile = scratch_file(
+        "even.yaml", "device: {flops: 1 TFLOP/s}\nlinks: [{bandwidth: 100 GB/s, latency: 1 us}]\n");
+    double seconds[2];
+    for (int i = 0; i < 2; i++)
+        seconds[i] = plan_figure(
+            command_json(
+                "testdata/models/mlp_train.hlo.gz --profile %s --gap 0 --mesh %s --memory-budget %dKiB",
+                profile, i ? "4x2" : "2x4", 500 + 100 * _i),
+            "total_seconds");
+    ck_assert_double_eq_tol(seconds[0], seconds[1], 1e-6 * seconds[0]);
+}
+END_TEST
+
+/* A ban, even one that nothing would break, makes the search list every strategy and route. */
+START_TEST(few_runs_hold_the_best_plan_of_a_layer)
+{
+    const char *line =
+        arena_printf(test_arena, "testdata/graphs/%s.json --profile " JUDGE_DEVICE " --mesh 2x2x2x2 --gap 0",
+                     _i ? "data_parallel" : "megatron_mlp");
+    double few = plan_figure(command_json("%s", line), "total_seconds");
+    double all = plan_figure(command_json("%s --forbid collective-permute", line), "total_seconds");
+    ck_assert_double_le(few, all * (1 + 1e-6));
+}
+END_TEST
+
+START_TEST(pin_of_many_runs_is_met)
+{
+    const char *graph =
+        scratch_file("graph.hlo", "ENTRY e { a = f32[16,16] parameter(0)  b = f32[16,16] parameter(1)\n"
+                                  "c = f32[16,16] dot(a, b), lhs_contracting_dims={1}, "
+                                  "rhs_contracting_dims={0}  d = f32[16,16] tanh(c) }");
+    const char *text = command_output("%s --mesh 2x2x2x2x2 --pin 'a=[x*z,y*v]' --pin 'd=[w*y,v*x]'", graph);
+    ck_assert_str_eq(plan_spec(parse_json(text), "a"), "[x*z,y*v]");
+    ck_assert_str_eq(plan_spec(parse_json(text), "d"), "[w*y,v*x]");
+    command_output("check %s %s", graph, scratch_file("plan.json", text));
+}
+END_TEST
+
 SUITE(axes)
 {
+    tcase_add_loop_test(tc, order_of_axes_with_equal_links_changes_no_time, 0, 3);
+    tcase_add_loop_test(tc, few_runs_hold_the_best_plan_of_a_layer, 0, 2);
+    tcase_add_test(tc, pin_of_many_runs_is_met);
     tcase_add_loop_test(tc, axes_of_one_device_change_nothing, 0, COUNT(meshes));
 }

@@ -185,7 +185,9 @@ START_TEST(sets_have_the_sizes_of_closed_forms)
     ck_assert_int_eq(set_of(bench_new("dots", "222", options_default()), "dot", 0)->count, 4 * 4 * 4);
     struct bench *bench = bench_new("dots", "214", options_default());
     ck_assert_int_eq(set_of(bench, "dot", WITH_ANY_ORDER)->count, 4 * 4 + 3);
-    ck_assert_int_eq(catalog_specs(bench->catalog, test_value(bench->graph, "dot")->shape, 0)->count, 3 * 3);
+    /* So they do where their links are equal and their sizes are not. */
+    ck_assert_int_eq(catalog_specs(bench->catalog, test_value(bench->graph, "dot")->shape, 0)->count,
+                     3 * 3 + 2);
     ck_assert_int_eq(set_of(bench, "dot", 0)->at[0].axes, 0);
 }
 END_TEST
@@ -276,7 +278,7 @@ START_TEST(equal_instructions_share_a_set_unless_an_initial_value_differs)
                    " t = tuple(p, q, s) }");
     struct bench *bench = bench_on(graph, "24", options_default());
     ck_assert_ptr_eq(set_of(bench, "p", 0), set_of(bench, "q", 0));
-    ck_assert_int_eq(set_of(bench, "p", 0)->count, 4);
+    ck_assert_int_eq(set_of(bench, "p", 0)->count, 5);
     ck_assert_int_eq(set_of(bench, "s", 0)->count, 1);
 }
 END_TEST
