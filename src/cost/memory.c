@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "shardplan/analysis/yields.h"
+#include "shardplan/cost/accumulator.h"
 
 static struct liveness find_buffers(struct arena *arena, const struct plan *plan,
                                     const struct instr_cost *costs)
@@ -41,7 +42,8 @@ void measure_memory(struct arena *arena, const struct plan *plan, struct evaluat
     int *copies = NEW(arena, int, plan->graph->values.count);
     evaluation->liveness = on_schedule(arena, plan, schedule, by_id);
     evaluation->copies = copies;
-    int64_t *memory = NEW(arena, int64_t, schedule->duration + 1), live = 0;
+    int64_t *memory = NEW(arena, int64_t, schedule->duration + 1);
+    int64_t live = accumulator_bytes(plan, evaluation->instrs);
     EACH (value, plan->graph->values) {
         if (liveness->owner[(*value)->id] == *value) {
             int id = (*value)->id;

@@ -2,6 +2,7 @@
 #include "shardplan/formulate/space.h"
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/cost/accumulator.h"
 #include "shardplan/cost/evaluate.h"
 #include "shardplan/cost/price.h"
 #include "shardplan/formulate/rows.h"
@@ -42,6 +43,21 @@ static struct op_charges *op_charges_new(struct arena *arena, const struct setup
     return charges;
 }
 
+static void hold_accumulators(struct problem_builder *builder, const struct setup *setup,
+                              const struct instr *instr, const struct member *member)
+{
+    int64_t count = accumulator_count(setup, instr);
+    int64_t *bytes = count > 0 ? NEW(builder->arena, int64_t, member->strategies->count) : NULL;
+    for (int label = 0; bytes && label < member->strategies->count; label++) {
+        const struct strategy *strategy = member->strategies->at[label];
+        bytes[label] = count * MAX(shard_bytes(setup->mesh, instr->results->shape, strategy->results[0]),
+                                   scratch_bytes(strategy));
+    }
+    if (bytes)
+        PUSH(builder->arena, builder->problem->usages,
+             (struct usage){member->group, 0, setup->graph->instrs.count, bytes});
+}
+
 static void price_op(struct problem_builder *builder, struct map *cache, const struct space *space,
                      const struct instr *instr)
 {
@@ -56,6 +72,8 @@ static void price_op(struct problem_builder *builder, struct map *cache, const s
     problem_charge(builder, member->group, charges->compute, weight * space->weights.compute);
     problem_charge(builder, member->group, charges->communication,
                    instr->result_count ? weight * communication_weight(space, instr->results) : weight);
+    if (space->with_memory)
+        hold_accumulators(builder, setup, instr, member);
     if (space->with_memory && charges->scratch)
         PUSH(builder->arena, builder->problem->usages,
              (struct usage){member->group, instr->id, instr->id + 1, charges->scratch});

@@ -7,6 +7,7 @@
 
 #include "shardplan/base/text.h"
 #include "shardplan/base/units.h"
+#include "shardplan/cost/accumulator.h"
 #include "shardplan/report/restore.h"
 
 struct checker {
@@ -223,7 +224,12 @@ bool plan_check_budget(struct arena *arena, const struct report *stored, const s
         text_printf(&message, "%s '%s' (%s)", i ? "," : "; largest then:", reshard_source(buffers[i])->name,
                     quantity_text(arena, QUANTITY_BYTES, (double)bytes));
     }
-    if (!setup->options->budget_is_soft || stored->cost.fits)
+    /* The first release left the accumulators out, and its plans still pass. */
+    int64_t without = evaluation->peak_bytes - accumulator_bytes(outcome->plan, evaluation->instrs);
+    bool left_them_out = !stored->cost.has_mfu && without <= setup->options->budget;
+    if (left_them_out)
+        text_put(&message, "; it was planned without the accumulators of --micro-batches");
+    else if (!setup->options->budget_is_soft || stored->cost.fits)
         return report_fault(stored, 0, diag, "%s", text_string(&message)) ||
                diag_hint(
                    diag,

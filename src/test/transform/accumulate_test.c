@@ -114,6 +114,17 @@ START_TEST(a_sharded_batch_does_not_move)
 }
 END_TEST
 
+/* The gradient of the stack of weights is f32[4,32,32], whole on each device until it is reduced. */
+START_TEST(micro_batches_hold_an_unreduced_accumulator)
+{
+    const char *command =
+        "testdata/graphs/scan_train.hlo --mesh 4 " JUDGE " --pin x=[x,-] --pin ws=[-,-,-] --batch-axis x "
+        "--pin backward/dw=[x,-]";
+    ck_assert_double_eq(plan_figure(command_json("%s --micro-batches 8", command), "peak_memory_bytes"),
+                        plan_figure(command_json("%s", command), "peak_memory_bytes") + 4 * 32 * 32 * 4);
+}
+END_TEST
+
 SUITE(accumulate)
 {
     tcase_add_loop_test(tc, work_and_signature_stay, 0, COUNT(splittable));
@@ -121,5 +132,6 @@ SUITE(accumulate)
     tcase_add_test(tc, auto_warns_of_what_it_cannot_split);
     tcase_add_test(tc, a_count_of_the_data_comes_before_the_loop);
     tcase_add_test(tc, random_bits_are_made_for_one_micro_batch);
+    tcase_add_test(tc, micro_batches_hold_an_unreduced_accumulator);
     tcase_add_test(tc, a_sharded_batch_does_not_move);
 }
