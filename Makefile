@@ -138,7 +138,8 @@ XLA_JOBS ?= 2
 test-xla: test-jax
 test-xla test-xla-quick: $(BUILD)/shardplan
 	python=$$(scripts/xla/setup.sh) && \
-		"$$python" -B scripts/xla/check.py $< --jobs $(XLA_JOBS) $(if $(findstring quick,$@),--quick)
+		"$$python" -B scripts/xla/check.py $< --jobs $(XLA_JOBS) $(if $(findstring quick,$@),--quick) && \
+		"$$python" -B scripts/xla/fit.py $< $(if $(findstring quick,$@),--quick)
 
 # Random programs and plans under XLA. The files of those that fail land in build/fuzz-xla/.
 FUZZ_PLANS ?= 5000

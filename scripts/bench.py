@@ -45,6 +45,13 @@ MODELS = [
     ("moe_8x7b_train", "16x8", "80GiB", 10, None, 2783 * 1.03, None),
     ("llama7b_prefill", "2x4", "8GiB", 10, None, 105.4 * 1.03, None),
 ]
+BY_HAND = ("llama3_8b_train", "llama3_8b_keep_dots_train")
+# Graph, format, mesh, and the most seconds that are allowed with --remat auto --accumulate auto.
+FITTED = [
+    ("llama7b_train", "hlo", "4x8", 20),
+    ("llama3_70b_train", "mlir", "4x8", 5),
+    ("llama70b_train", "hlo", "32x8", 20),
+]
 
 
 class Skip(Exception):
@@ -153,15 +160,14 @@ class Bench:
             raise SystemExit(f"failed, or varied between runs: shardplan {' '.join(map(str, arguments))}")
         return sorted(runs, key=lambda each: each.seconds)[repeats // 2]
 
-    def plan(self, graph: Path, mesh: str, budget: object) -> tuple[Run, dict[str, Any]]:
+    def plan(self, graph: Path, mesh: str, budget: object, *flags: str) -> tuple[Run, dict[str, Any]]:
         """The median of three runs, which must write the same bytes, and the plan's figures."""
         path = self.scratch / "plan.json"
         plans = []
         runs = []
         for _ in range(3):
-            runs.append(
-                self.shardplan(graph, "--mesh", mesh, "--profile", PROFILE, "--memory-budget", budget, "-o", path)
-            )
+            settings = ["--mesh", mesh, "--profile", PROFILE, "--memory-budget", budget, *flags]
+            runs.append(self.shardplan(graph, *settings, "-o", path))
             plans.append(apart(plan_summary, path))
         if plans.count(plans[0]) != len(plans):
             raise SystemExit(f"the plan of {graph} varied between runs")
@@ -176,12 +182,12 @@ class Bench:
             raise Skip(f"{self.options.iopddl} has no such problem")
         return found
 
-    def graph(self, name: str) -> Path:
+    def graph(self, name: str, form: str = "hlo") -> Path:
         if not self.options.corpus:
             raise Skip("give the folder of models with CORPUS=")
-        for path in self.options.corpus.rglob(f"{name}.hlo*"):
+        for path in self.options.corpus.rglob(f"{name}.{form}*"):
             return Path(path)
-        raise Skip(f"{self.options.corpus} has no {name}.hlo")
+        raise Skip(f"{self.options.corpus} has no {name}.{form}")
 
     def contest(self) -> None:
         """IOPDDL problems with --time-limit 10, checked in exact integers"""
@@ -248,6 +254,21 @@ class Bench:
                 plan["fits"] and all(limit is None or figure <= limit for figure, limit in zip(figures, limits)),
             )
 
+    def fit(self) -> None:
+        """--remat auto against checkpoints written by hand, and the time to plan with both flags, on h100"""
+        h100 = ("--profile", "h100")
+        for budget, share in (("80GiB", 1), ("48GiB", 0.95), ("32GiB", 1)):
+            graph = self.graph("llama3_8b_no_remat_train", "mlir")
+            ours = self.plan(graph, "16x8", budget, *h100, "--remat", "auto")[1]["total_seconds"]
+            command = [self.options.shardplan, "--mesh", "16x8", "--memory-budget", budget, *h100]
+            runs = [run([*command, self.graph(name, "mlir")]) for name in BY_HAND]
+            theirs = min(each.parsed()["cost"]["total_seconds"] for each in runs if not each.status)
+            self.report(f"llama3_8b in {budget}: {ours:.3f} s a step, {theirs:.3f} s by hand", ours <= share * theirs)
+        for name, form, mesh, limit in FITTED:
+            result, plan = self.plan(self.graph(name, form), mesh, "80GiB", *h100, "--remat=auto", "--accumulate=auto")
+            line = f"{name} on {mesh}: {result.seconds:.2f} s, step {plan['total_seconds']:.3f} s"
+            self.report(line, plan["fits"] and result.seconds <= limit)
+
     def layers(self) -> None:
         """One transformer layer repeated, on 2x4, with a quarter of the weights and 1 GiB as the budget"""
         previous = None
@@ -285,7 +306,7 @@ def plan_summary(path: Path) -> dict[str, Any]:
 
 SECTIONS = {
     section.__name__: section
-    for section in (Bench.contest, Bench.peers, Bench.xla, Bench.models, Bench.layers, Bench.tuning)
+    for section in (Bench.contest, Bench.peers, Bench.xla, Bench.models, Bench.fit, Bench.layers, Bench.tuning)
 }
 
 
