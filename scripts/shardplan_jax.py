@@ -14,15 +14,34 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.core
 import jax.export
+import jax.extend.core
 import jax.extend.mlir
+from jax.experimental.custom_partitioning import custom_partitioning_p
+from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
+from jax.interpreters import mlir
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
 __all__ = ["Planned", "ShardplanError", "parallelize"]
 
 Tree = Any
 Json = dict[str, Any]
+
+_HOST = "pinned_host"
+_BUDGET_STEP = 2**26  # so that hosts whose devices differ by a little still make the same plan
+# jax.export lets through only the calls that later versions are sure to run, but this export is run at once.
+_KERNELS = (
+    "__op$block_scaled_dot",
+    *(
+        f"__cudnn$fmha{bias}Softmax{dropout}{backward}{f8}"
+        for bias in ("", "ScaleBias")
+        for dropout in ("", "Dropout")
+        for backward in ("", "Backward")
+        for f8 in ("", "F8")
+    ),
+)
 
 
 class ShardplanError(RuntimeError):
@@ -117,6 +136,7 @@ def parallelize(
     feedback: for each element of the result that is passed back in, the position of that argument. By
         default, each part of the result is paired with an argument of the same tree structure and shapes.
     options: words for shardplan's command line, such as ["--profile", "h100", "--memory-budget", "70GiB"].
+        The default budget is what JAX may allocate on the mesh's devices.
     plan: a stored plan to check and run, in place of solving.
     like: another planned function, or a stored plan, whose arguments' shardings this one is to share.
     platform: "cpu", "cuda" or "tpu"; by default that of the mesh's devices.
@@ -127,19 +147,21 @@ def parallelize(
     donated = (donate_argnums,) if isinstance(donate_argnums, int) else tuple(donate_argnums)
     mesh = _with_auto_axes(mesh)
     arguments = jax.tree.map(_unplaced, examples)
-    exported, results = _export(function, arguments, mesh, donated, platform, custom_calls)
+    on_host = [_is_on_host(leaf) for leaf in jax.tree.leaves(examples)]
+    exported, results = _export(function, arguments, on_host, mesh, donated, _platform(platform, mesh), custom_calls)
+    ties = list(
+        _ties_by_structure(arguments, results, donated) if feedback is None else _ties(arguments, results, feedback)
+    )
+    to_host = [aval.memory_space == jax.memory.Space.Host for aval in exported.out_avals]
+    for out, parameter in ties:
+        to_host[out] |= on_host[parameter]
     with tempfile.TemporaryDirectory(prefix="shardplan.") as folder:
         graph, stored = Path(folder, "program.mlir"), Path(plan or Path(folder, "plan.json")).absolute()
-        graph_text = exported.mlir_module()
+        graph_text = _with_memory_kinds(exported.mlir_module(), on_host, to_host)
         graph.write_text(graph_text, encoding="utf-8")
         if plan is None:
-            ties = (
-                _ties_by_structure(arguments, results, donated)
-                if feedback is None
-                else _ties(arguments, results, feedback)
-            )
             flags = [_mesh_flag(mesh), *(f"--tie={out}={parameter}" for out, parameter in ties), *_key_pins(arguments)]
-            flags += _like_flags(like, Path(folder, "like.json"))
+            flags += _like_flags(like, Path(folder, "like.json")) + _budget_flags(mesh)
             _, messages = _shardplan("plan", str(graph), *flags, *options, "-o", str(stored))
             if messages:
                 warnings.warn(messages, stacklevel=2)
@@ -163,8 +185,8 @@ def parallelize(
             module,
             graph_text,
         )
-    in_shardings = _shardings(chosen["inputs"], arguments, mesh)
-    out_shardings = _shardings(chosen["outputs"], results, mesh)
+    in_shardings = _shardings(chosen["inputs"], arguments, on_host, mesh)
+    out_shardings = _shardings(chosen["outputs"], results, to_host, mesh)
     serialized = jax.extend.mlir.serialize_portable_artifact(module, stablehlo.get_current_version())
     call = dataclasses.replace(exported, mlir_module_serialized=serialized).call
 
@@ -224,6 +246,7 @@ def _key_pins(arguments: Tree) -> Iterator[str]:
 def _export(
     function: Callable[..., Tree],
     arguments: tuple[Tree, ...],
+    on_host: list[bool],
     mesh: Mesh | AbstractMesh,
     donated: tuple[int, ...],
     platform: str | None,
@@ -238,20 +261,68 @@ def _export(
         results.append(jax.tree.map(_unplaced, returned))
         return _unwrap_keys(returned)
 
-    if platform is None and isinstance(mesh, Mesh):
-        platform = _platform_of(mesh.devices.flat[0])
     exporter = jax.export.export(
         jax.jit(on_bits, keep_unused=True, donate_argnums=donated),
         platforms=[platform] if platform else None,
-        disabled_checks=[jax.export.DisabledSafetyCheck.custom_call(target) for target in custom_calls],
+        disabled_checks=[jax.export.DisabledSafetyCheck.custom_call(target) for target in (*_KERNELS, *custom_calls)],
+        _override_lowering_rules=((custom_partitioning_p, _lower_unpartitioned),),
     )
+    leaves, structure = jax.tree.flatten(jax.tree.map(_unplaced, jax.eval_shape(_unwrap_keys, arguments)))
+    leaves = [_in_host_memory(leaf) if is_on_host else leaf for leaf, is_on_host in zip(leaves, on_host, strict=True)]
     with jax.set_mesh(mesh) if isinstance(mesh, Mesh) else jax.sharding.use_abstract_mesh(mesh):
-        return exporter(*jax.tree.map(_unplaced, jax.eval_shape(_unwrap_keys, arguments))), results[0]
+        return exporter(*structure.unflatten(leaves)), results[0]
 
 
-def _platform_of(device: Any) -> str | None:
-    """A GPU does not say whose it is, but it is then JAX's default, which the export knows."""
-    return None if device.platform == "gpu" else str(device.platform)
+def _lower_unpartitioned(context: Any, *values: Any, call: Any, **unused: Any) -> Any:
+    """A partitioner's callback cannot be exported. The plan splits the function's own ops and kernels instead."""
+    return mlir.lower_fun(jax.extend.core.jaxpr_as_fun(call), multiple_results=True)(context, *values)
+
+
+def _platform(given: str | None, mesh: Mesh | AbstractMesh) -> str | None:
+    """None is JAX's default. A GPU does not say whose it is, but it is then the default."""
+    if given is not None:
+        return given
+    if isinstance(mesh, Mesh):
+        return None if mesh.devices.flat[0].platform == "gpu" else str(mesh.devices.flat[0].platform)
+    if jax.default_backend() == "cpu":
+        warnings.warn(
+            "an AbstractMesh has no platform, so this plans the program as JAX lowers it for CPUs, which expands "
+            'ragged dots and has no fused kernels; give platform="cuda", "tpu" or "cpu"',
+            stacklevel=3,
+        )
+    return None
+
+
+def _budget_flags(mesh: Mesh | AbstractMesh) -> list[str]:
+    """A later --memory-budget overrides this. CPUs state no limit."""
+    devices = mesh.local_devices if isinstance(mesh, Mesh) else []
+    limit = min(((device.memory_stats() or {}).get("bytes_limit", 0) for device in devices), default=0)
+    return [f"--memory-budget={limit - limit % _BUDGET_STEP}"] if limit >= _BUDGET_STEP else []
+
+
+def _is_on_host(example: Any) -> bool:
+    return getattr(getattr(example, "sharding", None), "memory_kind", None) == _HOST
+
+
+def _in_host_memory(leaf: jax.ShapeDtypeStruct) -> Any:
+    """A ShapeDtypeStruct can say this only with a sharding, which would read as a pin."""
+    return jax.core.ShapedArray(leaf.shape, leaf.dtype, leaf.weak_type, memory_space=jax.memory.Space.Host)
+
+
+def _with_memory_kinds(text: str, on_host: list[bool], to_host: list[bool]) -> str:
+    """Marks the arguments and results that are in host memory, as jax.jit does."""
+    if not any(on_host + to_host):
+        return text
+    with mlir.make_ir_context():
+        module = ir.Module.parse(text)
+        main = ir.SymbolTable(module.operation)["main"]
+        for key, hosts in (("arg_attrs", on_host), ("res_attrs", to_host)):
+            lists = main.attributes[key] if key in main.attributes else [()] * len(hosts)
+            ports = [{entry.name: entry.attr for entry in entries} for entries in lists]
+            for port, is_host in zip(ports, hosts, strict=True):
+                port |= {"mhlo.memory_kind": ir.StringAttr.get(_HOST)} if is_host else {}
+            main.attributes[key] = ir.ArrayAttr.get([ir.DictAttr.get(port) for port in ports])
+        return str(module.operation.get_asm(enable_debug_info=True))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -330,14 +401,16 @@ def _check_mesh(plan: Json, mesh: Mesh | AbstractMesh) -> None:
         raise ValueError(f"the plan is for the mesh {dict(planned)}, not for {dict(mesh.shape)}")
 
 
-def _shardings(entries: list[Json], like: Tree, mesh: Mesh | AbstractMesh) -> Tree:
+def _shardings(entries: list[Json], like: Tree, on_host: list[bool], mesh: Mesh | AbstractMesh) -> Tree:
     """A key has fewer dimensions than its bits, which the plan describes."""
     leaves, structure = jax.tree.flatten(like)
     specs = [
         PartitionSpec(*(tuple(axes) or None for axes in entry["spec"][: leaf.ndim]))
         for entry, leaf in zip(entries, leaves, strict=True)
     ]
-    return structure.unflatten([NamedSharding(mesh, spec) for spec in specs])
+    return structure.unflatten(
+        [NamedSharding(mesh, spec, memory_kind=_HOST if host else None) for spec, host in zip(specs, on_host)]
+    )
 
 
 def _shardplan(*words: str) -> tuple[str, str]:

@@ -45,6 +45,7 @@ class Job:
     mesh: str
     profile: str
     seeds: range = range(1)
+    options: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         seeds = ",".join(str(seed or "chosen") for seed in self.seeds)
@@ -52,7 +53,7 @@ class Job:
 
     def perform(self, shardplan: Path) -> Verdict:
         options = [("--solver", "random", "--seed", str(seed)) if seed else () for seed in self.seeds]
-        requests = [Request(self.graph, self.mesh, self.profile, words) for words in options]
+        requests = [Request(self.graph, self.mesh, self.profile, (*self.options, *words)) for words in options]
         with tempfile.TemporaryDirectory() as folder:
             try:
                 return self.check([plan(shardplan, request, Path(folder)) for request in requests])
@@ -105,6 +106,19 @@ def op_jobs(random_plans: int) -> Iterator[Job]:
             yield from (Job(check, graph, mesh, "judge", range(1, random_plans + 1)) for check in (values, price))
 
 
+def fault_jobs() -> Iterator[Job]:
+    """Plans that XLA once ran wrongly, or not at all, or with other collectives."""
+    for check, name, mesh, seed, options in (
+        (values, "device-ids-small.hlo", "2x2", 0, "--device-ids=0,2,3,1 --pin=w=[x,y] --pin=a=[x] --pin=d=[y]"),
+        (values, "reduce-initial-value.hlo", "2x4", 0, "--pin=x.1=[x*y,-]"),
+        (values, "bitwise-reduce.hlo", "2x4", 0, "--pin=x.1=[x*y]"),
+        (values, "fft-layout.hlo.gz", "2x4", 69, ""),
+        (price, "pool-gradient.mlir", "2x4", 0, "--pin=x=[y,x,-,-] --pin=dy=[y,x,-,-]"),
+        (price, "branch-parameter.hlo", "2x4", 0, "--pin=x=[-,-] --pin=*split=[y,-]"),
+    ):
+        yield Job(check, TESTDATA / "faults" / name, mesh, "slow-device", range(seed, seed + 1), tuple(options.split()))
+
+
 def model_jobs(random_plans: int, quick: bool) -> Iterator[Job]:
     for graph in sorted((TESTDATA / "models").glob("*.gz")):
         name = graph.name.partition(".")[0]
@@ -121,6 +135,7 @@ def model_jobs(random_plans: int, quick: bool) -> Iterator[Job]:
 def all_jobs(quick: bool) -> Iterator[Job]:
     random_plans = 1 if quick else RANDOM_PLANS
     yield Job(corrupted, TESTDATA / "models" / "mlp_infer.hlo.gz", "2x4", "slow-device", range(2))
+    yield from fault_jobs()
     yield from op_jobs(random_plans)
     yield from model_jobs(random_plans, quick)
 

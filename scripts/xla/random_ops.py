@@ -87,7 +87,16 @@ def random_bits(s: Scope) -> Value:
     shape = s.shape(s.randint(1, 3))
     if s.coin(0.2):
         return Value(jax.random.bits(jax.random.wrap_key_data(key), shape, "uint32"))
+    if s.coin(0.3):
+        return Value(lax.rng_bit_generator(jnp.tile(key, 2), shape)[1])
     return Value(lax.broadcasted_iota("uint32", shape, s.randrange(len(shape))) * key[0])
+
+
+@op()
+def constant(s: Scope) -> Value:
+    x = s.pick(NUMBERS).addend(2)
+    table = np.random.default_rng(s.getrandbits(62)).integers(0, 4, x.shape[-s.randint(1, x.rank) :])
+    return x.summed(x.array + table.astype(x.array.dtype), 2)
 
 
 # Moves
@@ -165,6 +174,17 @@ def dynamic_slice(s: Scope) -> Value:
 
 
 @op()
+def block(s: Scope) -> Value:
+    """A slice or an update along several dimensions at once."""
+    x = s.pick(ranks=(2, 3, 4))
+    sizes = [s.choice((size, s.randint(1, size))) for size in x.shape]
+    starts = [s.indices((), 0, size) for size in x.shape]
+    if s.coin():
+        return x.moved(lax.dynamic_slice(x.array, starts, sizes))
+    return x.moved(lax.dynamic_update_slice(x.array, s.fresh(sizes, x.dtype).array, starts))
+
+
+@op()
 def barrier(s: Scope) -> tuple[Value, ...]:
     x, y = s.pick(), s.pick()
     first, second = lax.optimization_barrier((x.array, y.array))
@@ -232,13 +252,21 @@ def convolution(s: Scope) -> Value:
     return x.summed(result, terms * kernel.bound)
 
 
+@op()
+def transposed_convolution(s: Scope) -> Value:
+    x = s.pick(WIDE, ranks=(3,))
+    terms = 3 * x.shape[-1]
+    x, kernel = _factor(s, x, (s.randint(1, 3), x.shape[-1], s.choice((2, 4))), terms)
+    return x.summed(lax.conv_transpose(x.array, kernel.array, [2], s.choice(("SAME", "VALID"))), terms * kernel.bound)
+
+
 # Reductions
 
 
 @op(4)
 def reduce(s: Scope) -> Value:
     """With any initial value where counting it twice changes nothing, as XLA may."""
-    x = s.pick((*NUMBERS, "bool"))
+    x = s.pick((*NUMBERS, "bool", "complex64"))
     axes = s.dimensions(x.rank) if s.coin(0.3) else (s.randrange(x.rank),)
     terms = math.prod(x.shape[d] for d in axes)
     if x.dtype == "bool":
@@ -246,7 +274,7 @@ def reduce(s: Scope) -> Value:
     if x.dtype in INTEGERS and s.coin():
         function, start = s.choice(((lax.bitwise_or, 0), (lax.bitwise_and, 127), (lax.bitwise_xor, 0), (lax.mul, 1)))
         return Value(lax.reduce(x.array, _constant(start, x), function, axes))
-    if x.exact and (s.coin(0.4) or terms > 256):
+    if x.exact and x.dtype != "complex64" and (s.coin(0.4) or terms > 256):
         if s.smooth or s.coin():
             return x.moved(s.choice((jnp.max, jnp.min))(x.array, axes))
         return x.moved(lax.reduce(x.array, _constant(s.randint(0, 2), x), s.choice((lax.max, lax.min)), axes))
@@ -279,6 +307,8 @@ def _window(s: Scope, x: Value) -> tuple[Any, ...]:
 @op(2)
 def pool(s: Scope) -> Value:
     x = s.pick(FLOATS).addend(9)
+    if x.exact and not s.smooth and s.coin(0.2):
+        return x.moved(lax.reduce_window(x.array, _constant(1, x), lax.max, *_window(s, x)))
     if x.exact and s.coin():
         return x.moved(lax.reduce_window(x.array, _constant(-np.inf, x), lax.max, *_window(s, x)))
     return x.summed(lax.reduce_window(x.array, _constant(0, x), lax.add, *_window(s, x)), 9)
@@ -320,6 +350,18 @@ def scatter(s: Scope) -> Value:
     x, updates = x.addend(2), s.fresh(_with_size(x.shape, d, count), x.dtype)
     write = getattr(x.array.at[(*[slice(None)] * d, places)], kind)
     return Value(write(updates.array, mode="drop", unique_indices=kind == "set"), x.bound + 3 * count, x.exact)
+
+
+@op()
+def points(s: Scope) -> Value:
+    """Indexes two dimensions at once."""
+    x = s.pick(NUMBERS, ranks=(2, 3)).addend(2)
+    count = s.size()
+    places = tuple(s.indices((count,), 0, size) for size in x.shape[:2])
+    if s.coin():
+        return x.moved(x.array.at[places].get(mode="promise_in_bounds"))
+    updates = s.fresh((count, *x.shape[2:]), x.dtype)
+    return Value(x.array.at[places].add(updates.array), x.bound + 3 * count, x.exact)
 
 
 # Library

@@ -27,13 +27,14 @@ bool xla_step_needs_barrier(const struct value *value, spec from, spec to)
 }
 
 /* XLA's simplifier merges two ops wrongly with the step before them. A reduce of the pieces of an all-to-all
- * counts its initial value once a piece. A scatter of one index into a local slice reads outside the slice
- * on the devices that do not hold the row. */
+ * counts its initial value once a piece, or not at all. A scatter of one index into a local slice reads
+ * outside the slice on the devices that do not hold the row. */
 int xla_operands_needing_barrier(const struct mesh *mesh, const struct instr *instr, const struct rule *rule,
                                  const spec *operands)
 {
     if (instr->op == OP_REDUCE)
-        return instr->result_count == 1 && rule->combiner == COMBINER_NONE;
+        return instr->result_count == 1 &&
+               (rule->combiner == COMBINER_NONE || reducer_of(instr).start_counts);
     if (instr->op != OP_SCATTER || operands[0] == SPEC_WHOLE)
         return 0;
     int tables = instr->result_count;

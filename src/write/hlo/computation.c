@@ -117,6 +117,31 @@ static void return_state(struct hlo_scope *scope, const struct instr *end, struc
     hlo_pack(scope, type, joined(arena, end->operands, end->operand_count, copies).at, true);
 }
 
+/* A branch's only argument gets the sharding of the conditional's only result, if it has that shape. */
+static bool needs_second_argument(const struct hlo_scope *scope, const struct region *region)
+{
+    const struct instr *owner = region->owner;
+    if (owner->op != OP_CONDITIONAL || owner->result_count != 1)
+        return false;
+    struct value_list own = captured_values(scope->writer->arena, (struct region *const *)&region, 1);
+    return own.count == 1 && shape_same_sizes(own.at[0]->shape, owner->results->shape) &&
+           hlo_spec_of(scope, own.at[0]) != hlo_spec_of(scope, owner->results);
+}
+
+/* An argument that nothing reads would be dropped again. */
+static void read_together(struct hlo_scope *scope, struct value_list captured, const struct hlo_type *type)
+{
+    const char *both = hlo_pack(scope, type, captured.at, false),
+               *barrier = hlo_start_helper(scope, "together", type, false);
+    text_printf(&scope->out, "opt-barrier(%%%s)", both);
+    hlo_end(scope, type, captured.at);
+    hlo_unpack(scope, barrier, type, captured.at);
+    const char *element = hlo_name_of(scope, captured.at[0]);
+    hlo_start(scope, captured.at[0]->name, type->elements, captured.at);
+    text_printf(&scope->out, "copy(%%%s)", element);
+    hlo_end(scope, type->elements, captured.at);
+}
+
 /* A condition, a body or a branch. It takes one tuple: its parameters, then what it captures. */
 static const char *write_region(struct hlo_scope *outer, const struct region *region,
                                 struct value_list captured)
@@ -128,6 +153,8 @@ static const char *write_region(struct hlo_scope *outer, const struct region *re
                     result = is_body ? type : hlo_returned(arena, region);
     struct hlo_scope scope = open_scope(outer->writer, region, &result, outer->is_planned);
     write_parameter(&scope, 0, &type, state.at);
+    if (captured.count == 2 && needs_second_argument(outer, region))
+        read_together(&scope, captured, &type);
     if (!write_body(&scope, region))
         return NULL;
     if (is_body)
@@ -168,6 +195,8 @@ static bool write_conditional(struct hlo_scope *scope, const struct instr *choic
     struct text arguments = {.arena = arena};
     for (int i = 0; i < choice->region_count; i++) {
         struct value_list captured = captured_values(arena, &choice->regions[i], 1);
+        if (needs_second_argument(scope, choice->regions[i]))
+            PUSH(arena, captured, choice->operands[0]);
         struct hlo_type type = hlo_tuple_of(arena, captured.at, captured.count);
         if (!(names[i] = write_region(scope, choice->regions[i], captured)))
             return false;

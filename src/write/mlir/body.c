@@ -3,14 +3,22 @@
 
 #include "shardplan/write/mlir_made.h"
 
+static bool touches_partial(const struct plan *plan, const struct value *value)
+{
+    unsigned partial = spec_partial(plan->specs[value->id]);
+    for (int i = 0; i < value->instr->operand_count; i++)
+        partial |= spec_partial(plan->specs[value->instr->operands[i]->id]);
+    return partial != 0;
+}
+
 void mlir_constrain(struct mlir_writer *writer, const struct value *value, struct mlir_value written)
 {
     struct mlir_value *constrained = &writer->values[value->id];
     *constrained = written;
-    /* A scalar has one way to be split, unless it is or was a partial sum. */
-    if (value->shape.rank == 0 && !writer->plan->setup->options->merge_reductions)
-        return;
     if (value->shape.type->kind == DTYPE_TOKEN || writer->is_per_shard)
+        return;
+    /* A scalar has one way to be split, unless it is or was a partial sum. */
+    if (value->shape.rank == 0 && !touches_partial(writer->plan, value))
         return;
     mlir_begin_op(writer, constrained, 1);
     text_printf(writer->out, "sdy.sharding_constraint %s %s : %s", written.name, mlir_sharding(writer, value),
