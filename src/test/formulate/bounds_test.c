@@ -18,6 +18,7 @@ enum { GRAPHS_A_BATCH = 10, USUAL_GRAPHS = 60, MOST_RUNS = 16 };
 struct subject {
     struct graph *graph;
     const char *name, *mesh, *profile;
+    bool overlaps; /* if the profile does */
 };
 
 struct claim {
@@ -26,9 +27,10 @@ struct claim {
     bool proved_none;
 };
 
-static const struct setup *setup_of(struct subject subject, int64_t budget)
+static const struct setup *setup_of(struct subject subject, int64_t budget, bool overlaps)
 {
     struct options options = options_default();
+    options.has_overlap = !overlaps;
     options.budget = budget;
     return test_setup(subject.graph, subject.mesh, subject.profile, &options);
 }
@@ -39,8 +41,8 @@ static struct claim claim_under(struct subject subject, int64_t budget)
     struct arena *arena = arena_new();
     struct outcome outcome;
     struct claim claim = {.budget = budget};
-    if (search_plan(arena, setup_of(subject, budget), &(struct search_settings){.threads = 1}, &outcome,
-                    &diag)) {
+    if (search_plan(arena, setup_of(subject, budget, subject.overlaps),
+                    &(struct search_settings){.threads = 1}, &outcome, &diag)) {
         ck_assert_msg(outcome.has_bound, "%s under %lld: the plan beat its own bound", subject.name,
                       (long long)budget);
         claim = (struct claim){budget, outcome.evaluation.peak_bytes,
@@ -80,7 +82,7 @@ static struct subject random_subject(int seed)
     return (struct subject){
         test_graph(random_graph_text((uint64_t)seed, (enum graph_flavour)(seed % 3), 3 + seed % 8)),
         arena_printf(test_arena, "seed %d", seed), meshes[seed % COUNT(meshes)],
-        seed % 5 < 3 ? SLOW_DEVICE : "mesh-profiles/a100.yaml"};
+        seed % 5 < 3 ? SLOW_DEVICE : "mesh-profiles/a100.yaml", seed % 5 == 4};
 }
 
 static const char *const models[] = {
@@ -95,7 +97,7 @@ static struct subject model_subject(int number)
     const char *path =
         arena_printf(test_arena, "testdata/models/%s.%s.gz", models[number / 2], number % 2 ? "mlir" : "hlo");
     return (struct subject){test_graph_file(path), path, "2x4",
-                            number % 2 ? SLOW_DEVICE : "mesh-profiles/a100.yaml"};
+                            number % 2 ? SLOW_DEVICE : "mesh-profiles/a100.yaml", number % 4 == 2};
 }
 
 START_TEST(no_budget_beats_a_claim_on_random_graphs)
@@ -186,7 +188,7 @@ static const int *labels_of(const struct problem *problem, double gap)
 static bool compare_random_rows(struct subject subject, uint64_t seed)
 {
     struct diag diag = {.arena = test_arena};
-    const struct space *space = space_build(test_arena, setup_of(subject, NO_BUDGET), true, &diag);
+    const struct space *space = space_build(test_arena, setup_of(subject, NO_BUDGET, false), true, &diag);
     struct problem problem = problem_scrambled(test_arena, &space->problem, seed);
     const int *drawn = labels_of(&problem, 0.5);
     int64_t **costs = NEW(test_arena, int64_t *, problem.nodes.count);
