@@ -132,13 +132,14 @@ test-plans update-plans: $(BUILD)/shardplan
 test-packages: dist deb
 	sh scripts/check_packages.sh $(BUILD)/shardplan-$(VERSION).tar.gz $(BUILD)/shardplan_$(VERSION)_*.deb
 
-# Plans against XLA's own partitioner. The first run installs JAX; see shardplan-xla(7).
+# Plans against XLA's own partitioner. The first run installs JAX, of JAX_VERSION if set; see shardplan-xla(7).
 XLA_JOBS ?= 2
 
 test-xla: test-jax
 test-xla test-xla-quick: $(BUILD)/shardplan
 	python=$$(scripts/xla/setup.sh) && \
 		"$$python" -B scripts/xla/check.py $< --jobs $(XLA_JOBS) $(if $(findstring quick,$@),--quick) && \
+		"$$python" -B scripts/xla/fuzz.py $< --plans 100 --most-mispriced 0.05 && \
 		"$$python" -B scripts/xla/fit.py $< $(if $(findstring quick,$@),--quick)
 
 # Random programs and plans under XLA. The files of those that fail land in build/fuzz-xla/.
