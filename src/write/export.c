@@ -9,6 +9,7 @@ struct exporter {
     const struct plan *plan;
     struct plan_builder *builder;
     struct value **twins; /* by value id of the plan: what its users now read */
+    unsigned *summed;     /* by value id of the plan: the axes of the all-reduce that ends its making */
 };
 
 /* How one instruction is written. */
@@ -38,8 +39,13 @@ static struct export_form form_of(const struct exporter *exporter, const struct 
         form.operands[i] = exporter->plan->specs[instr->operands[i]->id];
     for (int i = 0; i < instr->result_count; i++)
         form.results[i] = exporter->plan->specs[instr->results[i].id];
-    if (instr->op == OP_RESHARD)
-        form.barriers = xla_step_needs_barrier(instr->operands[0], form.operands[0], form.results[0]);
+    if (instr->op == OP_RESHARD) {
+        const struct value *source = instr->operands[0];
+        form.barriers =
+            xla_step_needs_barrier(source, form.operands[0], form.results[0]) ||
+            xla_would_scatter(source, exporter->summed[source->id], form.operands[0], form.results[0]);
+        exporter->summed[instr->results->id] = spec_partial(form.operands[0]) & ~spec_used(form.results[0]);
+    }
     if (instr->op == OP_RESHARD || instr->region_count > 0 ||
         (instr->operand_count == 0 && instr->op != OP_CUSTOM_CALL) || instr->result_count == 0)
         return form;
@@ -49,6 +55,9 @@ static struct export_form form_of(const struct exporter *exporter, const struct 
     const struct rule *rule = catalog_rule(setup->catalog, instr);
     if (strategy || forced)
         export_strategy(&form, setup->mesh, rule, strategy ? strategy : forced->base);
+    for (int i = 0; strategy && rule->combiner != COMBINER_GATHER && i < instr->result_count; i++)
+        exporter->summed[instr->results[i].id] =
+            strategy->reduced_in[i] & ~spec_used(form.results[i]) & ~strategy->scattered;
     /* Shardy would finish each operand's sum before an op that is annotated as finished. */
     unsigned finished =
         instr->operand_count ? spec_partial(form.operands[0]) & ~spec_partial(form.results[0]) : 0;
@@ -142,7 +151,8 @@ const struct plan *plan_export(struct arena *arena, const struct plan *plan)
     struct setup source = *plan->setup;
     source.graph = plan->graph;
     struct exporter exporter = {arena, plan, builder_new(arena, &source),
-                                NEW(arena, struct value *, plan->graph->values.count)};
+                                NEW(arena, struct value *, plan->graph->values.count),
+                                NEW(arena, unsigned, plan->graph->values.count)};
     export_region(&exporter, plan->graph->entry);
     struct plan *exported = builder_finish(exporter.builder);
     exported->setup = plan->setup;

@@ -26,6 +26,11 @@ bool xla_step_needs_barrier(const struct value *value, spec from, spec to)
     return spec_extends(to, from) && is_dynamic_part(value);
 }
 
+bool xla_would_scatter(const struct value *value, unsigned summed, spec from, spec to)
+{
+    return summed && value->uses.count == 1 && spec_extends(to, from) && (spec_used(to) & summed) == summed;
+}
+
 /* XLA's simplifier merges two ops wrongly with the step before them. A reduce of the pieces of an all-to-all
  * counts its initial value once a piece, or not at all. A scatter of one index into a local slice reads
  * outside the slice on the devices that do not hold the row. */
