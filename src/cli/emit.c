@@ -160,9 +160,10 @@ static const char *summary(struct run *run, const struct setup *setup, const str
     struct arena *arena = run->arena;
     struct cost_figures cost = outcome_cost(outcome);
     struct text line = {.arena = arena};
-    text_printf(&line, "%s on %s: %s a step (%s of communication), peak %s a device; %s", setup->graph->name,
-                mesh_text(arena, setup->mesh), quantity_text(arena, QUANTITY_SECONDS, cost.total_seconds),
-                quantity_text(arena, QUANTITY_SECONDS, cost.communication_seconds),
+    text_printf(&line, "%s on %s: %s a step (%s of exposed communication), peak %s a device; %s",
+                setup->graph->name, mesh_text(arena, setup->mesh),
+                quantity_text(arena, QUANTITY_SECONDS, cost.total_seconds),
+                quantity_text(arena, QUANTITY_SECONDS, cost.exposed_seconds),
                 quantity_text(arena, QUANTITY_BYTES, (double)cost.peak_bytes), outcome_status(outcome));
     if (outcome->has_bound)
         text_printf(&line, ", gap %.2f%%", 100 * outcome_gap(outcome));

@@ -29,6 +29,7 @@ struct stretch {
     int held_until; /* before this time, those bytes are a live buffer anyway */
     double share;   /* of the collective that may hide */
     int products;   /* the most that it passes */
+    double paid;    /* the share of it that this micro-batch pays */
 };
 
 static const struct instr *instr_at(const struct overlapper *overlapper, int time)
@@ -93,7 +94,11 @@ static double take_room(struct overlapper *overlapper, struct stretch stretch, d
         double taken = waits ? 0 : fmin(left, overlapper->room[time]);
         overlapper->room[time] -= taken;
         left -= taken;
-        hidden += wrapped ? taken * share_with_neighbour(overlapper->plan, region) : taken;
+        double gained =
+            stretch.paid * (wrapped ? taken * share_with_neighbour(overlapper->plan, region) : taken);
+        hidden += gained;
+        overlapper->overlaps[time].covered_seconds += gained;
+        overlapper->overlaps[time].covered = taken > 0 ? stretch.time : overlapper->overlaps[time].covered;
         *reach = taken > 0 ? steps : *reach;
     }
     return hidden;
@@ -166,8 +171,8 @@ static double hide(struct overlapper *overlapper, int time)
                                .bytes = value_bytes(overlapper->plan, entry.instr->results),
                                .share = 1,
                                .products = PRODUCTS_A_LAYER};
-    double share = communication_share(setup, origin);
-    return share * hide_within(overlapper, stretch, entry.step->seconds / share);
+    stretch.paid = communication_share(setup, origin);
+    return hide_within(overlapper, stretch, entry.step->seconds / stretch.paid);
 }
 
 void overlap_collectives(struct arena *arena, const struct plan *plan, struct evaluation *evaluation,

@@ -107,16 +107,38 @@ const char *source_text(struct arena *arena, const struct instr *instr)
 static int costliest_first(const void *left, const void *right)
 {
     const struct collective_group *a = left, *b = right;
+    if (a->exposed_seconds != b->exposed_seconds)
+        return a->exposed_seconds > b->exposed_seconds ? -1 : 1;
     if (a->seconds != b->seconds)
         return a->seconds > b->seconds ? -1 : 1;
     return strcmp(a->pattern, b->pattern);
+}
+
+/* With the slowdown of the compute that hides the rest. */
+static double exposed_seconds(const struct outcome *outcome, const struct instr *instr,
+                              const struct step *step)
+{
+    const struct evaluation *evaluation = &outcome->evaluation;
+    const struct schedule *schedule = &evaluation->schedule;
+    double saved = 0, kept = 1 - outcome->plan->setup->mesh->profile->overlap_slowdown;
+    for (int time = schedule->starts[instr->id]; time < schedule->starts[instr->id + 1]; time++)
+        if (evaluation->overlaps && schedule->entries[time].step == step)
+            saved = kept * evaluation->overlaps[time].hidden_seconds;
+    return same_figure(saved, step->seconds) ? 0 : step->seconds - saved;
 }
 
 static struct collective_group describe_collective(struct arena *arena, const struct outcome *outcome,
                                                    const struct instr *instr, const struct step *step)
 {
     int64_t trips = report_trips(outcome, instr);
-    struct collective_group group = {instr->name, "", "", *step, trips, step->seconds * (double)trips, {0}};
+    struct collective_group group = {instr->name,
+                                     "",
+                                     "",
+                                     *step,
+                                     trips,
+                                     step->seconds * (double)trips,
+                                     exposed_seconds(outcome, instr, step) * (double)trips,
+                                     {0}};
     PUSH(arena, group.members, instr);
     if (instr->result_count) {
         const struct value *value = reshard_source(instr->results);
@@ -153,6 +175,7 @@ struct collective_groups collective_groups(struct arena *arena, const struct out
         for (int i = 1; i < fold->members.count; i++) {
             group.count += singles.at[fold->members.at[i]].count;
             PUSH(arena, group.members, singles.at[fold->members.at[i]].members.at[0]);
+            group.exposed_seconds += singles.at[fold->members.at[i]].exposed_seconds;
             group.seconds += singles.at[fold->members.at[i]].seconds;
         }
         PUSH(arena, groups, group);

@@ -72,6 +72,9 @@ static struct table cost_table(struct arena *arena, const struct difference *dif
     add_figure(&table, "compute", QUANTITY_SECONDS, old->cost.compute_seconds, new->cost.compute_seconds);
     add_figure(&table, "communication", QUANTITY_SECONDS, old->cost.communication_seconds,
                new->cost.communication_seconds);
+    if (!same_figure(old->cost.exposed_seconds, old->cost.communication_seconds) ||
+        !same_figure(new->cost.exposed_seconds, new->cost.communication_seconds))
+        add_figure(&table, "exposed", QUANTITY_SECONDS, old->cost.exposed_seconds, new->cost.exposed_seconds);
     if (old->cost.recomputed_seconds > 0 || new->cost.recomputed_seconds > 0)
         add_figure(&table, "recomputed", QUANTITY_SECONDS, old->cost.recomputed_seconds,
                    new->cost.recomputed_seconds);

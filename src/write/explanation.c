@@ -41,7 +41,7 @@ static void add_alternative(struct table *table, const struct explanation *expla
     TABLE_ROW(
         table, is_chosen ? TONE_GOOD : TONE_PLAIN, star, s, seconds_text(arena, cost->total_seconds),
         same_figure(seconds, cost->total_seconds) ? "same" : change_text(arena, seconds, cost->total_seconds),
-        seconds_text(arena, cost->communication_seconds),
+        communication_text(arena, cost),
         arena_printf(arena, "%s%s", cost->fits ? "" : "over: ", bytes_text(arena, (double)cost->peak_bytes)),
         trial->description);
 }

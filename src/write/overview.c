@@ -40,6 +40,14 @@ const char *peak_text(struct arena *arena, const struct report *report)
                         peak, bytes_text(arena, (double)report->options->budget));
 }
 
+const char *communication_text(struct arena *arena, const struct cost_figures *cost)
+{
+    const char *all = seconds_text(arena, cost->communication_seconds);
+    return same_figure(cost->exposed_seconds, cost->communication_seconds)
+               ? all
+               : arena_printf(arena, "%s (%s exposed)", all, seconds_text(arena, cost->exposed_seconds));
+}
+
 const char *budget_text(struct arena *arena, const struct options *options)
 {
     return options->budget == NO_BUDGET ? "none" : bytes_text(arena, (double)options->budget);
@@ -167,15 +175,23 @@ struct table collective_table(struct arena *arena, const struct outcome *outcome
                               size_t longest_name)
 {
     const struct mesh *mesh = outcome->plan->setup->mesh;
-    struct table table = {.arena = arena, .alignment = "rlrrlll"};
-    TABLE_ROW(&table, TONE_FAINT, "time", "collective", "count", "each", "shape", "value", "source");
+    int skipped = outcome->evaluation.overlaps ? 0 : 1; /* without overlap, all the time is exposed */
+    struct table table = {.arena = arena, .alignment = &"rrlrrlll"[skipped]};
+    table_add(&table, TONE_FAINT,
+              &(const char *const[]){"exposed", "time", "collective", "count", "each", "shape", "value",
+                                     "source"}[skipped]);
     struct collective_groups groups = collective_groups(arena, outcome);
     groups.count = MIN(groups.count, most_rows);
-    EACH (group, groups)
-        TABLE_ROW(&table, TONE_PLAIN, seconds_text(arena, group->seconds),
-                  steps_text(arena, mesh, (struct steps){&group->step, 1}),
-                  arena_printf(arena, "%lld", (long long)group->count),
-                  bytes_text(arena, (double)group->step.payload), group->shape,
-                  tail_text(arena, group->pattern, longest_name), group->source);
+    EACH (group, groups) {
+        const char *cells[] = {seconds_text(arena, group->exposed_seconds),
+                               seconds_text(arena, group->seconds),
+                               steps_text(arena, mesh, (struct steps){&group->step, 1}),
+                               arena_printf(arena, "%lld", (long long)group->count),
+                               bytes_text(arena, (double)group->step.payload),
+                               group->shape,
+                               tail_text(arena, group->pattern, longest_name),
+                               group->source};
+        table_add(&table, TONE_PLAIN, cells + skipped);
+    }
     return table;
 }

@@ -5,6 +5,7 @@
 
 #include "shardplan/base/map.h"
 #include "shardplan/report/summary.h"
+#include "shardplan/report/timeline.h"
 #include "shardplan/target/grid/layout.h"
 #include "shardplan/write/overview.h"
 #include "shardplan/write/page.h"
@@ -12,7 +13,13 @@
 #include "shardplan/write/plan_parts.h"
 #include "shardplan/write/recomputed.h"
 
-enum { MEMORY_POINTS = 800, COSTLIEST_SHOWN = 12, LARGEST_SHOWN = 10, LONGEST_NAME = 400 };
+enum {
+    MEMORY_POINTS = 800,
+    TIMELINE_SLICES = 600,
+    COSTLIEST_SHOWN = 12,
+    LARGEST_SHOWN = 10,
+    LONGEST_NAME = 400
+};
 
 /* A node is a value before any reshard, an op without a result, or an output. */
 struct page_writer {
@@ -234,6 +241,43 @@ static void put_memory(struct page_writer *writer)
     text_put(writer->out, "}");
 }
 
+/* [compute, hidden, exposed, the op's node, the collective's node, its words], with times in nanoseconds. */
+static void put_timeline(struct page_writer *writer)
+{
+    const struct schedule_entry *entries = writer->outcome->evaluation.schedule.entries;
+    const struct timeline_slice *slices = timeline_slices(writer->arena, writer->outcome, TIMELINE_SLICES);
+    struct text *out = writer->out;
+    put_raw(out, "timeline", "[");
+    for (const struct timeline_slice *slice = slices; slice < slices + TIMELINE_SLICES; slice++) {
+        const struct schedule_entry *collective = slice->collective < 0 ? NULL : &entries[slice->collective];
+        put_raw(out, NULL,
+                arena_printf(writer->arena, "[%.6g, %.6g, %.6g", 1e9 * slice->compute, 1e9 * slice->hidden,
+                             1e9 * slice->exposed));
+        put_integer(out, NULL, slice->work < 0 ? -1 : node_at(writer, entries[slice->work].instr));
+        put_integer(out, NULL, collective ? node_at(writer, collective->instr) : -1);
+        put_string(out, NULL,
+                   collective ? steps_text(writer->arena, writer->plan->setup->mesh,
+                                           (struct steps){collective->step, 1})
+                              : "");
+        text_put(out, "]");
+    }
+    text_put(out, "]");
+}
+
+/* [node, nanoseconds] for each step that overlap shortens. */
+static void put_savings(struct page_writer *writer)
+{
+    put_raw(writer->out, "savings", "[");
+    EACH (instr, writer->plan->graph->instrs) {
+        double saved = writer->outcome->evaluation.instrs[(*instr)->id].saved_seconds *
+                       (double)report_trips(writer->outcome, *instr);
+        if (saved > 0)
+            put_raw(writer->out, NULL,
+                    arena_printf(writer->arena, "[%d, %.0f]", node_at(writer, *instr), 1e9 * saved));
+    }
+    text_put(writer->out, "]");
+}
+
 /* Each of the next three writes a table, and the nodes that its rows stand for. */
 
 static void put_live(struct page_writer *writer)
@@ -341,12 +385,14 @@ void write_plan_html(struct text *out, const struct outcome *outcome, const stru
         put_pipeline_page(&json, whole);
     put_graph(&writer);
     put_memory(&writer);
+    put_timeline(&writer);
+    put_savings(&writer);
     put_live(&writer);
     put_parameters(&writer, report);
     put_collectives(&writer);
     text_put(&json, "}\n");
     write_page(out, "plan_body",
                (const char *const[]){"graph", "view", "search", "tiles", "detail", "tree", "memory", "plan",
-                                     "pipeline", NULL},
+                                     "pipeline", "timeline", NULL},
                &json);
 }

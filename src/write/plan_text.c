@@ -43,6 +43,12 @@ static void write_time(struct text *out, const struct report *report, bool colou
                       arena_printf(arena, "%s in %lld call%s", bytes_text(arena, total->payload_bytes),
                                    (long long)total->count, total->count == 1 ? "" : "s"));
     }
+    double saved = cost->communication_seconds - cost->exposed_seconds;
+    if (!same_figure(cost->communication_seconds, cost->exposed_seconds))
+        TABLE_ROW(&table, TONE_PLAIN, "overlap", arena_printf(arena, "-%s", seconds_text(arena, saved)),
+                  arena_printf(arena, "-%.0f%%", 100 * saved / cost->total_seconds),
+                  arena_printf(arena, "hidden beside compute; %s is exposed",
+                               seconds_text(arena, cost->exposed_seconds)));
     if (report->stages)
         add_share(
             &table, "bubble", QUANTITY_SECONDS, cost->bubble_seconds, cost->total_seconds,

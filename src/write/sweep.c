@@ -62,8 +62,8 @@ static void add_trial(struct table *table, const struct trial *trial, const stru
                              ? "same"
                              : change_text(arena, best->cost.total_seconds, cost->total_seconds);
     TABLE_ROW(table, trial == best ? TONE_GOOD : TONE_PLAIN, mesh, budget,
-              seconds_text(arena, cost->total_seconds), versus,
-              seconds_text(arena, cost->communication_seconds), bytes_text(arena, (double)cost->peak_bytes),
+              seconds_text(arena, cost->total_seconds), versus, communication_text(arena, cost),
+              bytes_text(arena, (double)cost->peak_bytes),
               trial->solver.has_bound ? arena_printf(arena, "%.2f%%", 100 * trial->solver.gap) : "-",
               trial->description);
 }

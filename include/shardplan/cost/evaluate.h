@@ -37,6 +37,8 @@ struct overlap_entry {
     double hidden_seconds;
     int issued, awaited;
     int64_t bytes_in_flight; /* of all collectives, at this time */
+    double covered_seconds;  /* of the collectives that hide beside this work */
+    int covered;             /* the time of the last of them */
 };
 
 struct evaluation {

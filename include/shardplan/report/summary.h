@@ -72,7 +72,7 @@ struct collective_group {
     const char *source; /* file:line in the user's code, else in the input; or "" */
     struct step step;
     int64_t count; /* trips included */
-    double seconds;
+    double seconds, exposed_seconds;
     VEC(const struct instr *) members; /* of the plan */
 };
 
@@ -81,7 +81,7 @@ struct collective_groups {
     int count, capacity;
 };
 
-/* The costliest first. */
+/* Those that add most to the step first. */
 struct collective_groups collective_groups(struct arena *arena, const struct outcome *outcome);
 
 /* Like buffers of many layers that are live at the peak. */

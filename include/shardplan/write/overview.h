@@ -13,6 +13,8 @@ const char *machine_text(struct arena *arena, const struct mesh *mesh);
 const char *quality_text(struct arena *arena, const struct solver_figures *solver);
 /* "78.1 GiB of 80 GiB" */
 const char *peak_text(struct arena *arena, const struct report *report);
+/* "12 ms", or under overlap "12 ms (3 ms exposed)" */
+const char *communication_text(struct arena *arena, const struct cost_figures *cost);
 const char *budget_text(struct arena *arena, const struct options *options);
 /* "x: data, split weights; y: tensor". It has the form of a trial's describer. */
 const char *describe_axes(struct arena *arena, const struct outcome *outcome, const void *unused);

@@ -127,6 +127,20 @@ class PlanPage(PageCase):
         page.press("ArrowLeft", "ArrowLeft")
         self.assertEqual(page.texts(".row .name"), before)
 
+    def test_the_queues_add_up_to_the_step(self):
+        for overlap in ["none", "all"]:
+            arguments = [*SCAN, "--zero", "3", "--overlap", overlap]
+            cost = json.loads(shardplan(*arguments))["cost"]
+            page = self.open(*arguments)
+            compute, hidden, exposed = page.evaluate("['compute', 'hidden', 'exposed'].map(overSlices)")
+            self.assertAlmostEqual((compute + exposed) / cost["total_seconds"], 1, 4)
+            self.assertAlmostEqual((hidden + exposed) / cost["communication_seconds"], 1, 4)
+            self.assertEqual("hidden" in page.texts("#queues")[0], overlap == "all")
+            self.assertEqual("exposed" in page.texts("#collectives th"), overlap == "all")
+        page.tab_to("#timeline svg")
+        page.press("ArrowDown", "Enter")
+        self.assertIn(page.texts("#detail h2")[0], page.texts("#timeline .caption")[0])
+
     def test_nothing_is_cut_on_a_narrow_screen(self):
         page = self.open(*SCAN)
         for width in [1100, 640, 390]:

@@ -1,6 +1,9 @@
 // The chosen value: its tiles, and what it reads and is read by.
 const MOST_EDGES_LISTED = 40;
 
+const timesText = (item) => `Compute ${secondsText(item.compute)}, communication ${secondsText(item.communication)}` +
+  (item.saved ? `, of which ${secondsText(exposedOf(item))} adds to the step` : "");
+
 function edgeList(title, edges, otherEnd) {
   const entry = (edge, i) => {
     const other = nodes[otherEnd(edge)];
@@ -17,7 +20,7 @@ function detailOf(node, isInTree) {
   return html("div", {}, html("h2", { tabindex: -1, "data-key": "detail" }, shortTitleOf(node)),
     html("p", { class: "note" }, [node.label, node.label && `named ${node.name}`, node.source].filter(Boolean).join(", ")),
     html("p", { class: "code" }, `${node.shape} ${node.op}`, node.spec && `, spec ${node.spec}`),
-    secondsOf(node) > 0 && html("p", {}, `Compute ${secondsText(node.compute)}, communication ${secondsText(node.communication)}`),
+    node.compute + node.communication > 0 && html("p", {}, timesText(node)),
     node.steps && html("p", { class: "code route" }, `finished by ${node.steps}`),
     html("div", { class: "edges" }, edgeList("Reads", node.operands, (edge) => edge.from), edgeList("Read by", node.users, (edge) => edge.to)),
     node.shape ? tilePictures(node) : [],

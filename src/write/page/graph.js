@@ -11,13 +11,14 @@ function readNode([name, label, op, shape, spec, shard, source, steps, bytes, co
   const text = data.strings;
   return {
     id, name, bytes, label: text[label], op: text[op], shape: text[shape], spec: text[spec], source: text[source],
-    shard: text[shard], steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, count: 1,
+    shard: text[shard], steps: text[steps], compute: compute / 1e9, communication: communication / 1e9, saved: 0, count: 1,
     weight: compute + 1, moment: (compute + 1) * id,
     operands: edges.map((edge) => readEdge(edge, id)), users: [], parent: null,
   };
 }
 
 const nodes = data.nodes.map(readNode);
+for (const [id, saved] of data.savings) nodes[id].saved += saved / 1e9;
 const isEnd = (node) => node.id < data.inputs || node.op === "output";
 
 // JAX labels an op "jit(step)/transpose(jvp(Model))/while/body/closed_call/layers/mlp/dot_general", and XLA
@@ -34,7 +35,8 @@ function plainPath(label) {
 
 const titleOf = (node) => (node.title ??= plainPath(node.label) || node.name);
 const shortTitleOf = (node) => (isEnd(node) ? titleOf(node) : titleOf(node).split("/").slice(-2).join("/"));
-const secondsOf = (item) => item.compute + item.communication;
+const exposedOf = (item) => Math.max(item.communication - item.saved, 0);
+const secondsOf = (item) => item.compute + exposedOf(item);
 const communicates = (node) => node.communication > 0 || node.users.some((edge) => edge.communicates);
 for (const node of nodes) for (const edge of node.operands) nodes[edge.from].users.push(edge);
 
@@ -108,11 +110,11 @@ function tidy(folder) {
   gatherLooseValues(folder);
   if (folder.children.every((child) => /^\d+$/.test(child.name))) folder.children.sort((a, b) => a.name - b.name);
   folder.children = bundle(folder.children);
-  folder.count = folder.compute = folder.communication = folder.weight = folder.moment = 0;
+  folder.count = folder.compute = folder.communication = folder.saved = folder.weight = folder.moment = 0;
   for (const child of folder.children) {
     child.parent = folder;
     if (child.children) tidy(child);
-    for (const key of ["count", "compute", "communication", "weight", "moment"]) folder[key] += child[key];
+    for (const key of ["count", "compute", "communication", "saved", "weight", "moment"]) folder[key] += child[key];
   }
   if (folder.name === "" || folder.compute) folder.children.sort((a, b) => a.moment / a.weight - b.moment / b.weight);
   return folder;

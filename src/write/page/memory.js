@@ -34,6 +34,6 @@ function drawMemory() {
   if (!nodes.length) return;
   responsive(byId("memory"), memoryChart);
   const node = nodeAtPoint(peakPoint);
-  const rest = data.live_rest > 0 ? ` Smaller buffers and the op's scratch space take ${bytesText(data.live_rest)} more.` : "";
+  const rest = data.live_rest > 0 ? ` Smaller buffers, collectives in flight and the op's scratch space take ${bytesText(data.live_rest)} more.` : "";
   fill(byId("peak-op"), {}, ["The peak is at ", nodeLink("peak", node, titleOf(node)), `.${rest}`]);
 }

@@ -25,7 +25,11 @@ function drawSummary() {
   byId("time-title").textContent =
     `Step time ${secondsText(cost.total_seconds)}, ${data.quality}${cost.estimate ? " (an estimate for one micro-batch)" : ""}`;
   const collectives = Object.entries(cost.collectives).map(([name, { seconds }]) => [name, seconds]);
-  byId("time").append(...breakdown([["compute", cost.compute_seconds], ...collectives, ["bubble", cost.bubble_seconds]], secondsText));
+  const overlaps = cost.exposed_communication_seconds < cost.communication_seconds * (1 - 1e-9);
+  const communication = overlaps ? [["exposed communication", cost.exposed_communication_seconds]] : collectives;
+  byId("time").append(...breakdown([["compute", cost.compute_seconds], ...communication, ["bubble", cost.bubble_seconds]], secondsText));
+  const kinds = collectives.filter(([, seconds]) => seconds).map(([name, seconds]) => `${name} ${secondsText(seconds)}`).join(", ");
+  if (overlaps) byId("time").append(html("p", { class: "note" }, `Before overlap, communication takes ${secondsText(cost.communication_seconds)}: ${kinds}.`));
   fill(byId("memory-title"), { class: cost.fits ? "" : "bad" }, [`Peak memory ${data.peak_text}`]);
   byId("peak").append(...breakdown(Object.entries(data.peak), bytesText));
   byId("axes").append(table(data.axes));

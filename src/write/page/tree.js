@@ -14,13 +14,13 @@ function openRows(folder, depth, rows) {
   return rows;
 }
 
-// A list that is sorted by communication shows that time alone.
+// A row shows what it adds to the step. A list that is sorted by communication shows all of that, hidden or not.
 function timeCells(item, longest, onlyCommunication) {
-  const compute = onlyCommunication ? 0 : item.compute;
+  const [compute, hidden] = onlyCommunication ? [0, item.saved] : [item.compute, 0];
+  const total = compute + exposedOf(item) + hidden;
   const part = (seconds, colour) => html("span", { style: `width:${(100 * seconds) / longest}%;background:var(${colour})` });
-  const title = `compute ${secondsText(item.compute)}, communication ${secondsText(item.communication)}`;
-  return [html("span", { class: "time" }, compute + item.communication ? secondsText(compute + item.communication) : ""),
-    html("span", { class: "bar", title }, part(compute, "--compute"), part(item.communication, "--moves"))];
+  return [html("span", { class: "time" }, total ? secondsText(total) : ""),
+    html("span", { class: "bar", title: timesText(item) }, part(compute, "--compute"), part(exposedOf(item), "--moves"), part(hidden, "--good"))];
 }
 
 function valueCells(node, isMatch) {
@@ -96,7 +96,7 @@ function drawArcs() {
 }
 
 function statusOf(found) {
-  if (!found) return ["Click a row to unfold it. Arcs are data flow, bars compare time within a folder, and orange is communication."];
+  if (!found) return ["Click a row to unfold it. Arcs are data flow, bars compare time within a folder, and orange is exposed communication."];
   if (groupOf(view.group)) {
     return [`${counted(found.length, "value")} in that row of the table. `, link("leave", { group: "" }, "search", view.search ? "Return to the search" : "Return to the graph")];
   }
