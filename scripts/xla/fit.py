@@ -18,6 +18,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+
 from check import Verdict, show
 from planner import TESTDATA, Request, plan, ratio, run
 

@@ -55,9 +55,11 @@ static bool cuts_indexed_rows(const struct instr *instr, struct cut table)
     return table.dimension >= 0 && ints_find(attr_ints(instr, ATTR_START_INDEX_MAP), table.dimension) >= 0;
 }
 
-/* Nor does it know that its groups have become fewer. */
+/* Nor does it know that its groups have become fewer, or shorter. */
 static bool cuts_groups(const struct instr *instr, int factor)
 {
+    if (instr->op == OP_RAGGED_DOT)
+        return true;
     return factor == 0 &&
            attr_int(instr, ATTR_FEATURE_GROUP_COUNT, 1) * attr_int(instr, ATTR_BATCH_GROUP_COUNT, 1) > 1;
 }

@@ -3,9 +3,9 @@
 #include "shardplan/analysis/micro_batches.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/analysis/terms.h"
 
 /* The earlier a value is cut, the less is ever held whole; the later, the more sums can be had beforehand. */
 struct attempt {
@@ -81,45 +81,6 @@ static const struct rule *rule_for(struct splitter *s, const struct instr *instr
         s->cuts[instr->id] = NEW(s->arena, struct cut, rule_array_count(&rule));
     }
     return s->rules[instr->id];
-}
-
-bool adds_operand(const struct instr *instr, int operand)
-{
-    switch (instr->op) {
-    case OP_ADD:
-    case OP_SUBTRACT:
-    case OP_CONCATENATE:
-    case OP_PAD:
-        return true;
-    case OP_DYNAMIC_UPDATE_SLICE:
-        return operand < 2;
-    case OP_SELECT:
-        return operand > 0;
-    case OP_SCATTER:
-        return operand != 1 && combiner_of(instr) == COMBINER_SUM;
-    default:
-        return false;
-    }
-}
-
-enum op term_combiner(const struct value *value)
-{
-    const struct instr *instr = value->instr;
-    return instr->op == OP_REDUCE ? region_return(instr->applied[0])->operands[0]->instr->op : OP_ADD;
-}
-
-/* Whether the op is linear in this operand while the others are held fixed. */
-static bool scales_operand(const struct instr *instr, int operand)
-{
-    enum op op = instr->op;
-    if (op == OP_MULTIPLY || op == OP_DOT)
-        return true;
-    if (op == OP_DIVIDE)
-        return operand == 0 && instr->results->shape.type->kind == DTYPE_FLOAT;
-    bool moves =
-        (op_has(op, TRAIT_MOVES) && op != OP_BITCAST_CONVERT) || op == OP_COPY || op == OP_CONSTRAINT;
-    return operand == 0 &&
-           (moves || instr_is_linear(instr) || (op == OP_REDUCE && combiner_of(instr) == COMBINER_SUM));
 }
 
 static bool is_linear_in_terms(const struct splitter *s, const struct instr *instr)
@@ -395,66 +356,6 @@ static bool visit_region(struct splitter *s, const struct region *region)
     return fine;
 }
 
-static void want(struct splitter *s, const struct value *value, struct cut cut)
-{
-    struct wanted_parts *wanted = &s->split.wanted[value->id];
-    if (cut.dimension < 0 || share_of(s, value) != SHARE_WHOLE)
-        return;
-    EACH (part, wanted->list)
-        if (same_cut(part->cut, cut))
-            return;
-    PUSH(s->arena, wanted->list, (struct wanted_part){cut, NULL});
-}
-
-/* Masks and random bits are then never made for the whole batch. */
-static void pass_want_back(struct splitter *s, const struct value *value, struct wanted_part *part)
-{
-    const struct instr *instr = value->instr;
-    if (is_flow(instr) || instr->op == OP_OPT_BARRIER) {
-        int id = slot_of(value)->id;
-        if (s->attempt.cuts_slots && s->split.share[id] == SHARE_WHOLE) {
-            s->split.share[id] = SHARE_PART;
-            s->split.cut[id] = part->cut;
-            s->changed = true;
-        }
-        return;
-    }
-    if (instr->result_count > 1 || (instr->operand_count == 0 && instr->op != OP_IOTA) ||
-        instr_has(instr, TRAIT_ONCE))
-        return;
-    struct cut *cuts = NEW(s->arena, struct cut, instr->operand_count + 1);
-    if (!cut_through(rule_for(s, instr), instr->operand_count, part->cut, s->request.count, cuts))
-        return;
-    part->operands = cuts;
-    for (int i = 0; i < instr->operand_count; i++)
-        want(s, instr->operands[i], cuts[i]);
-}
-
-static void want_operands(struct splitter *s, struct instr *instr)
-{
-    for (int i = 0; i < instr->operand_count; i++) {
-        const struct value *to =
-            instr->op == OP_OPT_BARRIER ? &instr->results[i] : receiver_of((struct use){instr, i});
-        if (to && share_of(s, to) == SHARE_PART)
-            want(s, instr->operands[i], s->split.cut[to->id]);
-        else if (s->split.operand_cuts[instr->id])
-            want(s, instr->operands[i], s->split.operand_cuts[instr->id][i]);
-    }
-}
-
-static void find_wants(struct splitter *s)
-{
-    EACH (value, s->graph->values)
-        s->split.wanted[(*value)->id].list.count = 0;
-    for (int id = s->graph->instrs.count - 1; id >= 0; id--) {
-        struct instr *instr = s->graph->instrs.at[id];
-        for (int i = 0; i < instr->result_count; i++)
-            EACH (part, s->split.wanted[instr->results[i].id].list)
-                pass_want_back(s, &instr->results[i], part);
-        want_operands(s, instr);
-    }
-}
-
 static void mark_inputs(struct splitter *s)
 {
     enum { MOST_KEY_WORDS = 4 };
@@ -502,9 +403,7 @@ static bool try_split(struct splitter *s)
         s->changed = false;
         if (!visit_region(s, s->graph->entry))
             return false;
-        if (!s->changed)
-            find_wants(s);
-    } while (s->changed);
+    } while (s->changed || find_wanted_parts(s->arena, s->graph, &s->split, s->attempt.cuts_slots));
     return saves_something(s);
 }
 

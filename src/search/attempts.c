@@ -5,7 +5,7 @@
 #include "shardplan/base/clock.h"
 
 /* Plans of large graphs take longer, so fewer are made: this many instructions are planned in all. */
-enum { USUAL_WORK = 240000, FEWEST_ATTEMPTS = 4, MOST_ATTEMPTS = 16 };
+enum { USUAL_WORK = 160000, FEWEST_ATTEMPTS = 4, MOST_ATTEMPTS = 16 };
 /* A limit on time is for a plan that is good rather than many that are poor. */
 enum { MOST_TIME_SHARES = 4 };
 #define LEAST_SECONDS_TO_SOLVE 1e-3

@@ -237,11 +237,26 @@ static struct proposal best_proposal(const struct balance *b)
     return best;
 }
 
-/* Before any plan, each further micro-batch is taken to repeat the fastest plan's communication. If no count
- * leaves the sharding room, it is the one with the least peak. */
+static double seconds_reducing_gradients(const struct outcome *outcome)
+{
+    const struct plan *plan = outcome->plan;
+    double seconds = 0;
+    EACH (value, plan->graph->values) {
+        const struct instr *instr = (*value)->instr;
+        enum role role = plan->setup->roles[value_origin(*value)->id];
+        EACH (step, outcome->evaluation.instrs[instr->id].steps)
+            if (role == ROLE_GRADIENT || role == ROLE_UPDATE)
+                seconds +=
+                    step->seconds * (double)plan->setup->trips[plan->region_origin[instr->region->id]->id];
+    }
+    return seconds;
+}
+
+/* Before any plan, each further micro-batch is taken to reduce the gradients again, as the fastest plan does.
+ * If no count leaves the sharding room, it is the one with the least peak. */
 static struct family *first_family(const struct balance *b)
 {
-    double a_trip = outcome_cost(b->space->fastest).communication_seconds, least = INFINITY;
+    double a_trip = seconds_reducing_gradients(b->space->fastest), least = INFINITY;
     struct family *first = opened(b, 0);
     for (int i = 0; i < b->space->counts.count && a_trip * (double)b->space->counts.at[i] < least; i++) {
         struct family *family = opened(b, i);

@@ -6,6 +6,7 @@
 
 #include "shardplan/analysis/cloning.h"
 #include "shardplan/analysis/flow.h"
+#include "shardplan/analysis/terms.h"
 #include "shardplan/transform/copy.h"
 #include "shardplan/transform/make.h"
 #include "shardplan/transform/resize.h"
@@ -102,14 +103,6 @@ static struct value *operand_for(const struct accumulator *a, struct use use, st
     return is_added ? term_of(a, value, region) : a->inside.twins[value->id];
 }
 
-static struct instr *bare_copy(const struct accumulator *a, const struct instr *instr)
-{
-    struct instr *copy = instr_copy(a->arena, instr);
-    copy->origin = copy;
-    copy->derived_from = instr->derived_from ? instr->derived_from : instr;
-    return copy;
-}
-
 /* The numbers along the cut are those of the whole, so they are counted out once and then spread. */
 static struct value *iota_part(const struct accumulator *a, const struct value *value, struct cut cut,
                                struct region *region)
@@ -132,7 +125,7 @@ static struct value *make_part(const struct accumulator *a, const struct value *
         return slice_out(a, maker_for(a->arena, region, value), a->inside.twins[value->id], wanted->cut);
     if (instr->op == OP_IOTA && attr_int(instr, ATTR_IOTA_DIMENSION, 0) == wanted->cut.dimension)
         return iota_part(a, value, wanted->cut, region);
-    struct instr *copy = bare_copy(a, instr);
+    struct instr *copy = derived_copy(a->arena, instr);
     for (int i = 0; i < instr->operand_count; i++)
         copy->operands[i] = part_of(a, instr->operands[i], wanted->operands[i]);
     copy->results->shape = part_shape(a, value->shape, wanted->cut);
@@ -168,7 +161,7 @@ static void copy_region(struct accumulator *a, const struct region *from, struct
 
 static void copy_inside(struct accumulator *a, struct instr *instr, struct region *region)
 {
-    struct instr *copy = bare_copy(a, instr);
+    struct instr *copy = derived_copy(a->arena, instr);
     for (int i = 0; i < instr->operand_count; i++)
         copy->operands[i] = operand_for(a, (struct use){instr, i}, region);
     for (int r = 0; r < instr->region_count; r++) {

@@ -5,11 +5,17 @@ struct copier copier_new(struct arena *arena, const struct graph *from)
     return (struct copier){arena, from, NEW(arena, struct value *, from->values.count)};
 }
 
-struct instr *copy_instr(struct copier *copier, const struct instr *instr, struct region *into)
+struct instr *derived_copy(struct arena *arena, const struct instr *instr)
 {
-    struct instr *copy = instr_copy(copier->arena, instr);
+    struct instr *copy = instr_copy(arena, instr);
     copy->origin = copy;
     copy->derived_from = instr->derived_from ? instr->derived_from : instr;
+    return copy;
+}
+
+struct instr *copy_instr(struct copier *copier, const struct instr *instr, struct region *into)
+{
+    struct instr *copy = derived_copy(copier->arena, instr);
     for (int i = 0; i < instr->operand_count; i++)
         copy->operands[i] = copier->twins[instr->operands[i]->id];
     region_append(copier->arena, into, copy);

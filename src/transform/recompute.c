@@ -1,53 +1,20 @@
-/* Unrolled, a value is copied behind a barrier, as jax.checkpoint does it. In a scan, its stack is dropped,
- * the copy goes in the backward body, and what the copy needs gets a stack of its own. */
+/* Copies the graph, and before each op of the backward pass what it needs, behind a barrier. */
 #include "shardplan/transform/recompute.h"
 
 #include <stdlib.h>
 
 #include "shardplan/analysis/flow.h"
-#include "shardplan/transform/copy.h"
 #include "shardplan/transform/make.h"
-
-struct recomputer {
-    struct arena *arena, *scratch;
-    const struct passes *passes;
-    const bool *in_memory;
-    struct needs needs;
-    struct copier copier;
-    struct region *region; /* the twin of the passes' */
-
-    /* By value id. */
-    struct value **again; /* what the backward pass has of a forward value: a copy, or a way to it */
-    struct value **stack; /* the twin of the stack that holds a value of a scan */
-    const struct value *
-        *entry_of;  /* the value of a scan that this one of its backward body is, but for shape */
-    int *wanted_by; /* the id of the latest instruction for which it was listed */
-
-    VEC(const struct value *) anchors; /* results of the backward pass so far */
-    VEC(const struct value *) wanted;
-};
-
-static const struct scan_pair *scan_around(const struct recomputer *r, const struct value *value)
-{
-    return r->passes->scans.of_body[value->instr->region->id];
-}
-
-static struct instr *bare_copy(const struct recomputer *r, const struct instr *instr)
-{
-    struct instr *copy = instr_copy(r->arena, instr);
-    copy->origin = copy;
-    copy->derived_from = instr->derived_from ? instr->derived_from : instr;
-    return copy;
-}
+#include "shardplan/transform/recomputer.h"
 
 static struct value *for_backward(const struct recomputer *r, const struct value *value)
 {
     return r->again[value->id] ? r->again[value->id] : r->copier.twins[value->id];
 }
 
-static void copy_again(struct recomputer *r, const struct instr *instr, struct region *region)
+void copy_again(struct recomputer *r, const struct instr *instr, struct region *region)
 {
-    struct instr *copy = bare_copy(r, instr);
+    struct instr *copy = derived_copy(r->arena, instr);
     copy->is_recomputed = true;
     copy->name = arena_printf(r->arena, "%s" RECOMPUTED_SUFFIX, instr->name);
     for (int i = 0; i < instr->operand_count; i++)
@@ -60,7 +27,7 @@ static void copy_again(struct recomputer *r, const struct instr *instr, struct r
     region_append(r->arena, region, copy);
 }
 
-static void want(struct recomputer *r, const struct value *value, const struct instr *reader)
+void want_again(struct recomputer *r, const struct value *value, const struct instr *reader)
 {
     if (r->wanted_by[value->id] == reader->id)
         return;
@@ -74,7 +41,7 @@ static int by_id(const void *a, const void *b)
 }
 
 /* Adds what the missing copies in `region` come from, and puts the list in schedule order. */
-static void want_sources(struct recomputer *r, const struct region *region, const struct instr *reader)
+void want_sources(struct recomputer *r, const struct region *region, const struct instr *reader)
 {
     for (int next = 0; next < r->wanted.count; next++) {
         const struct value *value = r->wanted.at[next];
@@ -82,7 +49,7 @@ static void want_sources(struct recomputer *r, const struct region *region, cons
              i++) {
             const struct value *operand = value->instr->operands[i];
             if (region == r->passes->region || operand->instr->region == region)
-                want(r, operand, reader);
+                want_again(r, operand, reader);
         }
     }
     if (r->wanted.count > 1)
@@ -110,7 +77,7 @@ static void want_read_by(struct recomputer *r, const struct instr *reader)
             const struct value *value = instr->operands[i];
             if (r->passes->read_back[value->id] && !r->again[value->id] &&
                 (r->needs.copied[value->id] || is_read_through_barrier(r, value)))
-                want(r, value, reader);
+                want_again(r, value, reader);
         }
     }
 }
@@ -124,7 +91,7 @@ static void want_captured(struct recomputer *r, const struct scan_pair *scan)
             for (int i = 0; r->needs.copied[(*instr)->results[k].id] && i < (*instr)->operand_count; i++)
                 if ((*instr)->operands[i]->instr->region != body &&
                     r->needs.copied[(*instr)->operands[i]->id])
-                    want(r, (*instr)->operands[i], scan->backward);
+                    want_again(r, (*instr)->operands[i], scan->backward);
 }
 
 /* The latest cotangent that is still to be read. Behind it, the copies cannot run early. */
@@ -178,143 +145,6 @@ static void prepare(struct recomputer *r, const struct instr *reader)
             copy_again(r, (*value)->instr, r->region);
 }
 
-/* offset + scale * value */
-static struct value *make_linear(struct maker maker, struct value *value, int64_t scale, int64_t offset)
-{
-    const struct dtype *type = value->shape.type;
-    if (scale == -1)
-        return make_binary(maker, OP_SUBTRACT, make_constant(maker, type, offset), value);
-    if (scale != 1)
-        value = make_binary(maker, OP_MULTIPLY, value, make_constant(maker, type, scale));
-    if (offset == 0)
-        return value;
-    return make_binary(maker, offset > 0 ? OP_ADD : OP_SUBTRACT, value,
-                       make_constant(maker, type, llabs(offset)));
-}
-
-/* The number of the forward trip that a trip of either loop is about. */
-static struct value *forward_trip(const struct recomputer *r, const struct scan_pair *scan, bool backward,
-                                  struct maker maker)
-{
-    const struct value *counter = backward ? scan->backward_counter : scan->forward_counter;
-    int64_t first = 0, stride = 1;
-    is_counter(counter, &first, &stride);
-    bool reverses = backward && scan->reads_downwards != scan->fills_downwards;
-    return make_linear(maker, r->copier.twins[counter->id], reverses ? -stride : stride,
-                       reverses ? scan->trips - 1 + stride * first : -stride * first);
-}
-
-static struct value *index_in_stacks(const struct recomputer *r, const struct scan_pair *scan, bool backward,
-                                     struct maker maker)
-{
-    struct value *trip = forward_trip(r, scan, backward, maker);
-    return scan->fills_downwards ? make_linear(maker, trip, -1, scan->trips - 1) : trip;
-}
-
-static void bring_into_body(struct recomputer *r, const struct value *value, struct region *body)
-{
-    const struct scan_pair *scan = scan_around(r, value);
-    struct maker maker = maker_for(r->arena, body, value);
-    int64_t first, stride;
-    if (r->needs.copied[value->id])
-        copy_again(r, value->instr, body);
-    else if (is_counter(value, &first, &stride))
-        r->again[value->id] = make_linear(
-            maker, make_convert(maker, forward_trip(r, scan, true, maker), value->shape.type), stride, first);
-    else
-        r->again[value->id] =
-            make_entry(maker, r->stack[value->id], 0, index_in_stacks(r, scan, true, maker), value->shape);
-}
-
-/* For an instruction of a backward body, and all within it. It reads a copy in place of a dropped stack. */
-static void prepare_in_body(struct recomputer *r, const struct instr *reader, struct region *body)
-{
-    for (int id = reader->id; id <= last_id_within(reader); id++) {
-        const struct instr *instr = r->passes->graph->instrs.at[id];
-        for (int i = 0; i < instr->operand_count; i++) {
-            const struct value *read = instr->operands[i], *entry = r->entry_of[read->id];
-            if (!entry || !r->needs.copied[entry->id] || r->again[read->id])
-                continue;
-            r->wanted.count = 0;
-            want(r, entry, reader);
-            want_sources(r, entry->instr->region, reader);
-            EACH (value, r->wanted)
-                if (!r->again[(*value)->id])
-                    bring_into_body(r, *value, body);
-            r->again[read->id] =
-                make_reshape(maker_for(r->arena, body, read), r->again[entry->id], read->shape);
-        }
-    }
-}
-
-static bool needs_new_stack(const struct recomputer *r, const struct value *value)
-{
-    int64_t first, stride;
-    return r->needs.needed[value->id] && !r->needs.copied[value->id] && !r->passes->read_back[value->id] &&
-           !is_counter(value, &first, &stride);
-}
-
-/* A new slot of a forward loop. */
-struct new_stack {
-    const struct value *value;
-    struct value *next;
-};
-
-struct new_stacks {
-    VEC(struct new_stack) list;
-};
-
-static void fill_stacks(struct recomputer *r, const struct instr *instr, struct region *body,
-                        struct new_stacks *stacks)
-{
-    for (int i = 0; i < instr->result_count; i++) {
-        const struct value *value = &instr->results[i];
-        if (!needs_new_stack(r, value))
-            continue;
-        const struct scan_pair *scan = scan_around(r, value);
-        struct maker maker = maker_for(r->arena, body, value);
-        struct value *stack =
-            make_parameter(maker, shape_with_dimension(r->arena, value->shape, 0, scan->trips));
-        struct value *next =
-            make_update(maker, stack, 0, index_in_stacks(r, scan, false, maker), r->copier.twins[value->id]);
-        PUSH(r->scratch, stacks->list, (struct new_stack){value, next});
-    }
-}
-
-static struct value **with_room(const struct recomputer *r, struct instr *instr, int more)
-{
-    struct value **operands = NEW(r->arena, struct value *, instr->operand_count + more);
-    for (int i = 0; i < instr->operand_count; i++)
-        operands[i] = instr->operands[i];
-    instr->operands = operands;
-    instr->operand_count += more;
-    return operands + instr->operand_count - more;
-}
-
-static void add_slots(struct recomputer *r, struct instr *loop, const struct new_stacks *stacks)
-{
-    int old = loop->result_count, more = stacks->list.count;
-    struct value **firsts = with_room(r, loop, more),
-                 **nexts = with_room(r, region_return(loop->regions[WHILE_BODY]), more);
-    struct value *results = NEW(r->arena, struct value, old + more);
-    for (int i = 0; i < old; i++)
-        results[i] = loop->results[i];
-    for (int i = 0; i < more; i++) {
-        const struct value *value = stacks->list.at[i].value;
-        struct shape shape = stacks->list.at[i].next->shape;
-        firsts[i] = make_zeros(maker_for(r->arena, r->region, value), shape);
-        nexts[i] = stacks->list.at[i].next;
-        make_parameter(maker_for(r->arena, loop->regions[WHILE_CONDITION], value), shape);
-        results[old + i] = (struct value){.instr = loop,
-                                          .index = old + i,
-                                          .shape = shape,
-                                          .name = arena_printf(r->arena, "%s.kept", value->name)};
-        r->stack[value->id] = &results[old + i];
-    }
-    loop->results = results;
-    loop->result_count += more;
-}
-
 static void copy_one(struct recomputer *r, const struct instr *instr, struct region *region);
 
 static void note_results(struct recomputer *r, const struct instr *instr)
@@ -360,7 +190,7 @@ static void copy_one(struct recomputer *r, const struct instr *instr, struct reg
 {
     const struct passes *passes = r->passes;
     bool is_backward = instr->id >= passes->turn && instr->id < region_return(passes->region)->id;
-    struct instr *copy = bare_copy(r, instr);
+    struct instr *copy = derived_copy(r->arena, instr);
     struct new_stacks stacks = {0};
     for (int i = 0; i < instr->operand_count; i++)
         copy->operands[i] =
@@ -378,16 +208,6 @@ static void copy_one(struct recomputer *r, const struct instr *instr, struct reg
     for (int i = 0; scan && i < scan->stacks.count; i++)
         r->stack[scan->stacks.at[i].entry->id] = r->copier.twins[scan->stacks.at[i].slot->id];
     region_append(r->arena, region, copy);
-}
-
-static void find_entries(struct recomputer *r, const struct kept_stack *stack)
-{
-    EACH (read, stack->slot->uses) {
-        r->entry_of[read->instr->results->id] = stack->entry;
-        EACH (use, read->instr->results->uses)
-            if (use->instr->op == OP_RESHAPE && use->instr->region == read->instr->region)
-                r->entry_of[use->instr->results->id] = stack->entry;
-    }
 }
 
 /* An op that only the backward pass needed has moved there, and is not done twice. */

@@ -42,12 +42,12 @@ struct split_request {
 bool batch_split_analyse(struct arena *arena, const struct graph *graph, struct split_request request,
                          struct batch_split *split, struct diag *diag);
 
+/* A step of that: lists what parts of whole values the others need. With `cuts_slots`, such a value in a slot
+ * or a barrier becomes a part itself; it returns whether one has, so that the shares must be found again. */
+bool find_wanted_parts(struct arena *arena, const struct graph *graph, struct batch_split *split,
+                       bool cuts_slots);
+
 /* The greatest common divisor of the batches of the parameters; 0 if there is none. */
 int64_t batch_size(const struct graph *graph, const int *batch_dimension);
-
-/* Whether an op whose result is a term adds this operand to it, so that a whole one must count only once. */
-bool adds_operand(const struct instr *instr, int operand);
-/* How the terms of a value are combined. */
-enum op term_combiner(const struct value *value);
 
 #endif

@@ -12,6 +12,9 @@ struct copier {
     struct value **twins;
 };
 
+/* In no region yet, and still with the original's operands. */
+struct instr *derived_copy(struct arena *arena, const struct instr *instr);
+
 struct copier copier_new(struct arena *arena, const struct graph *from);
 /* Appends a copy, with its regions, that keeps the names, labels and source of the original. */
 struct instr *copy_instr(struct copier *copier, const struct instr *instr, struct region *into);

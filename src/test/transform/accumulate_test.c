@@ -58,6 +58,15 @@ static const struct {
      "g = f32[24,4] dot(pairs, y), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
      "--accumulate 2", "dot 'pairs' mixes the examples"},
     {"g = f32[24,4] reverse(y), dimensions={0}", "--accumulate 2", "reverse 'g' mixes the examples"},
+    {"experts = f32[2,4,4] parameter(2)  sizes = s32[2] parameter(3)\n"
+     "g = f32[24,4] ragged-dot(y, experts, sizes), lhs_contracting_dims={1}, rhs_contracting_dims={1}, "
+     "lhs_ragged_dims={0}, rhs_group_dims={0}",
+     "--accumulate 2", "ragged-dot 'g' mixes the examples"},
+    {"padded = f32[26,4] pad(y, zero), padding=2_0x0_0  g = f32[24,4] slice(padded), slice={[0:24], [0:4]}",
+     "--accumulate 2", "pad 'padded' mixes the examples"},
+    {"a = f32[2,4] slice(y), slice={[0:2], [0:4]}  b = f32[22,4] slice(y), slice={[2:24], [0:4]}\n"
+     "g = f32[24,4] concatenate(b, a), dimensions={0}",
+     "--accumulate 2", "mixes the examples"},
     {"g = f32[24,4] custom-call(y), custom_call_target=\"k\"", "--accumulate 2", "has no rule that keeps"},
     {"g = f32[24,4] tanh(y)", "--accumulate 5", "a batch of 24 does not divide into 5"},
     {"g = f32[24,4] tanh(y)", "--accumulate 0", "or auto"},
