@@ -1,6 +1,6 @@
 """Runs the plan of a pipeline for shardplan_jax: each function on its stage's mesh, in the plan's order.
 
-Every process makes every call. JAX does the part of each that falls to the process's own devices.
+Every process goes through every task and transfer, but compiles only for the stages that it has devices of.
 """
 
 from __future__ import annotations
@@ -114,7 +114,14 @@ class Pipeline:
 
     def _jit(self, function: Json, text: str, platforms: Sequence[str]) -> Any:
         """As for any plan, an export of the right signature is given the planned module in place of its own."""
-        inputs, outputs = function["inputs"], function["outputs"]
+        inputs, outputs, mesh = function["inputs"], function["outputs"], self._meshes[function["stage"]]
+        if isinstance(mesh, Mesh) and not mesh.local_devices:
+            return lambda *_: [
+                jax.make_array_from_single_device_arrays(
+                    result.shape, self._sharding(function["stage"], port), [], dtype=result.dtype
+                )
+                for port, result in zip(outputs, map(_described, outputs), strict=True)
+            ]
 
         def stand_in(*_: jax.Array) -> list[jax.Array]:
             return [jnp.zeros(result.shape, result.dtype) for result in map(_described, outputs)]

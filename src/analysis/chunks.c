@@ -291,7 +291,8 @@ static void settle_backward_ops(struct mapper *m)
         int reader = last_reader(m, instr);
         if (reader < m->map.chunk[id] && can_sink(m, instr, reader, 0))
             m->map.chunk[id] = reader;
-        if (m->map.request.puts_off_weights && m->map.pass[id] == STAGE_BACKWARD && !is_waited_for(m, instr))
+        if (m->map.request.puts_off_weights && m->map.chunk[id] > 0 && m->map.pass[id] == STAGE_BACKWARD &&
+            !is_waited_for(m, instr))
             m->map.pass[id] = STAGE_WEIGHTS;
     }
 }

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/analysis/trips.h"
 #include "shardplan/plan/rewrite.h"
 #include "shardplan/transform/accumulate.h"
 #include "shardplan/transform/copy.h"
+#include "shardplan/transform/put_off.h"
 
 enum { USUAL_CHUNKS = 2, MOST_TASKS = 4000000 };
 
@@ -165,7 +167,10 @@ static int chunk_of_forward_op(const struct layer_chain *chain, const int *cuts,
 
 static struct piece_origin origin_of(const struct split_graph *split, const struct instr *instr)
 {
-    return instr->derived_from ? split->origins[instr->derived_from->id] : (struct piece_origin){0};
+    const struct instr *from = instr->derived_from;
+    bool is_of_split =
+        from && from->id < split->graph->instrs.count && split->graph->instrs.at[from->id] == from;
+    return is_of_split ? split->origins[from->id] : (struct piece_origin){0};
 }
 
 /* A barrier may have lost some of its arrays, so the ranks must agree. */
@@ -185,6 +190,13 @@ static const int *batch_dimensions(struct arena *arena, const struct pipeline_so
     return dimensions;
 }
 
+/* That of a backward scan runs in the first chunk, which no other waits for. */
+static bool is_last_piece(const struct instr *instr, struct piece_origin origin)
+{
+    return instr->op == OP_WHILE && origin.trip > 0 &&
+           origin.trip + loop_trips(instr).count == loop_trips(origin.instr).count;
+}
+
 bool pipeline_chunks(struct arena *arena, const struct pipeline_source *source, const int *cuts,
                      int micro_batches, struct chunked_step *step, struct diag *diag)
 {
@@ -196,6 +208,14 @@ bool pipeline_chunks(struct arena *arena, const struct pipeline_source *source, 
     struct accumulation looped;
     if (!graph_accumulate(arena, split.graph, request, &looped, diag))
         return false;
+    bool puts_off = cuts && source->setup->options->schedule == SCHEDULE_ZERO_BUBBLE;
+    if (puts_off) {
+        bool *stays = NEW(arena, bool, looped.graph->instrs.count);
+        EACH (instr, looped.graph->instrs)
+            stays[(*instr)->id] = chunk_of_forward_op(chain, cuts, origin_of(&split, *instr)) != NO_CHUNK ||
+                                  is_last_piece(*instr, origin_of(&split, *instr));
+        looped = put_off_stacked_gradients(arena, looped, stays);
+    }
     enum role *roles = NEW(arena, enum role, split.inputs.count);
     for (int i = 0; i < split.inputs.count; i++)
         roles[i] = source->setup->roles[split.inputs.at[i].position];
@@ -209,8 +229,7 @@ bool pipeline_chunks(struct arena *arena, const struct pipeline_source *source, 
                                    .chunks = cuts ? stages * source->chunks : chain->blocks.count,
                                    .stages = stages,
                                    .trains = source->trains,
-                                   .puts_off_weights =
-                                       source->setup->options->schedule == SCHEDULE_ZERO_BUBBLE};
+                                   .puts_off_weights = puts_off};
     *step = (struct chunked_step){split, chunks_analyse(arena, chunks),
                                   batch_dimensions(arena, source, &split, looped.graph)};
     return true;
