@@ -1,5 +1,7 @@
 #include "shardplan/analysis/cut.h"
 
+#include "shardplan/ops/dropout.h"
+
 bool same_cut(struct cut a, struct cut b)
 {
     return a.dimension == b.dimension && a.inner == b.inner;
@@ -74,7 +76,7 @@ bool cut_through(const struct rule *rule, int array, struct cut cut, int count, 
         return cuts[1 - array].dimension >= 0;
     }
     if (!rule->known || rule->arrays_are_apart || rule->shares_draw || instr->op == OP_BITCAST ||
-        instr->has_side_effect)
+        instr->has_side_effect || kernel_drops_out(instr))
         return false;
     int number = factor_at(rule, &given.maps[cut.dimension], &cut.inner, count);
     if (number < 0 || cuts_groups(instr, number))

@@ -6,6 +6,7 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/analysis/terms.h"
+#include "shardplan/ops/dropout.h"
 
 /* The earlier a value is cut, the less is ever held whole; the later, the more sums can be had beforehand. */
 struct attempt {
@@ -54,15 +55,24 @@ static bool refuse(const struct splitter *s, const struct instr *instr, const ch
                      "mistaken)");
 }
 
+static const char *why_not(const struct instr *instr)
+{
+    if (instr->has_side_effect)
+        return "has an effect, which must happen once";
+    if (instr->op == OP_MANUAL)
+        return "is a shard_map, whose shapes are fixed";
+    if (instr->region_count > 0)
+        return "is steered by the whole batch";
+    if (kernel_drops_out(instr))
+        return "draws its own dropout, whose bits would change";
+    return instr->op == OP_CUSTOM_CALL ? "has no rule that keeps the examples apart"
+                                       : "mixes the examples of the batch";
+}
+
 static bool refuse_for(const struct splitter *s, struct obstacle obstacle)
 {
     if (!obstacle.sum)
-        return refuse(s, obstacle.reader,
-                      obstacle.reader->has_side_effect        ? "has an effect, which must happen once"
-                      : obstacle.reader->op == OP_MANUAL      ? "is a shard_map, whose shapes are fixed"
-                      : obstacle.reader->region_count > 0     ? "is steered by the whole batch"
-                      : obstacle.reader->op == OP_CUSTOM_CALL ? "has no rule that keeps the examples apart"
-                                                              : "mixes the examples of the batch");
+        return refuse(s, obstacle.reader, why_not(obstacle.reader));
     return refuse(s, obstacle.sum,
                   arena_printf(s->arena, "reduces over the batch, and %s needs the finished result",
                                title(s->arena, obstacle.reader)));

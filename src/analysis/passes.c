@@ -3,6 +3,7 @@
 #include "shardplan/analysis/passes.h"
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/ops/dropout.h"
 
 const struct instr *instr_within(const struct region *region, const struct instr *instr)
 {
@@ -161,7 +162,7 @@ static void find_turn(struct arena *arena, struct passes *passes, const bool *gr
 static bool may_run_twice(const struct instr *instr)
 {
     return !is_flow(instr) && instr->op != OP_PARAMETER && instr->op != OP_OPT_BARRIER &&
-           !instr_has(instr, TRAIT_ONCE) && !instr->has_side_effect;
+           !instr_has(instr, TRAIT_ONCE) && !instr->has_side_effect && !kernel_drops_out(instr);
 }
 
 static void find_what_crosses(struct arena *arena, struct passes *passes)

@@ -67,6 +67,8 @@ static const struct {
     {"a = f32[2,4] slice(y), slice={[0:2], [0:4]}  b = f32[22,4] slice(y), slice={[2:24], [0:4]}\n"
      "g = f32[24,4] concatenate(b, a), dimensions={0}",
      "--accumulate 2", "mixes the examples"},
+    {"g = f32[24,4] custom-call(y), custom_call_target=\"k\", backend_config={\"dropout_rate\":0.1}",
+     "--accumulate 2", "draws its own dropout"},
     {"g = f32[24,4] custom-call(y), custom_call_target=\"k\"", "--accumulate 2", "has no rule that keeps"},
     {"g = f32[24,4] tanh(y)", "--accumulate 5", "a batch of 24 does not divide into 5"},
     {"g = f32[24,4] tanh(y)", "--accumulate 0", "or auto"},
