@@ -32,7 +32,7 @@ PROFILES := $(sort $(wildcard mesh-profiles/*.yaml))
 PAGE_FILES := $(sort $(wildcard src/write/page/*))
 PAGES := $(sort $(wildcard man/*.[157]))
 
-.PHONY: all test test-sanitized test-threads test-allocations test-jax test-packages
+.PHONY: all test test-sanitized test-threads test-allocations test-jax test-pipelines test-packages
 .PHONY: test-xla test-xla-quick fuzz-xla bench coverage fuzz lint tidy format install uninstall dist deb clean
 .PHONY: test-torch test-torch-quick test-python-package bench-torch
 .PHONY: bench-kernels bench-runs test-models test-reports test-plans update-plans
@@ -95,6 +95,10 @@ $(BUILD)/fail_allocation.so: src/test/tools/fail_allocation.c
 # The Python scripts, with the JAX helper on eight CPU devices. The first run installs JAX with micromamba.
 test-jax: $(BUILD)/shardplan
 	SHARDPLAN=$< PYTHONPATH=scripts "$$(sh scripts/xla/setup.sh)" -B -m unittest discover --start-directory scripts/tests
+
+# Each schedule with each model and number of stages, of which test-jax runs a few.
+test-pipelines: $(BUILD)/shardplan
+	SHARDPLAN_ALL_CASES=1 SHARDPLAN=$< PYTHONPATH=scripts:scripts/tests "$$(sh scripts/xla/setup.sh)" -B -m unittest test_jax_pipeline
 
 # The PyTorch helper on four gloo ranks and on 256 fake ones. The first run installs PyTorch with micromamba.
 TORCH = SHARDPLAN=$< PYTHONPATH=scripts:scripts/pytorch:scripts/tests/pytorch
@@ -220,7 +224,7 @@ install: $(BUILD)/shardplan
 	install -m 755 $(BUILD)/shardplan "$(DESTDIR)$(BINDIR)/shardplan"
 	install -d "$(DESTDIR)$(DATADIR)/shardplan"
 	install -m 755 scripts/nccl_table.py scripts/calibrate.py scripts/shardplan_ci.sh "$(DESTDIR)$(DATADIR)/shardplan"
-	install -m 644 scripts/shardplan_jax.py scripts/schemas/*.schema.json "$(DESTDIR)$(DATADIR)/shardplan"
+	install -m 644 scripts/shardplan_jax*.py scripts/schemas/*.schema.json "$(DESTDIR)$(DATADIR)/shardplan"
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/shardplan/shardplan_torch" scripts/shardplan_torch/*.py
 	install -d "$(DESTDIR)$(BASH_COMPLETIONS)" "$(DESTDIR)$(ZSH_COMPLETIONS)"
 	install -m 644 scripts/completion/shardplan.bash "$(DESTDIR)$(BASH_COMPLETIONS)/shardplan"

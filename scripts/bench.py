@@ -269,6 +269,13 @@ class Bench:
             line = f"{name} on {mesh}: {result.seconds:.2f} s, step {plan['total_seconds']:.3f} s"
             self.report(line, plan["fits"] and result.seconds <= limit)
 
+    def stages(self) -> None:
+        """A scanned 70B in four stages on h100"""
+        graph, flags = self.graph("llama3_70b_train", "mlir"), ("--profile=h100", "--pipeline-axis=stage")
+        result, plan = self.plan(graph, "stage=4,data=16,model=8", "80GiB", *flags)
+        line = f"llama3_70b_train: {result.seconds:.2f} s, step {plan['total_seconds']:.3f} s"
+        self.report(line, plan["fits"] and result.seconds <= 10)
+
     def layers(self) -> None:
         """One transformer layer repeated, on 2x4, with a quarter of the weights and 1 GiB as the budget"""
         previous = None
@@ -306,7 +313,16 @@ def plan_summary(path: Path) -> dict[str, Any]:
 
 SECTIONS = {
     section.__name__: section
-    for section in (Bench.contest, Bench.peers, Bench.xla, Bench.models, Bench.fit, Bench.layers, Bench.tuning)
+    for section in (
+        Bench.contest,
+        Bench.peers,
+        Bench.xla,
+        Bench.models,
+        Bench.fit,
+        Bench.stages,
+        Bench.layers,
+        Bench.tuning,
+    )
 }
 
 

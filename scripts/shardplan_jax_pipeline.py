@@ -40,7 +40,8 @@ class Pieces(np.lib.mixins.NDArrayOperatorsMixin):
         self.arrays, self.dimension = tuple(arrays), dimension
         self.dtype, self.ndim = arrays[0].dtype, arrays[0].ndim
         self.shape = tuple(
-            sum(array.shape[d] for array in arrays) if d == dimension else size for d, size in enumerate(arrays[0].shape)
+            sum(array.shape[d] for array in arrays) if d == dimension else size
+            for d, size in enumerate(arrays[0].shape)
         )
         self.size = math.prod(self.shape)
 
@@ -151,14 +152,19 @@ class Pipeline:
             call = _Call(
                 number,
                 micro_batch,
-                [None if port["scope"] == "counter" else _key(stage, port, micro_batch) for port in functions[number]["inputs"]],
+                [
+                    None if port["scope"] == "counter" else _key(stage, port, micro_batch)
+                    for port in functions[number]["inputs"]
+                ],
                 [_key(stage, port, micro_batch) for port in functions[number]["outputs"]],
                 [],
             )
             for transfer in sends[number]:
                 receiver = functions[transfer["to"]]["stage"]
                 target = _key(receiver, transfer, micro_batch)
-                call.sends.append(((stage, transfer["from_buffer"], target[2]), target, self._sharding(receiver, transfer)))
+                call.sends.append(
+                    ((stage, transfer["from_buffer"], target[2]), target, self._sharding(receiver, transfer))
+                )
             last_readers.update({key: call for key in call.inputs if key is not None})
             calls.append(call)
         for key, call in last_readers.items():
@@ -214,7 +220,9 @@ class Pipeline:
         copies = self._everywhere(ends)
         if len(copies) > len(ends):
             arrays = [
-                arrays[0] if end["stage"] == ends[0]["stage"] else jax.device_put(arrays[0], self._sharding(end["stage"], end))
+                arrays[0]
+                if end["stage"] == ends[0]["stage"]
+                else jax.device_put(arrays[0], self._sharding(end["stage"], end))
                 for end in copies
             ]
         return self._joined(copies, arrays)
@@ -316,7 +324,9 @@ def _onto(array: Any, sharding: NamedSharding, index: tuple[slice, ...]) -> jax.
             shards = [shard.data for shard in array.addressable_shards if shard.device in sharding.device_set]
             shape = tuple(limit - start for start, limit in bounds)
             return jax.make_array_from_single_device_arrays(shape, sharding, shards, dtype=array.dtype)
-        is_everywhere = array.is_fully_replicated and len({d.process_index for d in array.devices()}) == jax.process_count()
+        is_everywhere = (
+            array.is_fully_replicated and len({d.process_index for d in array.devices()}) == jax.process_count()
+        )
         is_local = isinstance(array.sharding, jax.sharding.SingleDeviceSharding) and array.is_fully_addressable
         if jax.process_count() == 1 or not (is_everywhere or is_local):
             moved: jax.Array = jax.device_put(array[index] if index else array, sharding)

@@ -12,6 +12,7 @@ _shardplan() {
     diff:--emit) words='text json markdown' ;;
     sweep:--emit) words='text json html' ;;
     *:--emit) words='json text html hlo stablehlo rules liveness strategies problem lp' ;;
+    *:--schedule) words='1f1b gpipe interleaved zero-bubble' ;;
     *:--solver) words='auto glpk decompose propagate greedy random shard-first shard-last shard-largest' ;;
     *:--target) words='xla torch' ;;
     *:--forbid) words='all-reduce all-gather reduce-scatter all-to-all collective-permute' ;;

@@ -11,6 +11,7 @@ case $command:$words[CURRENT-1] in
 diff:--emit) compadd text json markdown ;;
 sweep:--emit) compadd text json html ;;
 *:--emit) compadd json text html hlo stablehlo rules liveness strategies problem lp ;;
+*:--schedule) compadd 1f1b gpipe interleaved zero-bubble ;;
 *:--solver) compadd auto glpk decompose propagate greedy random shard-first shard-last shard-largest ;;
 *:--target) compadd xla torch ;;
 *:--forbid) compadd all-reduce all-gather reduce-scatter all-to-all collective-permute ;;

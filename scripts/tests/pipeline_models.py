@@ -59,7 +59,9 @@ def llama(layers, checkpoint=False):
     def rotary(x):
         angles = jnp.arange(LENGTH)[:, None] * 0.3 ** jnp.arange(WIDTH // 2)
         a, b = jnp.split(x, 2, -1)
-        return jnp.concatenate([a * jnp.cos(angles) - b * jnp.sin(angles), a * jnp.sin(angles) + b * jnp.cos(angles)], -1)
+        return jnp.concatenate(
+            [a * jnp.cos(angles) - b * jnp.sin(angles), a * jnp.sin(angles) + b * jnp.cos(angles)], -1
+        )
 
     def layer(x, w):
         h = norm(x, w["norm1"])

@@ -24,7 +24,9 @@ batches = models.token_batches()
 wanted_losses, wanted = models.run(jax.jit(step), state, batches)
 mesh = Mesh(np.array(jax.devices()).reshape(2, 4), ("stage", "data"))
 options = ["--pipeline-axis=stage", "--accumulate=2", *sys.argv[5:]]
-losses, state = models.run(parallelize(step, state, batches[0], mesh=mesh, options=options, donate_argnums=0), state, batches)
+losses, state = models.run(
+    parallelize(step, state, batches[0], mesh=mesh, options=options, donate_argnums=0), state, batches
+)
 
 np.testing.assert_allclose(losses, wanted_losses, rtol=2e-5)
 shards = [(s, w) for a, w in zip(*map(jax.tree.leaves, (state, wanted)), strict=True) for s in a.addressable_shards]

@@ -1,7 +1,7 @@
 """Pipelines on eight CPU devices, against one device. SHARDPLAN names the program.
 
-Compiling takes most of the time, so each model runs each schedule with 2 or with 4 stages. With
-SHARDPLAN_ALL_CASES set, as by `make test-pipelines`, it runs with both.
+Compiling takes most of the time, so each schedule runs once. With SHARDPLAN_ALL_CASES set, as by
+`make test-pipelines`, it runs with both models, and with 2 and 4 stages.
 """
 
 import functools
@@ -59,7 +59,7 @@ class PipelineTest(unittest.TestCase):
     def test_each_schedule_gives_the_losses_and_weights_of_one_device(self):
         cases = itertools.product(enumerate([models.gpt2, models.llama]), enumerate(SCHEDULES), [2, 4])
         for (m, model), (s, schedule), stages in cases:
-            if os.environ.get("SHARDPLAN_ALL_CASES") or stages == (4 if (m + s) % 2 else 2):
+            if os.environ.get("SHARDPLAN_ALL_CASES") or (m, stages) == (s // 2, 4 if s == 1 else 2):
                 layers = 2 * stages if schedule == "interleaved" else 4
                 with self.subTest(model=model.__name__, schedule=schedule, stages=stages):
                     mesh = mesh_of(stage=stages, data=8 // stages)
@@ -118,7 +118,9 @@ class PipelineTest(unittest.TestCase):
             ports = [str(each.getsockname()[1]) for each in (a, b, c)]
         script = str(Path(__file__).with_name("pipeline_process.py"))
         processes = [
-            subprocess.Popen([sys.executable, "-B", script, str(rank), *ports, *SLOW], stdout=subprocess.PIPE, text=True)
+            subprocess.Popen(
+                [sys.executable, "-B", script, str(rank), *ports, *SLOW], stdout=subprocess.PIPE, text=True
+            )
             for rank in range(2)
         ]
         for process in processes:

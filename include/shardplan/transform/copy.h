@@ -26,16 +26,4 @@ struct graph *graph_copy(struct arena *arena, const struct graph *graph);
 /* Code that an instruction of `graph` applies, such as a shard_map's body, as a graph of its own. */
 struct graph *graph_of_applied(struct arena *arena, const struct graph *graph, const struct region *applied);
 
-/* Part of a graph as a graph of its own, and what its parameters and outputs were in the whole. */
-struct extract {
-    const struct graph *graph;
-    VEC(const struct value *) inputs, outputs;
-};
-
-/* The instructions of one region for which `chosen`, by id, is true. The parameters are the chosen ones of
- * the region and then what the part reads from elsewhere; the outputs are its values that are read elsewhere.
- * Donation and ties within the part are kept. */
-struct extract graph_extract(struct arena *arena, const struct graph *graph, const struct region *region,
-                             const bool *chosen);
-
 #endif
