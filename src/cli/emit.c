@@ -176,7 +176,7 @@ bool emit(struct run *run, const struct format *format, const struct setup *setu
 {
     struct text out = {.arena = run->arena};
     if (outcome)
-        warn_of_repeated_attention(outcome->plan, run->diag);
+        warn_of_plan(outcome->plan, run->diag);
     if (!format->write(&(struct emission){run, &out, setup, outcome}) || !run_output(run, &out))
         return false;
     if (outcome)

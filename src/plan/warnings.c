@@ -90,7 +90,7 @@ static bool could_use_more(const struct setup *setup, const struct instr *instr,
     return false;
 }
 
-static void warn_of_repeats(const struct plan *plan, struct diag *diag)
+static void warn_of_repeated_attention(const struct plan *plan, struct diag *diag)
 {
     EACH (at, plan->graph->instrs) {
         const struct instr *instr = *at;
@@ -109,10 +109,10 @@ static void warn_of_repeats(const struct plan *plan, struct diag *diag)
     }
 }
 
-void warn_of_repeated_attention(const struct plan *plan, struct diag *diag)
+void warn_of_plan(const struct plan *plan, struct diag *diag)
 {
     struct map warned = {.arena = diag->arena};
     EACH (instr, plan->setup->graph->instrs)
         warn_of_host(*instr, plan->setup->mesh->profile, &warned, diag);
-    warn_of_repeats(plan, diag);
+    warn_of_repeated_attention(plan, diag);
 }

@@ -9,6 +9,6 @@ void warn_of_rules(struct arena *arena, const struct graph *graph, const struct 
                    struct diag *diag);
 /* Of copies to the host that are not priced, and of attention that no strategy could spread over more
  * devices. */
-void warn_of_repeated_attention(const struct plan *plan, struct diag *diag);
+void warn_of_plan(const struct plan *plan, struct diag *diag);
 
 #endif
