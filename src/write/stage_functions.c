@@ -239,6 +239,30 @@ static void close_function(struct divider *s, struct draft *draft)
     draft->written->plan = COPY(s->arena, struct plan, &((struct plan){setup, graph, specs, NULL}), 1);
 }
 
+const struct value *partial_between_functions(struct arena *arena, const struct plan *plan)
+{
+    const int *functions = functions_of_ops(arena, plan->graph);
+    const struct instr *loop = stage_loop(plan->graph);
+    EACH (at, plan->graph->values) {
+        const struct value *value = *at;
+        for (int i = 0; spec_partial(plan->specs[value->id]) && i < value->uses.count; i++)
+            if (value->instr == loop || functions[value->uses.at[i].instr->id] != functions[value->instr->id])
+                return value;
+    }
+    return NULL;
+}
+
+/* Each op then reduces its own result, which gives the same values. */
+static const struct plan *without_partial_sums(struct arena *arena, const struct plan *plan)
+{
+    struct plan *finished = COPY(arena, struct plan, plan, 1);
+    spec *specs = NEW(arena, spec, plan->graph->values.count);
+    for (int id = 0; id < plan->graph->values.count; id++)
+        specs[id] = spec_without(plan->specs[id], spec_partial(plan->specs[id]));
+    finished->specs = specs;
+    return finished;
+}
+
 const char *function_name(struct arena *arena, const struct pipeline *pipeline, int function)
 {
     const struct stage_function *all = pipeline->graphs.functions.at, own = all[function];
@@ -256,7 +280,8 @@ struct written_stage stage_functions(struct arena *arena, const struct pipeline_
 {
     const struct pipeline *pipeline = &planned->pipeline;
     const struct stage_graph *own = &pipeline->graphs.stages[stage];
-    plan = plan_export(arena, plan);
+    plan =
+        plan_export(arena, partial_between_functions(arena, plan) ? without_partial_sums(arena, plan) : plan);
     const struct graph *graph = plan->graph;
     struct divider s = {arena,
                         plan,

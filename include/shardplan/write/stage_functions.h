@@ -40,6 +40,10 @@ struct written_stage {
 struct written_stage stage_functions(struct arena *arena, const struct pipeline_outcome *planned, int stage,
                                      const struct plan *plan);
 
+/* A partial sum that one function of the stage leaves for another, or NULL. No argument can be one, so the
+ * functions of such a stage finish every sum where it is made. */
+const struct value *partial_between_functions(struct arena *arena, const struct plan *plan);
+
 /* "stage1_forward", with the chunk or the round after it where the stage has several. */
 const char *function_name(struct arena *arena, const struct pipeline *pipeline, int function);
 
