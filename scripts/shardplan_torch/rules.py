@@ -251,6 +251,7 @@ ROWS: dict[str, Rule] = {
     "tril triu max_pool2d_with_indices max_pool2d_with_indices_backward avg_pool2d avg_pool2d_backward "
     "_adaptive_avg_pool2d _adaptive_avg_pool2d_backward upsample_nearest2d upsample_nearest2d_backward "
     "upsample_bilinear2d upsample_bilinear2d_backward upsample_bicubic2d upsample_bicubic2d_backward": _on_last(2),
+    "_conj": lambda call: primitives.elementwise(call.graph, "conj", torch.conj_physical, [call.x], call.dtype),
     "view_as_real view_as_complex": kernels.complex_view,
     "histc": kernels.histogram,
     "mm": _product("mk,kn->mn"),

@@ -36,7 +36,7 @@ def assert_near(got, wanted, what, tolerance=1e-5):
     if wanted is None:
         assert got is None, what
         return
-    bound = tolerance * max(1, wanted.abs().max().item())
+    bound = tolerance * max(1, wanted.double().abs().max().item())
     torch.testing.assert_close(whole(got), wanted, rtol=0, atol=bound, msg=lambda text: f"{what}: {text}")
 
 
