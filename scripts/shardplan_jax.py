@@ -415,7 +415,8 @@ def _shardings(entries: list[Json], like: Tree, on_host: list[bool], mesh: Mesh 
 
 def _shardplan(*words: str) -> tuple[str, str]:
     """Its output and its warnings."""
-    program = os.environ.get("SHARDPLAN", "shardplan")
+    packaged = Path(__file__).parent / "shardplan_program" / "shardplan"
+    program = os.environ.get("SHARDPLAN") or (str(packaged) if packaged.exists() else "shardplan")
     try:
         done = subprocess.run([program, *words], capture_output=True, encoding="utf-8", check=False)
     except FileNotFoundError:

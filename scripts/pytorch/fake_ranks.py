@@ -74,32 +74,35 @@ class Counter(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self.payloads: dict[str, list[int]] = collections.defaultdict(list)
         self.flops = 0.0
-        self.events: list[str] = []  # "issue", "wait" and "compute", in order
+        self.overlapped: list[str] = []  # the kinds of the collectives beside which something was computed
+        self._kernels = 0
+        self._under_way: dict[int, tuple[str, int]] = {}  # by the id of a result: its kind, and the kernels before it
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if DTensor in types:
             return NotImplemented
-        made, name, before = op(*args, **(kwargs or {})), op.overloadpacket.__name__, self.flops
+        made, name = op(*args, **(kwargs or {})), op.overloadpacket.__name__
         if name in COLLECTIVES:
             kind = "collective-permute" if name == "all_to_all_single" and 0 in args[1] else COLLECTIVES[name]
             self.payloads[kind].append(max(args[0].nbytes, made.nbytes))
-            self.events.append("issue")
+            self._under_way[id(made)] = kind, self._kernels
         elif name == "wait_tensor":
-            self.events.append("wait")
+            kind, kernels = self._under_way.pop(id(args[0]))
+            self.overlapped += [kind] * (self._kernels > kernels)
         elif op is aten._scaled_dot_product_flash_attention_for_cpu.default:
             self.flops += sdpa_flop_count(*(t.shape for t in args[:3])) / (2 if args[4:] and args[4] else 1)
         elif op is aten._scaled_dot_product_flash_attention_for_cpu_backward.default:
             self.flops += sdpa_backward_flop_count(*(t.shape for t in args[:4])) / (2 if args[7] else 1)
         elif op.overloadpacket in flop_registry:
             self.flops += flop_registry[op.overloadpacket](*args, **(kwargs or {}), out_val=made)
-        self.events += ["compute"] * (self.flops > before)
+        self._kernels += op.namespace == "aten" and not op.is_view
         return made
 
 
 def measure(
     model: torch.nn.Module, batch: dict[str, torch.Tensor], mesh: DeviceMesh, **settings: Any
 ) -> tuple[dict[str, Any], Figures, list[str]]:
-    """The plan, and the figures and events of a step with AdamW, other than the first."""
+    """The plan, and the figures and the overlapped collectives of a step with AdamW, other than the first."""
     with FakeTensorMode(allow_non_fake_inputs=True):
         planned = shardplan_torch.parallelize(model, kwargs=batch, mesh=mesh, **settings)
         batch = {name: torch.zeros(t.shape, dtype=t.dtype) for name, t in batch.items()}
@@ -113,4 +116,4 @@ def measure(
             output.loss.backward()
     [peak] = [device["Total"] for device in tracker.get_tracker_snapshot("peak").values() if device["Total"]]
     collectives = {kind: (len(sizes), sum(sizes)) for kind, sizes in counter.payloads.items()}
-    return planned.plan, Figures(collectives, counter.flops, peak), counter.events
+    return planned.plan, Figures(collectives, counter.flops, peak), counter.overlapped

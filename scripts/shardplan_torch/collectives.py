@@ -14,6 +14,13 @@ from .layout import Layout, Spec
 
 functional = torch.ops._c10d_functional
 OPERATORS = {"add": "sum", "maximum": "max", "minimum": "min"}
+# The backends lack the types on the left.
+WIRE_TYPES = {
+    torch.complex64: torch.float32,
+    torch.complex128: torch.float64,
+    torch.float8_e4m3fn: torch.uint8,
+    torch.float8_e5m2: torch.uint8,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,31 +31,39 @@ class Move:
     collective: str
     axes: tuple[str, ...]  # in the mesh's order
     shape: Shape
+    dtype: torch.dtype
     source: Spec
     target: Spec
     reducer: str
 
     def issue(self) -> Callable[[Tensor], Tensor]:
         group, count = self.layout.group(self.axes).group_name, self.layout.tiles(self.axes)
-        if self.collective == "all-reduce":
-            return lambda t: functional.all_reduce(t.contiguous(), OPERATORS[self.reducer], group)
-        if self.collective == "all-gather":
-            return lambda t: functional.all_gather_into_tensor(t.contiguous(), count, group)
-        if self.collective == "collective-permute":
-            sends, receives = self._partners()
-            return lambda t: functional.all_to_all_single(t.contiguous().unsqueeze(0), receives, sends, group)
-        pack = self._packer()
-        if self.collective == "reduce-scatter":
-            return lambda t: functional.reduce_scatter_tensor(pack(t), OPERATORS[self.reducer], count, group)
-        assert self.collective == "all-to-all", self.collective
-        return lambda t: functional.all_to_all_single(pack(t), [1] * count, [1] * count, group)
+        operator = OPERATORS[self.reducer]
+        sends, receives = self._partners() if self.collective == "collective-permute" else ([1] * count,) * 2
+        calls: dict[str, Callable[[Tensor], Tensor]] = {
+            "all-reduce": lambda t: functional.all_reduce(t, operator, group),
+            "all-gather": lambda t: functional.all_gather_into_tensor(t, count, group),
+            "reduce-scatter": lambda t: functional.reduce_scatter_tensor(t, operator, count, group),
+            "all-to-all": lambda t: functional.all_to_all_single(t, receives, sends, group),
+            "collective-permute": lambda t: functional.all_to_all_single(t, receives, sends, group),
+        }
+        call, wire = calls[self.collective], WIRE_TYPES.get(self.dtype)
+        pack = self._packer() if self.collective in ("reduce-scatter", "all-to-all") else lambda t: t.unsqueeze(0)
+        if wire:
+            return lambda t: call(pack(t).contiguous().unsqueeze(-1).view(wire))
+        return lambda t: call(pack(t).contiguous())
 
     def wait(self) -> Callable[[Tensor], Tensor]:
         shape = self.layout.shape(self.shape, self.target)
+
+        def arrived(t: Tensor) -> Tensor:
+            t = functional.wait_tensor(t)
+            return t.view(self.dtype) if self.dtype in WIRE_TYPES else t
+
         if self.collective not in ("all-gather", "all-to-all"):
-            return lambda t: functional.wait_tensor(t).view(shape)
+            return lambda t: arrived(t).view(shape)
         stacked, order = self._stacking(self.source, self.target)
-        return lambda t: functional.wait_tensor(t).view(stacked).permute(order).reshape(shape)
+        return lambda t: arrived(t).view(stacked).permute(order).reshape(shape)
 
     def slice(self) -> Callable[[Tensor], Tensor]:
         """A copy, so that the larger tile can be freed."""
@@ -59,7 +74,7 @@ class Move:
         stacked, order = self._stacking(self.target, self.source)
         spread, back = [stacked[i] for i in order], sorted(range(len(order)), key=order.__getitem__)
         shape = self.layout.tiles(self.axes), *stacked[len(self.axes) :]
-        return lambda t: t.reshape(spread).permute(back).reshape(shape).contiguous()
+        return lambda t: t.reshape(spread).permute(back).reshape(shape)
 
     def _stacking(self, fine: Spec, coarse: Spec) -> tuple[list[int], list[int]]:
         """The shape of the stacked pieces, and the permutation that puts each axis before the dimension that it splits

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from . import primitives
 from .call import LETTERS, Call
-from .graph import Tile, Value
+from .graph import Run, Tile, Value
 
 aten = torch.ops.aten
 
@@ -94,6 +94,11 @@ def index_put(call: Call) -> list[Value] | None:
     return call.kernel(words, [array], whole="" if adds else places, follows=False)
 
 
+def _on_dense(run: Run) -> Run:
+    """For a kernel that takes what its own forward pass made to be contiguous, and does not check."""
+    return lambda tile, *tensors: run(tile, *(t.contiguous() for t in tensors))
+
+
 def layer_norm(call: Call) -> list[Value]:
     return call.along(range(call.x.ndim - len(call["normalized_shape"]), call.x.ndim))
 
@@ -107,7 +112,7 @@ def layer_norm_backward(call: Call) -> list[Value]:
     gradients = []
     for which, result in zip(wanted, call.results):
         one = dataclasses.replace(call.replace(output_mask=[i == which for i in range(3)]), results=[result])
-        gradients += one.kernel(words, ["_" * width if which else words[0]])
+        gradients += one.kernel(words, ["_" * width if which else words[0]], run=_on_dense(one.run()))
     return gradients
 
 

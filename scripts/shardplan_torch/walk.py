@@ -40,11 +40,11 @@ class Walk:
             for key in ("shardings", "reshards", "sinks")
         )
         self.entries = {entry["name"]: entry for entry in self._list}
-        self.tasks: list[Task] = []
         self.waits: dict[Task, Task] = {}  # by the task that issues
         self.turn = float("inf")  # the time at which the backward pass starts
         self.outside = Scope(collections.ChainMap())
         self.trips: list[Scope] = []
+        self._put_off: dict[Slot, float] = {}  # until when
         self._count = plan.get("micro_batches", 1)
         self._loop_end: Json = next((sink for sink in sinks if sink["name"].endswith("/body/return")), {})
         self._captured = {op.name: op for op in graph.ops}
@@ -58,6 +58,7 @@ class Walk:
             ends[name, as_spec(reshard["to"])] = number
             self._reshard_of |= {(user["name"], user["operand"]): number for user in reshard["users"]}
         self._body_end = self._find_body_end(plan, stage)
+        self._places[self._loop_end.get("name", "")] = self._body_end
         self._walk(self.outside, 0, len(self._list))
 
     def spec(self, name: str) -> Spec:
@@ -67,9 +68,12 @@ class Walk:
         return self._operand(self.outside, "return", position, name, len(self._list))
 
     def task(self, function: Callable[..., Any], operands: list[Slot], time: float, count: int = 1) -> Task:
-        task = Task(function, operands, time)
+        """What reads a collective that is waited for late is put off with it."""
+        earliest = max((self._put_off.get(slot, 0) for slot in operands), default=0)
+        task = Task(function, operands, max(time, earliest))
         task.results = [Slot(task) for _ in range(count)]
-        self.tasks.append(task)
+        if earliest > time:
+            self._put_off.update(dict.fromkeys(task.results, earliest))
         return task
 
     def _walk(self, scope: Scope, place: int, end: int) -> None:
@@ -150,12 +154,16 @@ class Walk:
 
         for step in steps:
             target, axes = as_spec(step["to"]), self.layout.in_order(step["axes"])
-            move = Move(self.layout, step["collective"], axes, self._shape(name), spec, target, reducer)
+            move = Move(
+                self.layout, step["collective"], axes, *parse_type(self.entries[name]["shape"]), spec, target, reducer
+            )
             if move.collective == "slice":
                 task = self.task(move.slice(), [slot], scope.start + place)
             else:
                 issue = self.task(move.issue(), [slot], time(step.get("issue_before"), 0.5))
                 task = self.waits[issue] = self.task(move.wait(), issue.results, time(step.get("wait_before"), 0.25))
+                if "wait_before" in step:
+                    self._put_off[task.results[0]] = task.time
             slot, spec = task.results[0], target
         return slot
 

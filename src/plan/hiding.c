@@ -37,10 +37,10 @@ const enum hiding *hiding_analyse(struct arena *arena, const struct setup *setup
         of_weights[value->id] = is_of_weights(setup, value, of_weights);
         if (value->instr->op == OP_MANUAL || is_scalar(value))
             continue;
-        hides[value->id] = of_weights[value->id]                          ? HIDES_EARLY
-                           : role == ROLE_GRADIENT || role == ROLE_UPDATE ? HIDES_LATE
-                           : overlap == OVERLAP_ALL                       ? HIDES_IN_PIECES
-                                                                          : HIDES_NEVER;
+        hides[value->id] = of_weights[value->id]                                          ? HIDES_EARLY
+                           : role == ROLE_GRADIENT || role == ROLE_UPDATE                 ? HIDES_LATE
+                           : overlap == OVERLAP_ALL && !setup->target->issues_collectives ? HIDES_IN_PIECES
+                                                                                          : HIDES_NEVER;
     }
     return hides;
 }

@@ -64,6 +64,36 @@ static struct report_value describe_array(struct reporter *reporter, const struc
     };
 }
 
+/* The first op from this id on that a plan lists by name. A region's return is one. */
+static const char *next_op_name(const struct reporter *reporter, int id)
+{
+    struct instr *const *instrs = reporter->plan->graph->instrs.at;
+    while (instrs[id]->op == OP_RESHARD)
+        id++;
+    return report_user_name(reporter->arena, instrs[id]);
+}
+
+static struct report_span *list_spans(const struct reporter *reporter, const struct instr *instr)
+{
+    const struct evaluation *evaluation = &reporter->outcome->evaluation;
+    const struct schedule *schedule = &evaluation->schedule;
+    struct steps steps = evaluation->instrs[instr->id].steps;
+    if (!evaluation->overlaps || !steps.count || !reporter->plan->setup->target->issues_collectives)
+        return NULL;
+    struct report_span *spans = NEW(reporter->arena, struct report_span, steps.count), *span = spans;
+    for (int time = schedule->starts[instr->id]; time < schedule->starts[instr->id + 1]; time++) {
+        const struct overlap_entry *overlap = &evaluation->overlaps[time];
+        if (!schedule->entries[time].step)
+            continue;
+        if (overlap->issued < time)
+            span->issue_before = next_op_name(reporter, schedule->entries[overlap->issued].instr->id);
+        if (overlap->awaited > time)
+            span->wait_before = next_op_name(reporter, schedule->entries[overlap->awaited].instr->id + 1);
+        span++;
+    }
+    return spans;
+}
+
 static void describe_op(struct reporter *reporter, const struct instr *instr, struct report_value *entry)
 {
     struct report_operand *operands = NEW(reporter->arena, struct report_operand, instr->operand_count);
@@ -74,6 +104,7 @@ static void describe_op(struct reporter *reporter, const struct instr *instr, st
     entry->operands.at = operands;
     entry->operands.count = instr->operand_count;
     entry->steps = reporter->outcome->evaluation.instrs[instr->id].steps;
+    entry->spans = list_spans(reporter, instr);
     entry->trips = report_trips(reporter->outcome, instr);
 }
 
@@ -131,14 +162,19 @@ static const struct value *list_run(struct reporter *reporter, const struct inst
         .from = spec_of(reporter, first->operands[0]),
     };
     VEC(struct step) steps = {0};
+    VEC(struct report_span) spans = {0};
     const struct value *end = first->results;
     for (const struct instr *instr = first; instr; instr = next_in_run(instr)) {
         const struct step *step = reporter->outcome->evaluation.instrs[instr->id].steps.at;
         PUSH(reporter->arena, steps, *step);
+        const struct report_span *span = list_spans(reporter, instr);
+        if (span)
+            PUSH(reporter->arena, spans, *span);
         run.seconds += step->seconds;
         end = instr->results;
     }
     run.steps = (struct steps){steps.at, steps.count};
+    run.spans = spans.at;
     run.to = spec_of(reporter, end);
     EACH (use, end->uses)
         if (use->instr->op != OP_RESHARD)

@@ -98,8 +98,8 @@ void put_cost(struct text *out, const char *key, const struct cost_figures *cost
 }
 
 /* An op's own steps have no `to` of their own: they leave the value in its spec. */
-static void put_steps(struct text *out, const struct mesh *mesh, struct steps steps, const spec *finish,
-                      int rank)
+static void put_steps(struct text *out, const struct mesh *mesh, struct steps steps,
+                      const struct report_span *spans, const spec *finish, int rank)
 {
     put_raw(out, "steps", "[");
     EACH (step, steps) {
@@ -109,6 +109,11 @@ static void put_steps(struct text *out, const struct mesh *mesh, struct steps st
         put_spec(out, "to", mesh, (struct report_spec){finish ? *finish : step->to, rank});
         put_integer(out, "payload_bytes", step->payload);
         put_real(out, "seconds", step->seconds);
+        struct report_span span = spans ? spans[step - steps.at] : (struct report_span){0};
+        if (span.issue_before)
+            put_string(out, "issue_before", span.issue_before);
+        if (span.wait_before)
+            put_string(out, "wait_before", span.wait_before);
         text_put(out, "}");
     }
     text_put(out, "]");
@@ -146,7 +151,7 @@ static void put_operands(struct text *out, const struct mesh *mesh, const struct
     text_put(out, "]");
     if (value->steps.count) {
         put_integer(out, "trips", value->trips);
-        put_steps(out, mesh, value->steps, &value->spec.spec, value->spec.rank);
+        put_steps(out, mesh, value->steps, value->spans, &value->spec.spec, value->spec.rank);
     }
 }
 
@@ -213,7 +218,7 @@ static void put_reshard(struct text *out, const struct mesh *mesh, const struct 
     put_spec(out, "from", mesh, reshard->from);
     put_spec(out, "to", mesh, reshard->to);
     put_real(out, "seconds", reshard->seconds);
-    put_steps(out, mesh, reshard->steps, NULL, reshard->to.rank);
+    put_steps(out, mesh, reshard->steps, reshard->spans, NULL, reshard->to.rank);
     text_put(out, "}");
 }
 

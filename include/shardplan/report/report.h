@@ -13,6 +13,11 @@ struct report_spec {
     int rank;
 };
 
+/* The ops before which a collective is issued and waited for. NULL for its own place. */
+struct report_span {
+    const char *issue_before, *wait_before;
+};
+
 struct report_operand {
     const char *name; /* the value before any reshard */
     struct report_spec spec;
@@ -32,9 +37,10 @@ struct report_value {
         int count;
     } operands;
     struct steps steps;
-    int64_t trips; /* of those steps */
-    int stage;     /* in a pipeline */
-    int line;      /* in the file that it was read from */
+    const struct report_span *spans; /* by step; NULL if the runner is not told */
+    int64_t trips;                   /* of those steps */
+    int stage;                       /* in a pipeline */
+    int line;                        /* in the file that it was read from */
 };
 
 struct report_values {
@@ -56,6 +62,7 @@ struct report_reshard {
     struct report_spec from, to;
     double seconds;
     struct steps steps;
+    const struct report_span *spans; /* by step; NULL if the runner is not told */
     int stage, line;
 };
 

@@ -28,3 +28,19 @@ class AgainstThePlan(unittest.TestCase):
                 self.assertEqual(got.collectives, wanted.collectives)
                 self.assertEqual(got.flops, wanted.flops)
                 self.assertAlmostEqual(got.peak_bytes / wanted.peak_bytes, 1, delta=0.15)
+
+    def test_weights_and_gradients_travel_beside_compute(self):
+        def hidden(overlap):
+            """The collectives between whose issue and wait an op computes."""
+            options = ["--profile=h100", "--memory-budget=40GiB", "--zero=3", "--batch-axis=x", f"--overlap={overlap}"]
+            with fake_mesh((256,)) as mesh:
+                model, inputs = llama("8B", 256, 2048, num_hidden_layers=2)
+                plan, got, beside = measure(model, inputs, mesh, options=options, compute_dtype=torch.bfloat16)
+            self.assertAlmostEqual(got.peak_bytes / plan["cost"]["peak_memory_bytes"], 1, delta=0.15)
+            steps = [step for entry in plan["shardings"] + plan["reshards"] for step in entry.get("steps", [])]
+            planned = [step["collective"] for step in steps if {"issue_before", "wait_before"} & step.keys()]
+            self.assertEqual(sorted(beside), sorted(planned))
+            return set(beside)
+
+        self.assertEqual(hidden("none"), set())
+        self.assertLessEqual({"all-gather", "reduce-scatter"}, hidden("weights"))

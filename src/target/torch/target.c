@@ -60,6 +60,7 @@ const struct target torch_target = {
     .fuses = FUSES_VIEWS,
     .ops_follow = true,
     .slices_locally = true,
+    .issues_collectives = true,
     .state_like_weight = true,
     .restrict_rule = restrict_rule,
     .strategies = splitter_list,
