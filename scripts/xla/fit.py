@@ -24,7 +24,7 @@ from planner import TESTDATA, Request, plan, ratio, run
 
 MESH, PROFILE = "2x4", "slow-device"
 MEMORY_TOLERANCE = 0.2
-QUICK_MODELS = ("dropout_train.mlir", "resnet_train.hlo")
+QUICK_MODELS = ("grouped_conv_train.hlo",)
 
 # What the refusal must say of each model whose examples are not independent.
 CANNOT_BE_SPLIT = {
@@ -124,15 +124,48 @@ def write_transformer(path: Path, scanned: bool) -> Path:
     return path
 
 
+def write_classifier(path: Path) -> Path:
+    """What a split must take care over: padding, rows that name themselves, dropout in a scan, a shared weight,
+    decay within the loop, a maximum and a result for each example."""
+
+    def loss(params: Any, x: jax.Array, labels: jax.Array) -> tuple[jax.Array, Any]:
+        def block(carry: Any, given: Any) -> tuple[Any, None]:
+            (h, decay), (weight, number) = carry, given
+            keeps = jax.random.bernoulli(jax.random.fold_in(jax.random.key(1), number), 0.75, h.shape)
+            h = jnp.tanh(jnp.where(keeps, h, 0) @ weight / 8) @ params["shared"] / 8
+            return (h, decay + jnp.sum(weight * weight) + jnp.mean(h * h)), None
+
+        (h, decay), _ = jax.lax.scan(block, (x, jnp.float32(0)), (params["layers"], jnp.arange(3)), reverse=True)
+        logits = jax.nn.log_softmax(h @ params["shared"].T)
+        picked, counts = logits[jnp.arange(BATCH), labels % 24], labels % 3 > 0
+        return jnp.sum(picked**2 * counts) / (1 + jnp.sum(counts)) + decay / 100, (picked, jnp.max(h))
+
+    def step(params: Any, x: jax.Array, labels: jax.Array) -> Any:
+        results, gradients = jax.value_and_grad(loss, has_aux=True)(params, x, labels)
+        return jax.tree.map(jnp.subtract, params, gradients), results
+
+    params = {"layers": jnp.zeros((3, 24, 24)), "shared": jnp.zeros((24, 24))}
+    traced = jax.jit(step, donate_argnums=0).trace(params, jnp.zeros((BATCH, 24)), jnp.zeros(BATCH, jnp.int32))
+    path.write_text(traced.lower().as_text())
+    return path
+
+
+def written(write: Callable[..., Path], *arguments: object) -> Path:
+    """The judge starts JAX in forks of this process, so tracing needs one of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(write, *arguments).result()
+
+
 def checks(shardplan: Path, folder: Path, quick: bool) -> Iterator[tuple[str, Callable[[], Verdict]]]:
     graphs = sorted((TESTDATA / "models").glob("*_train.*.gz"))
     for graph in (graph for graph in graphs if not quick or graph.stem in QUICK_MODELS):
         for check in (recomputed_values, accumulated_values):
             yield f"{check.__name__} {graph.stem}", partial(check, shardplan, graph, folder)
+    graph = written(write_classifier, folder / "classifier.mlir")
+    for check in (accumulated_values,) if quick else (recomputed_values, accumulated_values):
+        yield f"{check.__name__} classifier", partial(check, shardplan, graph, folder)
     for name in ("scanned",) if quick else ("scanned", "unrolled"):
-        # The judge starts JAX in forks of this process, so tracing needs one of its own.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-            graph = pool.submit(write_transformer, folder / f"{name}.mlir", name == "scanned").result()
+        graph = written(write_transformer, folder / f"{name}.mlir", name == "scanned")
         for check in (memory,) if quick else (recomputed_values, accumulated_values, memory):
             yield f"{check.__name__} {name}", partial(check, shardplan, graph, folder)
 

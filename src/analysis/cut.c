@@ -1,5 +1,6 @@
 #include "shardplan/analysis/cut.h"
 
+#include "shardplan/analysis/own_rows.h"
 #include "shardplan/ops/dropout.h"
 
 bool same_cut(struct cut a, struct cut b)
@@ -66,6 +67,32 @@ static bool cuts_groups(const struct instr *instr, int factor)
            attr_int(instr, ATTR_FEATURE_GROUP_COUNT, 1) * attr_int(instr, ATTR_BATCH_GROUP_COUNT, 1) > 1;
 }
 
+/* Where each index names the row of its own position, the table and the indices are cut alike. */
+static bool cut_own_rows(const struct rule *rule, int factor, struct cut *cuts)
+{
+    const struct instr *instr = rule->instr;
+    struct ints indexed = attr_ints(instr, ATTR_START_INDEX_MAP);
+    for (int component = 0; component < indexed.count; component++) {
+        int along = counting_dimension(instr, component);
+        const struct dimension_map *rows = &rule->operands[0][indexed.at[component]];
+        if (along < 0 || rows->factors.count != 1 ||
+            rule->operands[indices_operand(instr)][along].factors.count != 1)
+            continue;
+        int row = rows->factors.at[0], position = rule->operands[indices_operand(instr)][along].factors.at[0];
+        if ((factor != row && factor != position) ||
+            rule->factors.at[row].size != rule->factors.at[position].size)
+            continue;
+        for (int i = 0; i < rule_array_count(rule); i++) {
+            struct rule_array array = rule_array(rule, i);
+            if (rule_array_has(array, row) && rule_array_has(array, position))
+                return false;
+            cuts[i] = cut_of_factor(rule, array, rule_array_has(array, row) ? row : position, 1);
+        }
+        return true;
+    }
+    return false;
+}
+
 bool cut_through(const struct rule *rule, int array, struct cut cut, int count, struct cut *cuts)
 {
     const struct instr *instr = rule->instr;
@@ -81,6 +108,8 @@ bool cut_through(const struct rule *rule, int array, struct cut cut, int count, 
     int number = factor_at(rule, &given.maps[cut.dimension], &cut.inner, count);
     if (number < 0 || cuts_groups(instr, number))
         return false;
+    if (cut.inner == 1 && cut_own_rows(rule, number, cuts))
+        return true;
     const struct factor *factor = &rule->factors.at[number];
     if (factor->window || (factor->kind != FACTOR_PARALLEL && factor->kind != FACTOR_REDUCTION))
         return false;

@@ -6,6 +6,7 @@
 
 #include "shardplan/analysis/cloning.h"
 #include "shardplan/analysis/flow.h"
+#include "shardplan/analysis/own_rows.h"
 #include "shardplan/analysis/terms.h"
 #include "shardplan/transform/copy.h"
 #include "shardplan/transform/make.h"
@@ -103,6 +104,29 @@ static struct value *operand_for(const struct accumulator *a, struct use use, st
     return is_added ? term_of(a, value, region) : a->inside.twins[value->id];
 }
 
+/* Row r of a table that is cut is row r / count of its part. */
+static void renumber_rows(const struct accumulator *a, struct instr *copy, struct cut table,
+                          struct region *region)
+{
+    int component = ints_find(attr_ints(copy, ATTR_START_INDEX_MAP), table.dimension);
+    if (component < 0)
+        return;
+    struct value **indices = &copy->operands[indices_operand(copy)];
+    struct maker maker = maker_for(a->arena, region, *indices);
+    struct shape shape = (*indices)->shape;
+    struct value *rows = make_binary(maker, OP_DIVIDE, *indices,
+                                     make_full(maker, shape, make_constant(maker, shape.type, a->count)));
+    if (attr_ints(copy, ATTR_START_INDEX_MAP).count > 1) {
+        struct value *numbers = make_op(maker, OP_IOTA, shape, NULL, 0);
+        attr_set(a->arena, numbers->instr, ATTR_IOTA_DIMENSION, attr_ints(copy, ATTR_INDEX_VECTOR_DIM).at, 1);
+        struct value *is_row =
+            make_compare(maker, DIRECTION_EQ, numbers,
+                         make_full(maker, shape, make_constant(maker, shape.type, component)));
+        rows = make_op(maker, OP_SELECT, shape, (struct value *[]){is_row, rows, *indices}, 3);
+    }
+    *indices = rows;
+}
+
 /* The numbers along the cut are those of the whole, so they are counted out once and then spread. */
 static struct value *iota_part(const struct accumulator *a, const struct value *value, struct cut cut,
                                struct region *region)
@@ -129,6 +153,7 @@ static struct value *make_part(const struct accumulator *a, const struct value *
     for (int i = 0; i < instr->operand_count; i++)
         copy->operands[i] = part_of(a, instr->operands[i], wanted->operands[i]);
     copy->results->shape = part_shape(a, value->shape, wanted->cut);
+    renumber_rows(a, copy, wanted->operands[0], region);
     instr_resize(a->arena, copy, instr);
     region_append(a->arena, region, copy);
     return copy->results;
@@ -174,8 +199,10 @@ static void copy_inside(struct accumulator *a, struct instr *instr, struct regio
             copy->results[i].shape = part_shape(a, instr->results[i].shape, a->split.cut[id]);
         a->inside.twins[id] = &copy->results[i];
     }
-    if (a->split.operand_cuts[instr->id])
+    if (a->split.operand_cuts[instr->id]) {
+        renumber_rows(a, copy, a->split.operand_cuts[instr->id][0], region);
         instr_resize(a->arena, copy, instr);
+    }
     region_append(a->arena, region, copy);
 }
 
