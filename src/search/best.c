@@ -29,8 +29,10 @@ static bool consider(struct best *best, struct arena *arena, const struct plan *
     struct evaluation evaluation;
     struct diag fault = {.arena = diag->arena};
     bool valid = plan && plan_evaluate(arena, plan, &evaluation, &fault);
-    if (valid)
+    if (valid) {
         best->last_peak = evaluation.peak_bytes;
+        best->last_seconds = evaluation.cost.objective_seconds;
+    }
     if (valid && (!best->outcome.plan || is_better(&evaluation, &best->outcome.evaluation))) {
         arena_free(best->arena);
         best->arena = arena;

@@ -18,11 +18,12 @@ enum {
     TINY_PROBLEM = 1000,
     MOST_RANKING_SOLVES = 500,
 };
-#define CLOSE_PEAK 1.01    /* a peak this near the estimate is not worth lowering */
-#define FIRST_MARGIN 0.001 /* of the budget; it doubles each round */
-#define TIE_MARGIN 5e-7    /* what tie-breaks add to a reported gap */
-#define ROUGH_GAP 1e-3     /* enough to see whether the fastest plan fits */
-#define ROUNDING 1e-12     /* the evaluator adds the same terms in another order */
+#define CLOSE_PEAK 1.01      /* a peak this near the estimate is not worth lowering */
+#define WORTH_LOOSENING 1.01 /* of the cost of the last plan that did not fit */
+#define FIRST_MARGIN 0.001   /* of the budget; it doubles each round */
+#define TIE_MARGIN 5e-7      /* what tie-breaks add to a reported gap */
+#define ROUGH_GAP 1e-3       /* enough to see whether the fastest plan fits */
+#define ROUNDING 1e-12       /* the evaluator adds the same terms in another order */
 #define MISSED_SHARE                                                                                         \
     0.02                /* of the step: overlap that the problem counted on in vain, and is worth a search */
 #define RANDOM_GAP 0.05 /* any solution of a scrambled problem will do */
@@ -183,17 +184,43 @@ static bool try_in_order(struct optimiser *optimiser)
     return true;
 }
 
+/* A limit that fits may have passed over better plans, between it and the last that did not. */
+static bool loosen(struct optimiser *optimiser, int64_t too_high, double least_seconds)
+{
+    const struct outcome *outcome = &optimiser->best->outcome;
+    int64_t low = optimiser->problem.limit;
+    for (int probe = 0;
+         probe < MOST_PROBES && best_fits(optimiser->best) && !outcome->interrupted && low < too_high - 1 &&
+         outcome->evaluation.cost.objective_seconds > WORTH_LOOSENING * least_seconds;
+         probe++) {
+        optimiser->problem.limit = low + (too_high - low) / 2;
+        if (!solve_and_offer(optimiser, optimiser->options->gap, 0.5))
+            return false;
+        if (was_misjudged(optimiser)) {
+            too_high = optimiser->solution.peak;
+            least_seconds = optimiser->best->last_seconds;
+        } else {
+            low = optimiser->problem.limit;
+        }
+    }
+    optimiser->problem.limit = low;
+    return true;
+}
+
 static bool tighten(struct optimiser *optimiser)
 {
-    int64_t budget = optimiser->options->budget;
+    int64_t budget = optimiser->options->budget, too_high = 0;
+    double least_seconds = INFINITY;
     for (int round = 0; round < MOST_ROUNDS && was_misjudged(optimiser); round++) {
         int64_t excess = optimiser->best->last_peak - budget;
         int64_t margin = (int64_t)ldexp(FIRST_MARGIN * (double)budget, round);
-        optimiser->problem.limit = MAX(0, optimiser->solution.peak - excess - margin);
+        too_high = optimiser->solution.peak;
+        least_seconds = optimiser->best->last_seconds;
+        optimiser->problem.limit = MAX(0, too_high - excess - margin);
         if (!solve_and_offer(optimiser, optimiser->options->gap, 0.5))
             return false;
     }
-    return true;
+    return loosen(optimiser, too_high, least_seconds);
 }
 
 static bool is_in_search_of_fit(const struct optimiser *optimiser)

@@ -12,7 +12,8 @@ struct best {
     struct outcome outcome; /* its plan is NULL until one is offered */
     struct arena *arena;    /* holds that outcome */
     int64_t last_peak;      /* of the latest plan offered */
-    bool proved_none;       /* that no plan meets the budget or, if there is no plan at all, the pins */
+    double last_seconds;
+    bool proved_none; /* that no plan meets the budget or, if there is no plan at all, the pins */
 };
 
 /* Lowers and evaluates it. One with a reshard that has no route is passed over; an invalid one is our bug. */
