@@ -14,12 +14,13 @@
 enum {
     MOST_ROUNDS = 12,
     MOST_PROBES = 4,
+    MOST_LOOSENINGS = 2,
     /* A problem of so few labels is solved in a moment, so its solutions can be tried one by one. */
     TINY_PROBLEM = 1000,
     MOST_RANKING_SOLVES = 500,
 };
 #define CLOSE_PEAK 1.01      /* a peak this near the estimate is not worth lowering */
-#define WORTH_LOOSENING 1.01 /* of the cost of the last plan that did not fit */
+#define WORTH_LOOSENING 1.04 /* of the cost of the last plan that did not fit */
 #define FIRST_MARGIN 0.001   /* of the budget; it doubles each round */
 #define TIE_MARGIN 5e-7      /* what tie-breaks add to a reported gap */
 #define ROUGH_GAP 1e-3       /* enough to see whether the fastest plan fits */
@@ -190,8 +191,8 @@ static bool loosen(struct optimiser *optimiser, int64_t too_high, double least_s
     const struct outcome *outcome = &optimiser->best->outcome;
     int64_t low = optimiser->problem.limit;
     for (int probe = 0;
-         probe < MOST_PROBES && best_fits(optimiser->best) && !outcome->interrupted && low < too_high - 1 &&
-         outcome->evaluation.cost.objective_seconds > WORTH_LOOSENING * least_seconds;
+         probe < MOST_LOOSENINGS && best_fits(optimiser->best) && !outcome->interrupted &&
+         low < too_high - 1 && outcome->evaluation.cost.objective_seconds > WORTH_LOOSENING * least_seconds;
          probe++) {
         optimiser->problem.limit = low + (too_high - low) / 2;
         if (!solve_and_offer(optimiser, optimiser->options->gap, 0.5))
