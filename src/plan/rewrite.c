@@ -75,6 +75,9 @@ struct setup *setup_rewrite(struct arena *arena, const struct setup *base, const
     struct options *options = COPY(arena, struct options, base->options, 1);
     options->rewrite = rewrite;
     const struct graph *graph = base->graph;
+    /* Where the output can spell a partial sum, an accumulator may be one without being asked. */
+    options->merge_reductions |=
+        rewrite.micro_batches > 1 && graph->format == FORMAT_STABLEHLO && options->runner == RUNNER_XLA;
     if (rewrite.rematerialises &&
         !(graph = with_recomputation(arena, base, passes, rewrite.recomputed, diag)))
         return NULL;

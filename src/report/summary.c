@@ -8,6 +8,7 @@
 
 #include "shardplan/analysis/flow.h"
 #include "shardplan/base/fold.h"
+#include "shardplan/cost/accumulator.h"
 #include "shardplan/plan/validate.h"
 
 const char *memory_kind_name(enum memory_kind kind)
@@ -52,7 +53,9 @@ const int64_t *peak_breakdown(struct arena *arena, const struct outcome *outcome
         bytes[MEMORY_COPIES] += outcome->evaluation.overlaps[outcome->evaluation.peak_time].bytes_in_flight;
         rest -= outcome->evaluation.overlaps[outcome->evaluation.peak_time].bytes_in_flight;
     }
-    bytes[MEMORY_ACTIVATIONS] += rest; /* the scratch space of the op that is running */
+    int64_t accumulators = accumulator_bytes(outcome->plan, outcome->evaluation.instrs);
+    bytes[MEMORY_GRADIENTS] += accumulators;
+    bytes[MEMORY_ACTIVATIONS] += rest - accumulators; /* the scratch space of the op that is running */
     return bytes;
 }
 
