@@ -35,7 +35,7 @@ PAGES := $(sort $(wildcard man/*.[157]))
 .PHONY: all test test-sanitized test-threads test-allocations test-jax test-pipelines test-packages
 .PHONY: test-xla test-xla-quick fuzz-xla bench coverage fuzz lint tidy format install uninstall dist deb clean
 .PHONY: test-torch test-torch-quick test-python-package bench-torch
-.PHONY: bench-kernels bench-runs test-models test-reports test-plans update-plans
+.PHONY: test-bounds bench-kernels bench-runs test-models test-reports test-plans update-plans
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/shardplan
