@@ -108,9 +108,8 @@ class _PipelineCall:
 
     @staticmethod
     def _bits(given: Tree, like: Tree) -> list[Any]:
-        return jax.tree.leaves(
-            jax.tree.map(lambda model, leaf: jax.random.key_data(leaf) if _is_key(model) else leaf, like, given)
-        )
+        bits = jax.tree.map(lambda model, leaf: jax.random.key_data(leaf) if _is_key(model) else leaf, like, given)
+        return list(jax.tree.leaves(bits))
 
 
 class _PlannedPipeline(Planned):

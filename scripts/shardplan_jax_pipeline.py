@@ -30,7 +30,7 @@ SMALL = 16
 FUNCTION = re.compile(r"^  func\.func public @(\w+)\(.*?(?=^  func\.func |^  sdy\.mesh |^\})", re.MULTILINE | re.DOTALL)
 
 
-class Pieces(np.lib.mixins.NDArrayOperatorsMixin):
+class Pieces(np.lib.mixins.NDArrayOperatorsMixin):  # type: ignore[misc, unused-ignore]
     """A stack of layers that lies on the stages in pieces that no one sharding describes.
 
     It goes back into the planned function as it is. NumPy joins it, where one process has it all.

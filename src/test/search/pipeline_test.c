@@ -46,7 +46,7 @@ static double stage_figure(json_t *plan, int stage, const char *key)
 static double fastest_cut(const int *widths, int layers, int stages, int micro_batches)
 {
     double best = INFINITY;
-    for (unsigned cuts = 0; cuts < 1U << (layers - 1); cuts++) {
+    for (unsigned cuts = 0; cuts < (1U << layers) / 2; cuts++) {
         double sum = 0, longest = 0, stage = 0;
         for (int i = 0; i < layers; i++) {
             double seconds = 2e-9 * ROWS / micro_batches * widths[i] * widths[i + 1];
