@@ -150,6 +150,7 @@ test-xla test-xla-quick: $(BUILD)/shardplan
 	python=$$(scripts/xla/setup.sh) && \
 		"$$python" -B scripts/xla/check.py $< --jobs $(XLA_JOBS) $(if $(findstring quick,$@),--quick) && \
 		"$$python" -B scripts/xla/fuzz.py $< --plans 100 --most-mispriced 0.05 && \
+		"$$python" -B scripts/xla/kernels.py $< $(if $(findstring quick,$@),,--plans 6) && \
 		"$$python" -B scripts/xla/fit.py $< $(if $(findstring quick,$@),--quick)
 
 # Random programs and plans under XLA. The files of those that fail land in build/fuzz-xla/.

@@ -75,6 +75,11 @@ static bool check_own_steps(struct checker *checker, const struct report_value *
 {
     const struct mesh *mesh = checker->stored->mesh;
     struct steps now = is_first ? checker->outcome->evaluation.instrs[instr->id].steps : (struct steps){0};
+    /* A shard_map's collectives are the program's own. An older plan may not have known them all. */
+    if (instr->op == OP_MANUAL && entry->steps.count < now.count) {
+        compare_figure(checker, "steps", entry->name, entry->steps.count, now.count);
+        return true;
+    }
     if (!same_collectives(entry->steps, now))
         return FAULT(checker, entry, "%s: with these specs '%s' needs %s, but the plan lists %s",
                      entry->steps.count < now.count ? "missing reduction or exchange" : "wrong steps",

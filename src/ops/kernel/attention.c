@@ -136,7 +136,7 @@ static bool read_sizes(struct attention *a)
     size[KEYS] = size[KEYS] ? size[KEYS] : size[QUERIES];
     size[KEY_HEADS] = size[KEY_HEADS] ? size[KEY_HEADS] : size[HEADS];
     size[VALUE_WIDTH] = size[VALUE_WIDTH] ? size[VALUE_WIDTH] : size[KEY_WIDTH];
-    return size[HEADS] % size[KEY_HEADS] == 0;
+    return size[KEY_HEADS] > 0 && size[HEADS] % size[KEY_HEADS] == 0;
 }
 
 /* Where the shapes suit both layouts, cuDNN's config tells. Failing that, there are more keys than heads. */

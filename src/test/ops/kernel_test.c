@@ -159,6 +159,14 @@ START_TEST(ragged_exchange_is_an_all_to_all)
 }
 END_TEST
 
+START_TEST(plan_from_before_the_exchange_was_priced_is_valid_but_stale)
+{
+    const char *files = FAULTS "ragged-all-to-all.mlir testdata/plans/ragged-all-to-all.json";
+    ck_assert_int_eq(run_command("check %s", files).status, 0);
+    ck_assert_int_eq(run_command("check %s --strict", files).status, 1);
+}
+END_TEST
+
 START_TEST(grouped_heads_split_beyond_the_key_heads)
 {
     const char *path = scratch_file(
@@ -246,6 +254,7 @@ SUITE(kernel)
     tcase_add_loop_test(tc, kernel_is_split_and_priced, 0, COUNT(faults));
     tcase_add_loop_test(tc, attention_on_a_mesh_has_one_spec, 1, 6);
     tcase_add_test(tc, ragged_exchange_is_an_all_to_all);
+    tcase_add_test(tc, plan_from_before_the_exchange_was_priced_is_valid_but_stale);
     tcase_add_test(tc, grouped_heads_split_beyond_the_key_heads);
     tcase_add_test(tc, unpriced_kernel_is_named_until_a_rule_prices_it);
     tcase_add_test(tc, pins_rule_has_products_and_flops);
