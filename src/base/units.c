@@ -73,11 +73,11 @@ static const char *split_number(const char *text, double *number)
 /* 0 for no such unit. */
 static double unit_scale(enum quantity kind, const char *name)
 {
-    char spelled[LONGEST_QUANTITY + 1];
+    char with_slash[LONGEST_QUANTITY + 1];
     size_t length = strlen(name);
     if (kind == QUANTITY_BANDWIDTH && length > 2 && strcasecmp(name + length - 2, "ps") == 0) {
-        snprintf(spelled, sizeof spelled, "%.*s/s", (int)length - 2, name);
-        name = spelled;
+        snprintf(with_slash, sizeof with_slash, "%.*s/s", (int)length - 2, name);
+        name = with_slash;
     }
     for (int i = 0; i < MOST_UNITS && kinds[kind].units[i].name; i++)
         if (strcasecmp(name, kinds[kind].units[i].name) == 0)

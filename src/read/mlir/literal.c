@@ -1,4 +1,4 @@
-/* A constant's elements: whether they are all one number, and their spelling in HLO. */
+/* A constant's elements: whether they are all one number, and their text in HLO. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "shardplan/read/mlir_lower.h"
 
 /* A longer table counts as elided, except to the StableHLO writer, which copies its text. */
-enum { MAX_SPELLED = 1 << 14 };
+enum { MAX_WRITTEN = 1 << 14 };
 
 struct numbers {
     const char **at; /* two for each complex element */
@@ -34,7 +34,7 @@ static double decode_float(uint64_t bits, int exponent_bits, int mantissa_bits)
 }
 
 /* NULL for a float that is not laid out as IEEE 754's are. */
-static const char *spell_bits(struct arena *arena, const struct dtype *type, uint64_t bits)
+static const char *bits_text(struct arena *arena, const struct dtype *type, uint64_t bits)
 {
     if (type->kind == DTYPE_UNSIGNED)
         return arena_printf(arena, "%" PRIu64, bits);
@@ -61,8 +61,8 @@ static bool list_packed(struct arena *arena, const struct dtype *type, struct ml
 {
     int bytes = (int)dtype_bytes(type, 1) / parts_of(type);
     for (const char *at = digits.at; bytes && digits.end - at >= 2 * bytes; at += 2 * bytes) {
-        const char *number = spell_bits(arena, type, mlir_hex_bits(at, bytes));
-        if (!number || numbers->count > 2 * MAX_SPELLED)
+        const char *number = bits_text(arena, type, mlir_hex_bits(at, bytes));
+        if (!number || numbers->count > 2 * MAX_WRITTEN)
             return false;
         PUSH(arena, *numbers, number);
     }
@@ -76,9 +76,9 @@ static bool list_written(struct arena *arena, const struct dtype *type, struct m
     static const char separators[] = "[](),> \t\r\n";
     for (const char *at = text.at; (at += strspn(at, separators)) < text.end;) {
         size_t length = strcspn(at, separators);
-        const char *number = strncmp(at, "0x", 2) == 0 ? spell_bits(arena, type, strtoull(at, NULL, 16))
+        const char *number = strncmp(at, "0x", 2) == 0 ? bits_text(arena, type, strtoull(at, NULL, 16))
                                                        : arena_strndup(arena, at, length);
-        if (!number || numbers->count > 2 * MAX_SPELLED)
+        if (!number || numbers->count > 2 * MAX_WRITTEN)
             return false;
         PUSH(arena, *numbers, number);
         at += length;
@@ -95,7 +95,7 @@ static bool list_numbers(struct arena *arena, struct shape shape, struct mlir_sp
     value.end = value.at + strcspn(value.at, ">");
     if (!mlir_starts(value, "\"0x"))
         return list_written(arena, shape.type, value, numbers);
-    return shape_elements(shape) <= MAX_SPELLED &&
+    return shape_elements(shape) <= MAX_WRITTEN &&
            list_packed(arena, shape.type, (struct mlir_span){value.at + strlen("\"0x"), value.end}, numbers);
 }
 
@@ -124,8 +124,9 @@ static bool is_uniform(struct numbers numbers, int parts)
     return numbers.count > 0 && (parts == 1 || number_value(numbers.at[1]) == 0);
 }
 
-/* `next` counts the numbers spelled so far; one element stands for all. */
-static void spell(struct text *out, struct shape shape, int dimension, struct numbers numbers, int *next)
+/* `next` counts the numbers written so far; one element stands for all. */
+static void write_nested(struct text *out, struct shape shape, int dimension, struct numbers numbers,
+                         int *next)
 {
     if (dimension == shape.rank) {
         const char **element = &numbers.at[*next % numbers.count];
@@ -139,16 +140,16 @@ static void spell(struct text *out, struct shape shape, int dimension, struct nu
     text_put(out, "{");
     for (int64_t i = 0; i < shape.size[dimension]; i++) {
         text_put(out, i ? ", " : "");
-        spell(out, shape, dimension + 1, numbers, next);
+        write_nested(out, shape, dimension + 1, numbers, next);
     }
     text_put(out, "}");
 }
 
-static const char *spelled(struct arena *arena, struct shape shape, struct numbers numbers)
+static const char *literal_text(struct arena *arena, struct shape shape, struct numbers numbers)
 {
     struct text out = {.arena = arena};
     int next = 0;
-    spell(&out, shape, 0, numbers, &next);
+    write_nested(&out, shape, 0, numbers, &next);
     return text_string(&out);
 }
 
@@ -180,6 +181,6 @@ bool mlir_read_constant(struct mlir_reader *reader, const struct mlir_op *op, st
     instr->number = instr->is_uniform ? number_value(numbers.at[0]) : 0;
     /* A uniform array is better known by its number than by a list. */
     if (!is_splat || elements == 1)
-        instr->literal = spelled(reader->arena, shape, numbers);
+        instr->literal = literal_text(reader->arena, shape, numbers);
     return true;
 }

@@ -161,7 +161,7 @@ END_TEST
 
 START_TEST(plan_from_before_the_exchange_was_priced_is_valid_but_stale)
 {
-    const char *files = FAULTS "ragged-all-to-all.mlir testdata/plans/ragged-all-to-all.json";
+    const char *files = FAULTS "ragged-all-to-all.mlir " FAULTS "ragged-all-to-all.plan.json";
     ck_assert_int_eq(run_command("check %s", files).status, 0);
     ck_assert_int_eq(run_command("check %s --strict", files).status, 1);
 }

@@ -16,7 +16,7 @@ static const char *const programs[] = {
 };
 
 /* [["x"], []] as `[{"x"}, {}]>` */
-static const char *shardy_spelling(const json_t *spec)
+static const char *shardy_form(const json_t *spec)
 {
     char *dumped = json_dumps(spec, 0), *text = arena_printf(test_arena, "%s>", dumped);
     free(dumped);
@@ -51,7 +51,7 @@ START_TEST(text_holds_the_plan)
             if (instr->operands[i]->shape.rank > 0)
                 assert_contains(
                     instr->operands[i]->annotation.text,
-                    shardy_spelling(json_array_get(json_object_get(entry, "operand_specs"), (size_t)i)));
+                    shardy_form(json_array_get(json_object_get(entry, "operand_specs"), (size_t)i)));
     }
     ck_assert_int_gt(next, 0);
     json_decref(root);
