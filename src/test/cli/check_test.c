@@ -298,7 +298,7 @@ START_TEST(a_search_starts_from_a_stored_plan)
 END_TEST
 
 static const struct doctoring malformed[] = {
-    {"`format`", "`version`: 1", "`version`: 2", "plan.json:1:41: error: this plan is of version 2"},
+    {"`format`", "`version`: 1", "`version`: 3", "plan.json:1:41: error: this plan is of version 3"},
     {"`format`", "shardplan-plan", "other", "this is not a plan"},
     {"`format`", "{", "// mine\n{", "plan.json:1:1: error: expected a value, found '/'"},
     {"`warnings`", "}", "", "is this one cut short"},
