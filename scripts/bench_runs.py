@@ -3,8 +3,8 @@
 
     bench_runs.py build/shardplan runs.json [--only PATTERN] [--each]
 
-The file is a JSON list of runs, each with a model's "config", the "options" of its command line, the measured "step_seconds",
-a "series", and perhaps a "rank_group" of runs that differ only in layout. Fails if a target is missed.
+The file is a JSON list of runs, each with a model's "config", the "options" of its command line, the measured
+"step_seconds", a "series", and perhaps a "rank_group" of runs that differ only in layout. Fails if a target is missed.
 """
 
 from __future__ import annotations

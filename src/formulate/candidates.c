@@ -35,6 +35,7 @@ struct query {
     int operand_count;
     const struct value *results; /* an op's, or the lone value */
     VEC(struct requirement) requirements;
+    bool is_slot;
 };
 
 struct candidate_cache candidate_cache_new(struct arena *arena, const struct setup *setup,
@@ -306,6 +307,11 @@ const struct strategy *op_accepting(struct candidate_cache *cache, const struct 
     return strategy;
 }
 
+static bool carries_sum(const struct query *query)
+{
+    return query->is_slot && query->cache->setup->may_be_partial[query->results->id];
+}
+
 static const struct spec_list *list_of_specs(const struct query *query, const struct strategies *all)
 {
     struct arena *arena = query->cache->arena;
@@ -317,6 +323,12 @@ static const struct spec_list *list_of_specs(const struct query *query, const st
         if (requirement->kind == REQUIRE_PIN)
             PUSH(arena, offered,
                  COPY(arena, struct strategy, &(struct strategy){.results = &requirement->spec}, 1));
+    if (carries_sum(query))
+        EACH (strategy, *all) {
+            unsigned idle = mesh_split_axes(query->cache->setup->mesh) & ~spec_used(strategy->results[0]);
+            for (unsigned axes = idle; axes; axes = (axes - 1) & idle)
+                PUSH(arena, offered, catalog_partial_zeros(query->cache->setup->catalog, strategy, axes));
+        }
     int count = keep_best(query, offered.at, offered.count);
     spec *specs = NEW(arena, spec, count);
     for (int i = 0; i < count; i++)
@@ -332,7 +344,8 @@ static const struct spec_list *serve_specs(struct query *query)
     const struct strategies *all =
         catalog_specs(setup->catalog, query->results->shape,
                       (setup->pins.any_order ? WITH_ANY_ORDER : 0) | (query->cache->few_runs ? FEW_RUNS : 0));
-    void **slot = cache_slot(query, all, query->results->shape.type);
+    void **slot =
+        cache_slot(query, carries_sum(query) ? (const void *)all->at : all, query->results->shape.type);
     if (!*slot)
         *slot = (void *)list_of_specs(query, all);
     return *slot;
@@ -359,7 +372,7 @@ static void require_of_input(struct query *query, int parameter)
 const struct spec_list *value_candidates(struct candidate_cache *cache, const struct value *value)
 {
     const struct instr *instr = value->instr;
-    struct query query = {.cache = cache, .results = value};
+    struct query query = {.cache = cache, .results = value, .is_slot = instr->op == OP_WHILE};
     require_of_result(&query, value, 0);
     if (instr->op == OP_PARAMETER)
         require_of_input(&query, instr->id);

@@ -140,7 +140,7 @@ static bool place_barrier(struct forming *forming, const struct instr *instr, st
     for (int i = 0; i < instr->result_count; i++) {
         const struct value *operand = instr->operands[i], *result = &instr->results[i];
         if (can_be_followed(forming, operand) && !forming->setup->pins.values[result->id] &&
-            !may_be_gathered_again(result))
+            !may_be_gathered_again(result) && !forming->setup->may_be_partial[operand->id])
             values[result->id] = values[operand->id];
         else if (!choose_spec(forming, result))
             return false;
@@ -166,15 +166,16 @@ static void place_manual(struct forming *forming, const struct instr *instr, str
             fixed_by(forming, &instr->results[i], pins->values[instr->results[i].id]);
 }
 
-/* The value's own specs, less the axes of any dimension that they do not divide. */
-static struct spec_choice evened(const struct forming *forming, struct spec_choice choice)
+/* The value's own specs, finished, and less the axes of any dimension that they may not split unevenly. */
+static struct spec_choice evened(const struct forming *forming, struct spec_choice choice, bool may_be_uneven)
 {
     const struct mesh *mesh = forming->setup->mesh;
     struct shape shape = choice.list->set->shape;
     spec *specs = NEW(forming->cache->arena, spec, choice.list->count);
     for (int label = 0; label < choice.list->count; label++) {
         spec s = spec_at(choice.list, label);
-        for (int d = 0; d < shape.rank; d++)
+        s = spec_without(s, spec_partial(s));
+        for (int d = 0; d < shape.rank && !may_be_uneven; d++)
             while (shape.size[d] % spec_tiles(mesh, s, d))
                 s = spec_without(s, 1U << spec_axes(s, d).at[spec_axes(s, d).count - 1]);
         specs[label] = s;
@@ -193,7 +194,7 @@ static bool place_output(struct forming *forming, const struct value *value, int
     } else if (is_made_once(forming, value) && !setup->pins.outputs[output] &&
                !setup->target->boundary_whole) {
         *choice = forming->groups->values[value->id];
-        *choice = setup->uneven_outputs[output] ? *choice : evened(forming, *choice);
+        *choice = evened(forming, *choice, setup->uneven_outputs[output]);
     } else {
         const struct spec_list *candidates = output_candidates(forming->cache, output);
         if (!candidates)

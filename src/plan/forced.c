@@ -3,10 +3,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "shardplan/analysis/sums.h"
 #include "shardplan/sharding/runs.h"
 
 const struct strategy *strategy_to_make(const struct setup *setup, const struct instr *instr, spec wanted)
 {
+    if (spec_partial(wanted) && is_zeros(instr->results))
+        return catalog_partial_zeros(
+            setup->catalog, strategy_to_make(setup, instr, spec_without(wanted, spec_partial(wanted))),
+            spec_partial(wanted));
     unsigned extras = spec_in_mesh_order(wanted) ? 0 : WITH_ANY_ORDER;
     if (runs_are_limited(setup->mesh, setup->options)) {
         const struct strategy *exact =

@@ -29,6 +29,9 @@ static void find_storage(struct arena *arena, struct setup *setup)
     setup->may_be_partial = setup->options->merge_reductions
                                 ? sums_analyse(arena, graph, setup->cloning, pinned)
                                 : NEW(arena, bool, graph->values.count);
+    EACH (value, graph->values)
+        if ((*value)->instr->op == OP_WHILE && setup->may_be_partial[(*value)->id])
+            router_allow_finishing(setup->router);
     setup->fusion = fusion_analyse(arena, graph, setup->cloning, NULL, setup->target->fuses);
 }
 

@@ -1,6 +1,7 @@
 #include "shardplan/plan/validate.h"
 
 #include "shardplan/analysis/flow.h"
+#include "shardplan/analysis/sums.h"
 #include "shardplan/plan/forced.h"
 #include "shardplan/plan/state.h"
 
@@ -105,6 +106,9 @@ static const struct strategy *validate_strategy(struct arena *arena, const struc
     for (int i = 0; i < instr->operand_count; i++)
         operands[i] = plan->specs[instr->operands[i]->id];
     const spec *results = instr->result_count ? &plan->specs[instr->results[0].id] : NULL;
+    spec plain = results ? spec_without(*results, spec_partial(*results)) : SPEC_WHOLE;
+    if (instr->result_count == 1 && plain != *results && is_zeros(instr->origin->results))
+        results = &plain;
     const char *why = NULL;
     const struct strategy *strategy =
         catalog_match(plan->setup->catalog, instr->origin, operands, results, &why);

@@ -78,7 +78,10 @@ static bool check_run_steps(struct restorer *restorer, const struct report_resha
     if (!entry->steps.count || entry->steps.at[entry->steps.count - 1].to != entry->to.spec)
         return FAULT(restorer, entry, "the steps of a reshard of '%s' do not end in its spec %s", value->name,
                      text_of(restorer, entry->to));
-    if (spec_partial(value->spec.spec))
+    enum collective first = entry->steps.at->collective;
+    bool finishes = first == COLLECTIVE_ALL_REDUCE || first == COLLECTIVE_REDUCE_SCATTER ||
+                    !same_split(entry->from, value->spec);
+    if (spec_partial(value->spec.spec) && !finishes)
         return FAULT(restorer, entry, "missing reduction: '%s' is resharded while it is a partial sum",
                      value->name);
     return true;

@@ -14,7 +14,7 @@ enum {
     MOST_ESTIMATES = 400,
     MOST_PRICED = 24,
     MOST_FITTING = 8,
-    PIPELINE_COUNTS = 3,
+
     FREE_AXES = 3,
     USUAL_HOST = 8
 };
@@ -66,16 +66,14 @@ static void add_first_candidates(struct ranker *r, struct options options)
     struct candidate candidate = {options, .tries_policies = options.remat == REMAT_AUTO};
     if (candidate.tries_policies)
         candidate.options.remat = REMAT_NONE;
-    int count = !chooses ? options.accumulate : stages > 1 ? sequences : 1;
-    bool needs_multiple = stages > 1 && options.schedule == SCHEDULE_INTERLEAVED && !r->request->mesh;
-    for (int left = chooses && stages > 1 ? PIPELINE_COUNTS : 1, first = count; left > 0 && count > 0;
-         count--) {
-        if (sequences % count == 0 && (count >= stages || count == first)) {
-            candidate.options.accumulate = count;
-            if (!needs_multiple || count % stages == 0)
-                add_candidate(r, candidate);
-            left--;
-        }
+    bool needs_multiple = stages > 1 && options.schedule == SCHEDULE_INTERLEAVED;
+    int most = !chooses ? options.accumulate : stages > 1 ? sequences : 1;
+    for (int count = most; count == most || (chooses && stages > 1 && count >= stages); count--) {
+        if (sequences % count || (needs_multiple && count % stages && (count < most || !r->request->mesh)))
+            continue;
+        candidate.options.accumulate = count;
+        add_candidate(r, candidate);
+        count -= count / 4; /* the next is not much like this one */
     }
 }
 

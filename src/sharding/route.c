@@ -60,6 +60,7 @@ struct router {
     bool few_runs;
     struct map networks;
     struct network *last; /* a matrix asks for one shape many times running */
+    bool finishes_sums;
 };
 
 struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options,
@@ -217,10 +218,37 @@ static bool can_move(const struct router *router, struct shape shape, spec s)
     return !spec_partial(s) && target_holds(router->target, router->mesh, shape, s);
 }
 
+void router_allow_finishing(struct router *router)
+{
+    router->finishes_sums = true;
+}
+
+/* The step that a route from a partial sum starts with: a reduce-scatter if that is all of it. */
+static bool finishing_step(const struct router *router, struct shape shape, spec from, spec to,
+                           struct step *step)
+{
+    const struct mesh *mesh = router->mesh;
+    const unsigned *forbidden = router->options->forbidden;
+    unsigned axes = spec_partial(from);
+    if (!axes || !router->finishes_sums)
+        return false;
+    spec whole = spec_without(from, axes);
+    bool scatters = spec_used(to) == (spec_used(whole) | axes) && spec_extends(to, whole) &&
+                    spec_is_even(mesh, shape, to) && !(forbidden[COLLECTIVE_REDUCE_SCATTER] & axes);
+    enum collective collective = scatters ? COLLECTIVE_REDUCE_SCATTER : COLLECTIVE_ALL_REDUCE;
+    int64_t payload = shard_bytes(mesh, shape, whole);
+    *step = (struct step){collective, axes, scatters ? to : whole, payload,
+                          collective_seconds(mesh, collective, axes, payload)};
+    return !(forbidden[collective] & axes);
+}
+
 double route_seconds(struct router *router, struct shape shape, spec from, spec to)
 {
     if (from == to)
         return 0;
+    struct step first;
+    if (finishing_step(router, shape, from, to, &first))
+        return first.seconds + route_seconds(router, shape, first.to, to);
     if (!can_move(router, shape, from) || !can_move(router, shape, to))
         return INFINITY;
     const struct network *network = network_for(router, shape, from, to);
@@ -269,6 +297,14 @@ struct steps route_steps(struct router *router, struct shape shape, spec from, s
 {
     if (from == to)
         return (struct steps){0};
+    struct step finish;
+    if (finishing_step(router, shape, from, to, &finish)) {
+        struct steps rest = route_steps(router, shape, finish.to, to);
+        struct step *all = NEW(router->arena, struct step, rest.count + 1);
+        for (int i = 0; i <= rest.count; i++)
+            all[i] = i ? rest.at[i - 1] : finish;
+        return (struct steps){all, rest.count + 1};
+    }
     const struct network *network = network_for(router, shape, from, to);
     const struct arrival *arrivals = arrivals_from(router, network, from);
     const struct arrival *arrival = &arrivals[stop_of(network, to)->index];
@@ -294,6 +330,8 @@ struct steps route_steps(struct router *router, struct shape shape, spec from, s
 
 bool route_single_step(struct router *router, struct shape shape, spec from, spec to, struct step *step)
 {
+    if (finishing_step(router, shape, from, to, step))
+        return step->to == to;
     if (!can_move(router, shape, from) || !can_move(router, shape, to))
         return false;
     if (router->target->slices_locally && is_slice(router->mesh, shape, from, to)) {

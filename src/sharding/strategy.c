@@ -188,3 +188,12 @@ const struct strategy *catalog_strategy_with(struct catalog *catalog, const stru
                ? catalog_match(catalog, instr, class->specs, class->specs + instr->operand_count, NULL)
                : NULL;
 }
+
+const struct strategy *catalog_partial_zeros(struct catalog *catalog, const struct strategy *strategy,
+                                             unsigned axes)
+{
+    struct strategy *partial = COPY(catalog->arena, struct strategy, strategy, 1);
+    spec result = spec_with_partial(spec_without(strategy->results[0], axes), axes);
+    partial->results = COPY(catalog->arena, spec, &result, 1);
+    return partial;
+}

@@ -73,7 +73,8 @@ int split_batch_factors(const struct rule *rule, const struct split *split)
 
 bool op_makes_partial(const struct rule *rule)
 {
-    return (instr_has(rule->instr, TRAIT_SUMS) && rule->combiner == COMBINER_SUM) ||
+    return ((instr_has(rule->instr, TRAIT_SUMS) || rule->instr->op == OP_SCATTER) &&
+            rule->combiner == COMBINER_SUM) ||
            instr_is_linear(rule->instr);
 }
 

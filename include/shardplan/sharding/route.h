@@ -11,7 +11,11 @@ struct target;
 struct router *router_new(struct arena *arena, const struct mesh *mesh, const struct options *options,
                           const struct target *target);
 
-/* INFINITY where the options forbid every route, and for a partial sum, which cannot be moved. */
+/* Lets a route start by finishing a partial sum, as one that leaves a loop needs. Call it before any other.
+ */
+void router_allow_finishing(struct router *router);
+
+/* INFINITY where the options forbid every route, and for a partial sum, which cannot otherwise be moved. */
 double route_seconds(struct router *router, struct shape shape, spec from, spec to);
 /* The same for every pair, row-major, and far faster. */
 const double *route_table(struct arena *arena, struct router *router, struct shape shape, const spec *from,

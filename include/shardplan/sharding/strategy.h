@@ -63,6 +63,10 @@ const struct strategies *catalog_specs(struct catalog *catalog, struct shape sha
 const struct strategy *catalog_strategy_with(struct catalog *catalog, const struct instr *instr, int array,
                                              spec s, unsigned extras);
 
+/* The same strategy, with its one result partial along these axes: for zeros. */
+const struct strategy *catalog_partial_zeros(struct catalog *catalog, const struct strategy *strategy,
+                                             unsigned axes);
+
 /* The strategy with exactly these specs, even one that a large set was trimmed of. Otherwise NULL, with the
  * rule that they break in `why`. */
 const struct strategy *catalog_match(struct catalog *catalog, const struct instr *instr, const spec *operands,

@@ -128,6 +128,36 @@ START_TEST(fsdp_gathers_twice_and_scatters_once)
 }
 END_TEST
 
+/* However many micro-batches there are, each gradient is reduced once, from its f32 accumulator. The loss is
+ * one number a micro-batch. */
+START_TEST(data_parallelism_reduces_once_a_step)
+{
+    double matrices = 4.0 * (LAYERS * LAYER_MATRICES + 2 * WORDS * HIDDEN),
+           norms = 4.0 * (2 * LAYERS + 1) * HIDDEN;
+    for (int count = 2; count <= 4; count *= 2) {
+        const char *plan =
+            command_output(TINY " --layout dp=2 --remat full --accumulate %d --zero %d", count, _i);
+        ck_assert_double_eq(collective(parse_json(plan), "reduce-scatter", "payload_bytes"), _i * matrices);
+        ck_assert_double_eq(collective(parse_json(plan), "all-reduce", "payload_bytes"),
+                            !_i * matrices + norms + 4 * count);
+        command_output("check testdata/configs/tiny-llama.json %s --strict", scratch_file("plan.json", plan));
+    }
+}
+END_TEST
+
+START_TEST(a_sum_stays_partial_through_a_loop)
+{
+    static const char graph[] = "testdata/faults/accumulate-in-loop.json";
+    const char *plan = command_output("%s --mesh 8 --merge-reductions", graph);
+    json_t *merged = parse_json(plan), *plain = command_json("%s --mesh 8", graph);
+    ck_assert_double_eq(
+        collective(merged, "all-reduce", "count") + collective(merged, "reduce-scatter", "count"), 1);
+    ck_assert_double_eq(
+        collective(plain, "all-reduce", "count") + collective(plain, "reduce-scatter", "count"), 16);
+    command_output("check %s %s --strict", graph, scratch_file("plan.json", plan));
+}
+END_TEST
+
 START_TEST(experts_take_four_all_to_alls_a_layer)
 {
     json_t *plan = command_json("%s --sequence 16 --batch 8 --layout dp=4,ep=4 " PLAIN_STEP,
@@ -193,6 +223,8 @@ SUITE(model)
     tcase_add_test(tc, policies_trade_time_for_memory);
     tcase_add_test(tc, tensor_parallelism_reduces_twice_a_pass);
     tcase_add_loop_test(tc, fsdp_gathers_twice_and_scatters_once, 0, 3);
+    tcase_add_loop_test(tc, data_parallelism_reduces_once_a_step, 0, 2);
+    tcase_add_test(tc, a_sum_stays_partial_through_a_loop);
     tcase_add_test(tc, experts_take_four_all_to_alls_a_layer);
     tcase_add_loop_test(tc, bad_input_is_refused, 0, COUNT(refusals));
     tcase_add_test(tc, models_and_programs_are_told_apart);
