@@ -65,6 +65,17 @@ static const bool *find_forward_work(struct arena *arena, const struct passes *p
     return is_work;
 }
 
+/* The reference plan stores what the backward pass reads, but a copy is fused into its readers if they allow.
+ * In a scan, one that they do not allow takes the place of a slice. */
+static bool copy_is_fused(const struct setup *base, const struct passes *passes, const struct instr *instr)
+{
+    bool fused = base->target->fuses == FUSES_CHEAP_OPS && !instr_has(instr, TRAIT_STORES);
+    for (int i = 0; fused && i < instr->result_count && instr->region == passes->region; i++)
+        EACH (use, instr->results[i].uses)
+            fused &= !instr_loads(use->instr, use->operand);
+    return fused;
+}
+
 static double slowest_bandwidth(const struct mesh *mesh)
 {
     double least = INFINITY;
@@ -111,7 +122,9 @@ struct keep_prices keep_prices_new(struct arena *arena, const struct setup *base
         const struct instr *instr = graph->instrs.at[id];
         bool may = passes->recomputable[id] && !checkpoints->is_checkpoint[id] &&
                    costs_memory(passes, instr->results);
-        seconds[id] = may ? LEAST_SECONDS + (is_work[id] ? seconds[id] : 0) : INFINITY;
+        seconds[id] =
+            may ? LEAST_SECONDS + (is_work[id] && !copy_is_fused(base, passes, instr) ? seconds[id] : 0)
+                : INFINITY;
         for (int i = 0; i < instr->result_count; i++) {
             const struct value *value = &instr->results[i];
             if (!costs_memory(passes, value))

@@ -14,7 +14,9 @@
 #define SHORTEST_STEP 0.002
 #define OVERSHOOT                                                                                            \
     1.25 /* a plan that misses the budget is followed by one with so many times its excess less */
-enum { MOST_PROPOSALS = 200 };
+/* The prices may be off by this share of the step, which is worth looking into while plans come cheap. */
+#define DOUBT 0.02
+enum { PLENTY_OF_ATTEMPTS = 6, MOST_PROPOSALS = 200 };
 
 struct point {
     double limit; /* on the kept bytes */
@@ -220,9 +222,9 @@ static void propose_count(const struct balance *b, struct proposal *best, int in
 static struct proposal best_proposal(const struct balance *b)
 {
     const struct attempts *attempts = b->attempts;
-    struct proposal best = {.promise = attempts->best.fits
-                                           ? attempts->best.seconds * (1 - attempts->base->options->gap)
-                                           : INFINITY};
+    double margin = attempts->left > PLENTY_OF_ATTEMPTS ? DOUBT : -attempts->base->options->gap;
+    struct proposal best = {.promise =
+                                attempts->best.fits ? attempts->best.seconds * (1 + margin) : INFINITY};
     for (int i = 0; i < b->space->counts.count; i++) {
         struct family *family = &b->families[i];
         if (family->points.count == 0) {
