@@ -120,9 +120,14 @@ static void remove_overflowing(struct domains *domains)
     domains->wiped_out |= segment_tree_most(&domains->row_loads) > 0;
     for (int l = 0; l < model->loads.count && !domains->wiped_out; l++) {
         const struct load *load = &model->loads.at[l];
-        int64_t room =
-            least_bytes(domains, load) - segment_tree_most_in(&domains->row_loads, load->first, load->end);
-        for (int label = 0; label < model->variables[load->variable].label_count; label++)
+        int count = model->variables[load->variable].label_count;
+        int64_t least = least_bytes(domains, load), most = 0;
+        for (int label = 0; label < count; label++)
+            most = MAX(most, load->bytes[label]);
+        if (most <= least - segment_tree_most(&domains->row_loads))
+            continue;
+        int64_t room = least - segment_tree_most_in(&domains->row_loads, load->first, load->end);
+        for (int label = 0; label < count; label++)
             if (load->bytes[label] > room)
                 domains_remove(domains, load->variable, label);
     }

@@ -142,6 +142,25 @@ const struct matrix_sum *matrix_sum(struct store *store, const struct term *term
     return *slot;
 }
 
+static void list_panel_rows(struct arena *arena, struct matrix *matrix)
+{
+    int panels = (matrix->stride + PANEL - 1) / PANEL, count = 0;
+    int *starts = NEW(arena, int, panels + 1), *rows = NEW(arena, int, (size_t)panels *(size_t)matrix->rows);
+    for (int panel = 0; panel < panels; panel++) {
+        int end = MIN(matrix->cols, (panel + 1) * PANEL);
+        for (int row = 0; row < matrix->rows; row++) {
+            int col = panel * PANEL;
+            while (col < end && matrix_cell(matrix, row, col) >= COST_FORBIDDEN)
+                col++;
+            if (col < end)
+                rows[count++] = row;
+        }
+        starts[panel + 1] = count;
+    }
+    matrix->panel_rows = rows;
+    matrix->panel_starts = starts;
+}
+
 static void complete_one_way(struct arena *arena, struct matrix *matrix)
 {
     matrix->stride = padded(matrix->cols);
@@ -165,6 +184,8 @@ static void complete_one_way(struct arena *arena, struct matrix *matrix)
             }
         }
     }
+    if (matrix->stride > PANEL)
+        list_panel_rows(arena, matrix);
 }
 
 void matrix_complete(struct arena *arena, struct matrix *matrix)

@@ -54,25 +54,6 @@ static void recombine_mix(struct search *search)
         recombine(search->lead, mixed, count);
 }
 
-/* After the first prices come longer sweeps, for as long as they close a fifth of the gap. */
-static void solve_root(struct search *search)
-{
-    struct worker *lead = search->lead;
-    price_root(search, (struct price_search){.rounds = ROOT_ROUNDS, .sweeps = ROOT_SWEEPS, .resume = true});
-    recombine_mix(search);
-    if (master_is_crowded(&lead->master) && !search_is_over(search)) {
-        int64_t bound = ascend_prices(lead, search->root.prices);
-        search->bound = MAX(search->bound, bound);
-        return;
-    }
-    while (!search_is_over(search) && lead->meter.work < lead->meter.limit / 2) {
-        int64_t open = worker_cutoff(lead) - search->bound;
-        price_root(search, (struct price_search){.rounds = FURTHER_ROUNDS, .sweeps = DEEP_SWEEPS});
-        if (worker_cutoff(lead) - search->bound >= open - open / 5)
-            break;
-    }
-}
-
 /* Keeps the lead's state at the root's prices, for the other stages to start from. */
 static void save_root(struct search *search)
 {
@@ -93,6 +74,53 @@ static void save_root(struct search *search)
 static bool is_settled(const struct search *search)
 {
     return search->bound >= worker_cutoff(search->lead) || meter_halted(&search->lead->meter);
+}
+
+/* Rounding a loose relaxation gives poor labelings at any prices, so there the dives do not wait for the
+ * best. */
+static void find_first_prices(struct search *search)
+{
+    struct worker *lead = search->lead;
+    struct price_search pricing = {.rounds = ROOT_ROUNDS,
+                                   .sweeps = ROOT_SWEEPS,
+                                   .resume = true,
+                                   .hurries = true,
+                                   .stops_if_loose = true};
+    int64_t unpriced = search->bound;
+    price_root(search, pricing);
+    bool has_prices = search->bound > unpriced || !lead->model->row_count;
+    if (search_is_over(search) || !has_prices || !labeling_fits(&lead->best) ||
+        !is_wide_gap(search->bound, lead->best.cost) ||
+        !is_loose_at(lead, search->root.prices, search->bound))
+        return;
+    save_root(search);
+    if (search_is_over(search))
+        return;
+    search_run_batch(search, STAGE_DIVE);
+    worker_restart(lead, &search->root, search->root.domains, search->root.prices);
+    master_restrict(&lead->master, NULL);
+    pricing.stops_if_loose = false;
+    if (!search_is_over(search))
+        price_root(search, pricing);
+}
+
+/* After the first prices come longer sweeps, for as long as they close a fifth of the gap. */
+static void solve_root(struct search *search)
+{
+    struct worker *lead = search->lead;
+    find_first_prices(search);
+    recombine_mix(search);
+    if (master_is_crowded(&lead->master) && !search_is_over(search)) {
+        int64_t bound = ascend_prices(lead, search->root.prices);
+        search->bound = MAX(search->bound, bound);
+        return;
+    }
+    while (!search_is_over(search) && lead->meter.work < lead->meter.limit / 2) {
+        int64_t open = worker_cutoff(lead) - search->bound;
+        price_root(search, (struct price_search){.rounds = FURTHER_ROUNDS, .sweeps = DEEP_SWEEPS});
+        if (worker_cutoff(lead) - search->bound >= open - open / 5)
+            break;
+    }
 }
 
 /* Where the relaxation is loose, rounding makes poor columns and so poor prices. Dives make better ones. */

@@ -4,8 +4,10 @@
 
 #include "shardplan/solve/worker.h"
 
-#define SMOOTHING 0.6 /* the weight of the best prices so far in the next ones */
-#define STALL 0.1     /* a master that moves by less than this share of its lead is smoothed less */
+#define SMOOTHING 0.6   /* the weight of the best prices so far in the next ones */
+#define STALL 0.1       /* a master that moves by less than this share of its lead is smoothed less */
+#define FAR_OFF 1.25    /* times the bound */
+#define REPAIRABLE 0.25 /* of the capacities */
 enum { PENALTY_GROWTH = 3, PATIENT_ROUNDS = 2 };
 #define NEGLIGIBLE 0.05 /* of the gap that was asked for */
 
@@ -29,6 +31,20 @@ static double first_penalty(const struct pricing *pricing)
     for (int row = 0; row < model->row_count; row++)
         total += pricing->best[row];
     return total > 0 ? 2 * total : (double)MAX(1, pricing->bound) / (double)model->memory_scale;
+}
+
+/* While the best labeling is this poor, a better one matters more than exact prices. */
+static bool is_early(const struct pricing *pricing)
+{
+    const struct worker *worker = pricing->worker;
+    return pricing->search.hurries && (double)worker_cutoff(worker) > FAR_OFF * (double)pricing->bound;
+}
+
+bool is_loose_at(struct worker *worker, const double *prices, int64_t bound)
+{
+    double priced;
+    master_cheapest(&worker->master, prices, &priced);
+    return priced - (double)bound >= (double)(worker_cutoff(worker) - bound) / 3;
 }
 
 /* Bounds at the trial prices. False if nothing is left to look for. */
@@ -64,6 +80,26 @@ static void add_column(struct pricing *pricing, const int *labels)
         worker_offer(worker, labels);
 }
 
+/* Whether the new labels nearly fit, and would close half of a wide gap if they did. */
+static bool is_worth_repair(const struct pricing *pricing)
+{
+    struct worker *worker = pricing->worker;
+    int64_t cutoff = worker_cutoff(worker),
+            worst = model_excess(worker->model, pricing->labels, worker->excess);
+    return is_wide_gap(pricing->bound, cutoff) && worst > 0 &&
+           (double)worst <= REPAIRABLE * (double)worker->model->memory_scale &&
+           model_cost(worker->model, pricing->labels) <= cutoff - (cutoff - pricing->bound) / 2;
+}
+
+/* Whether the prices are near enough to dive at, and the gap is not theirs to close. */
+static bool is_stuck(const struct pricing *pricing, int round)
+{
+    int64_t cutoff = worker_cutoff(pricing->worker);
+    return pricing->search.stops_if_loose && round > 0 && pricing->bound > pricing->search.bound &&
+           !is_early(pricing) && is_wide_gap(pricing->bound, cutoff) &&
+           is_loose_at(pricing->worker, pricing->best, pricing->bound);
+}
+
 /* Rounds the messages, and polishes both the result and the cheapest column towards it. */
 static void add_columns(struct pricing *pricing, int round)
 {
@@ -81,10 +117,12 @@ static void add_columns(struct pricing *pricing, int round)
                (size_t)worker->model->variable_count * sizeof *pricing->fused);
     struct polish polish = {.scores = relaxation->beliefs,
                             .reach = MIN(cheapest_value, rounded) - relaxation->belief_floor,
-                            .width = round % 2 ? 6 : 3};
+                            .width = round % 2 && !is_early(pricing) ? 6 : 3};
     polish_labels(worker, &polish, pricing->labels);
     add_column(pricing, pricing->labels);
-    if (cheapest) {
+    if (pricing->search.hurries && is_worth_repair(pricing))
+        make_fit(worker, pricing->trial, pricing->labels);
+    if (cheapest && !is_early(pricing)) {
         polish.other = pricing->labels;
         polish_labels(worker, &polish, pricing->fused);
         add_column(pricing, pricing->fused);
@@ -133,6 +171,9 @@ static bool move_prices(struct pricing *pricing)
     bool stalled =
         mix.overflow == 0 && fabs(pricing->last_mix_cost - mix.cost) <= STALL * (mix.cost - at_best);
     pricing->smoothing = stalled ? pricing->smoothing / 2 : SMOOTHING;
+    /* Prices that are far too low and have just proved better should rise fast. */
+    if (is_early(pricing) && pricing->idle_rounds == 0 && pricing->bound > pricing->search.bound)
+        pricing->smoothing = SMOOTHING / 3;
     pricing->last_mix_cost = mix.cost;
     for (int row = 0; row < rows; row++)
         pricing->trial[row] =
@@ -161,7 +202,7 @@ int64_t find_prices(struct worker *worker, double *prices, struct price_search s
     for (int round = 0; raise_bound(&pricing); round++) {
         add_columns(&pricing, round);
         if (pricing.bound >= worker_target(worker) || !move_prices(&pricing) || round + 1 >= search.rounds ||
-            meter_spent(&worker->meter))
+            is_stuck(&pricing, round) || meter_spent(&worker->meter))
             break;
     }
     arena_free(scratch);

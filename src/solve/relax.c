@@ -22,6 +22,7 @@ struct relaxation relaxation_new(struct arena *arena, const struct model *model)
         .open_costs = NEW(arena, double, model->label_total),
         .earlier_messages = NEW(arena, double, model->backward_total),
         .scratch = NEW(arena, double, model->most_labels),
+        .scratch_rows = NEW(arena, int, model->most_labels),
     };
 }
 
@@ -63,7 +64,7 @@ static double sweep_one_way(struct relaxation *relaxation, bool forwards)
 {
     const struct model *model = relaxation->model;
     struct sweep_arrays arrays = {relaxation->open_costs, relaxation->beliefs, relaxation->messages,
-                                  relaxation->scratch};
+                                  relaxation->scratch, relaxation->scratch_rows};
     double bound = 0, lost = 0;
     for (int i = 0; i < model->variable_count; i++) {
         double added = relaxation->kernel(

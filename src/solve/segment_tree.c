@@ -47,21 +47,21 @@ void segment_tree_add(struct segment_tree *tree, int first, int end, int64_t amo
     }
 }
 
-static int64_t most_under(const struct segment_tree *tree, int node, int size, int first, int end)
-{
-    if (end <= 0 || first >= size)
-        return FAR_BELOW;
-    if (first <= 0 && end >= size)
-        return tree->most[node];
-    int half = size / 2;
-    int64_t left = most_under(tree, 2 * node, half, first, end);
-    int64_t right = most_under(tree, 2 * node + 1, half, first - half, end - half);
-    return MAX(left, right) + tree->added[node];
-}
-
+/* Climbs from both ends, each with the most of what it has passed. */
 int64_t segment_tree_most_in(const struct segment_tree *tree, int first, int end)
 {
-    return most_under(tree, 1, tree->leaves, first, end);
+    if (first >= end)
+        return FAR_BELOW;
+    int left = first + tree->leaves, right = end - 1 + tree->leaves;
+    int64_t on_left = tree->most[left], on_right = tree->most[right];
+    while (left > 1) {
+        bool are_apart = left / 2 != right / 2;
+        on_left = MAX(on_left, are_apart && left % 2 == 0 ? tree->most[left + 1] : FAR_BELOW);
+        on_right = MAX(on_right, are_apart && right % 2 == 1 ? tree->most[right - 1] : FAR_BELOW);
+        on_left += tree->added[left /= 2];
+        on_right += tree->added[right /= 2];
+    }
+    return MAX(on_left, on_right);
 }
 
 int64_t segment_tree_most(const struct segment_tree *tree)

@@ -48,10 +48,8 @@ bool search_is_over(const struct search *search)
 
 bool search_is_loose(const struct search *search)
 {
-    double priced, bound = (double)search->root.bound;
     master_restrict(&search->lead->master, NULL);
-    master_cheapest(&search->lead->master, search->root.prices, &priced);
-    return priced - bound >= ((double)worker_cutoff(search->lead) - bound) / 3;
+    return is_loose_at(search->lead, search->root.prices, search->root.bound);
 }
 
 /* Among equal bounds the newest comes first, which leads to a leaf. */

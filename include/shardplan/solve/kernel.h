@@ -9,6 +9,7 @@ struct sweep_arrays {
     const double *costs; /* by label; infinite for the dead and in the padding */
     double *beliefs, *messages;
     double *scratch; /* for the classes of one arc */
+    int *rows;       /* as long as `scratch` */
 };
 
 /* Sums a variable's costs and messages into its beliefs, and sends a share of them to its later neighbours or

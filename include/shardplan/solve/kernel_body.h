@@ -5,8 +5,6 @@
 
 #include "shardplan/solve/kernel.h"
 
-enum { MOST_VECTORS = 6 };
-
 #define INLINE_KERNEL KERNEL __attribute__((always_inline)) static inline
 
 /* Classes are numbered as they first appear, so as many classes as labels are the labels themselves. */
@@ -45,17 +43,24 @@ INLINE_KERNEL double gather(const struct sweep_arrays *arrays, const struct vari
     return floor;
 }
 
+/* The rows of a matrix that a product reads; all of them if `at` is NULL. */
+struct rows {
+    const int *at;
+    int count;
+};
+
 /* The min-plus product for some columns. Inlined with a constant number of vectors, they stay in registers.
  */
-INLINE_KERNEL lanes min_plus(double *out, const struct arc *arc, int first, int vectors,
+INLINE_KERNEL lanes min_plus(double *out, const struct arc *arc, struct rows rows, int first, int vectors,
                              const double *offsets, lanes least)
 {
-    lanes best[MOST_VECTORS];
+    lanes best[PANEL_VECTORS];
 #pragma GCC unroll 6
     for (int v = 0; v < vectors; v++)
         best[v] = lanes_all(INFINITY);
-    const double *values = arc->values + first;
-    for (int row = 0; row < arc->rows; row++, values += arc->stride) {
+    for (int i = 0; i < rows.count; i++) {
+        int row = rows.at ? rows.at[i] : i;
+        const double *values = arc->values + (size_t)row * (size_t)arc->stride + first;
         lanes offset = lanes_all(offsets[row]);
 #pragma GCC unroll 6
         for (int v = 0; v < vectors; v++)
@@ -69,26 +74,41 @@ INLINE_KERNEL lanes min_plus(double *out, const struct arc *arc, int first, int 
     return least;
 }
 
-INLINE_KERNEL double multiply(double *out, const struct arc *arc, const double *offsets)
+INLINE_KERNEL lanes multiply_panel(double *out, const struct arc *arc, struct rows rows, int first,
+                                   const double *offsets, lanes least)
 {
-    lanes least = lanes_all(INFINITY);
-    int first = 0;
-    for (; arc->stride - first > MOST_VECTORS * LANES; first += MOST_VECTORS * LANES)
-        least = min_plus(out, arc, first, MOST_VECTORS, offsets, least);
     switch ((arc->stride - first) / LANES) {
     case 1:
-        return lanes_least(min_plus(out, arc, first, 1, offsets, least));
+        return min_plus(out, arc, rows, first, 1, offsets, least);
     case 2:
-        return lanes_least(min_plus(out, arc, first, 2, offsets, least));
+        return min_plus(out, arc, rows, first, 2, offsets, least);
     case 3:
-        return lanes_least(min_plus(out, arc, first, 3, offsets, least));
+        return min_plus(out, arc, rows, first, 3, offsets, least);
     case 4:
-        return lanes_least(min_plus(out, arc, first, 4, offsets, least));
+        return min_plus(out, arc, rows, first, 4, offsets, least);
     case 5:
-        return lanes_least(min_plus(out, arc, first, 5, offsets, least));
+        return min_plus(out, arc, rows, first, 5, offsets, least);
     default:
-        return lanes_least(min_plus(out, arc, first, MOST_VECTORS, offsets, least));
+        return min_plus(out, arc, rows, first, PANEL_VECTORS, offsets, least);
     }
+}
+
+/* Most of a wide matrix is forbidden, or in the rows of dead labels. `live` has room for its rows. */
+INLINE_KERNEL double multiply(double *out, const struct arc *arc, const double *offsets, int *live)
+{
+    lanes least = lanes_all(INFINITY);
+    if (arc->stride <= PANEL)
+        return lanes_least(multiply_panel(out, arc, (struct rows){NULL, arc->rows}, 0, offsets, least));
+    const int *listed = arc->matrix->panel_rows, *starts = arc->matrix->panel_starts;
+    for (int first = 0; first < arc->stride; first += PANEL, starts++) {
+        int count = 0;
+        for (int i = starts[0], end = starts[1]; i < end; i++) {
+            live[count] = listed[i];
+            count += offsets[listed[i]] < INFINITY;
+        }
+        least = multiply_panel(out, arc, (struct rows){live, count}, first, offsets, least);
+    }
+    return lanes_least(least);
 }
 
 /* Leaves the message with a least of zero, and returns what it took off. */
@@ -108,7 +128,7 @@ INLINE_KERNEL double send(const struct sweep_arrays *arrays, const struct variab
     for (int row = 0; row < arc->rows; row += LANES)
         lanes_store(offsets + row, lanes_subtract(lanes_multiply(lanes_all(share), lanes_load(beliefs + row)),
                                                   lanes_load(received + row)));
-    double least = multiply(sent, arc, offsets);
+    double least = multiply(sent, arc, offsets, arrays->rows);
     for (int col = 0; col < arc->stride; col += LANES)
         lanes_store(sent + col, lanes_subtract(lanes_load(sent + col), lanes_all(least)));
     return least;

@@ -7,6 +7,8 @@
 
 /* Arrays that kernels read are padded to a multiple of this. */
 enum { LANES = 4 };
+/* A kernel works on this many vectors of columns at a time: a panel. */
+enum { PANEL_VECTORS = 6, PANEL = PANEL_VECTORS * LANES };
 
 static inline int padded(int count)
 {
@@ -21,6 +23,9 @@ struct matrix {
     struct matrix *transposed;
     const double *values; /* the cells, `stride` a row, infinite where forbidden and in the padding */
     int stride;
+    /* With several panels, the rows that permit any cell of each: those of panel p start at panel_starts[p].
+     */
+    const int *panel_rows, *panel_starts;
 
     int64_t most;              /* the largest cell that is permitted */
     const uint64_t *permitted; /* a bit a cell, `words` a row; NULL if nothing is forbidden */

@@ -16,6 +16,7 @@ struct relaxation {
     double *beliefs;     /* by label: no labeling with it costs less than `belief_floor` plus this */
     double belief_floor; /* both are as of the last sweep */
     double *open_costs, *earlier_messages, *scratch;
+    int *scratch_rows;
 };
 
 struct sweep_limits {

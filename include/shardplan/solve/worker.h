@@ -71,6 +71,10 @@ void polish_labels(struct worker *worker, const struct polish *polish, int *labe
 /* Takes into the best labeling those connected changes towards `other` that pay and fit. */
 void adopt_changes(struct worker *worker, const int *other);
 
+/* Makes labels that overflow fit, by polishing them under rising prices, and offers the result. The
+ * relaxation has just been swept at `prices`, and is left so. */
+void make_fit(struct worker *worker, const double *prices, const int *labels);
+
 enum { MOST_PARENTS = 6 };
 /* Has GLPK choose among the parts of the best labeling and of a few others. */
 void recombine(struct worker *worker, const int *const *others, int count);
@@ -78,13 +82,23 @@ void recombine(struct worker *worker, const int *const *others, int count);
 struct price_search {
     int64_t bound; /* already known */
     int rounds, sweeps;
-    bool resume;   /* the master already has the columns for `prices` */
-    bool thorough; /* spend on better labelings too, and not only on the bound */
+    bool resume;         /* the master already has the columns for `prices` */
+    bool thorough;       /* spend on better labelings too, and not only on the bound */
+    bool hurries;        /* to a first good labeling, by repairing those that overflow */
+    bool stops_if_loose; /* with a wide gap, for dives to narrow */
 };
 
 /* Looks for the prices that give the best bound under the worker's domains, starting from `prices` and
  * leaving them there. It removes labels that cannot beat the best labeling, and returns the bound. */
 int64_t find_prices(struct worker *worker, double *prices, struct price_search search);
+
+/* Whether much of the gap is there at these prices, and so is the relaxation's doing and not memory's. */
+bool is_loose_at(struct worker *worker, const double *prices, int64_t bound);
+
+static inline bool is_wide_gap(int64_t bound, int64_t cutoff)
+{
+    return cutoff - bound > bound / 32;
+}
 
 /* Like find_prices, where many rows bind. */
 int64_t ascend_prices(struct worker *worker, double *prices);
