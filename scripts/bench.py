@@ -43,6 +43,7 @@ MODELS = [
     ("llama7b_scan_train", "4x8", "24GiB", 10, None, 3132 * 1.03, None),
     ("llama70b_scan_train", "32x8", "80GiB", 10, None, 10249 * 1.03, None),
     ("moe_8x7b_train", "16x8", "80GiB", 10, None, 2783 * 1.03, None),
+    ("llama7b_decode", "2x4", "10GiB", 20, 0.01, None, None),
     ("llama7b_prefill", "2x4", "8GiB", 10, None, 105.4 * 1.03, None),
 ]
 BY_HAND = ("llama3_8b_train", "llama3_8b_keep_dots_train")
@@ -51,6 +52,13 @@ FITTED = [
     ("llama7b_train", "hlo", "4x8", 20),
     ("llama3_70b_train", "mlir", "4x8", 5),
     ("llama70b_train", "hlo", "32x8", 20),
+]
+# Graph and mesh; then the most seconds, MiB and gap that are allowed, and whether the baseline is run too.
+MANY_AXES = [
+    ("llama70b_scan_train", "4x4x4x4", None, None, None, True),
+    ("moe_8x7b_train", "2x4x4x4", None, None, None, True),
+    ("resnet50_train", "2x2x2x2", 5, 500, None, False),
+    ("llama70b_scan_train", "2x2x4x4x4", 15, None, 0.02, False),
 ]
 
 
@@ -64,6 +72,7 @@ class Run:
     status: int
     seconds: float
     mebibytes: float
+    cpu_seconds: float
 
     def parsed(self) -> Any:
         return json.loads(self.output)
@@ -87,7 +96,7 @@ def run(command: list[Any], limit: float = 600, kernel: str = "", folder: Path |
         process.returncode = os.waitstatus_to_exitcode(status)
         timer.cancel()
         output.seek(0)
-        return Run(output.read(), process.returncode, seconds, usage.ru_maxrss / 1024)
+        return Run(output.read(), process.returncode, seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def apart(work: Callable[..., T], *arguments: Any) -> T:
@@ -141,6 +150,16 @@ def write_transformer(path: Path, layers: int) -> None:
     for layer in range(1, layers + 1):
         instructions += transformer_layer(f"{layer}.", f"{layer - 1}.out")
     path.write_text(json.dumps({"instructions": instructions, "outputs": [f"{layers}.out"]}))
+
+
+def write_users(path: Path, users: int) -> None:
+    """One value that is multiplied by so many weights."""
+    instructions: list[dict[str, Any]] = [{"name": "a", "op": "parameter", "shape": "f32[64,64]"}]
+    contracting = {"lhs_contracting_dims": [1], "rhs_contracting_dims": [0]}
+    for i in range(users):
+        instructions.append({"name": f"w{i}", "op": "parameter", "shape": "f32[64,64]"})
+        instructions.append({"name": f"y{i}", "op": "dot", "operands": ["a", f"w{i}"], **contracting})
+    path.write_text(json.dumps({"instructions": instructions, "outputs": [f"y{i}" for i in range(users)]}))
 
 
 class Bench:
@@ -199,7 +218,7 @@ class Bench:
             answer = result.parsed()
             cost, gap = answer["cost"], answer["gap"]
             line = f"{name}: cost {cost}, gap {gap:.4%}, {result.seconds:.2f} s, {result.mebibytes:.0f} MiB"
-            met = apart(exact_cost, path, answer["solution"]) == cost and gap < 0.025 and result.seconds <= 11
+            met = apart(exact_cost, path, answer["solution"]) == cost and gap < 0.01 and result.seconds <= 11
             if record := records.get(name):
                 line += f", {cost / record['contest_best']:.5f} of the contest's best"
                 line += f", {cost / record['prototype']:.5f} of the prototype's"
@@ -292,6 +311,75 @@ class Bench:
             self.report(line + ("" if binds else "; the budget does not bind"), binds and all(g <= 12 for g in growth))
             previous = result
 
+    def axes(self) -> None:
+        """Four and five axes, beside the baseline build"""
+        for name, mesh, *limits, compared in MANY_AXES:
+            graph = self.graph(name)
+            ours, plan = self.plan(graph, mesh, "none")
+            line = f"{name} on {mesh}: {ours.seconds:.2f} s ({ours.cpu_seconds:.2f} of CPU), {ours.mebibytes:.0f} MiB"
+            line += f", gap {plan['gap']:.4%}"
+            figures = [ours.seconds, ours.mebibytes, plan["gap"]]
+            met = all(limit is None or figure <= limit for figure, limit in zip(figures, limits))
+            if compared and self.options.baseline:
+                path = self.scratch / "baseline.json"
+                theirs = run([self.options.baseline.resolve(), graph, "--mesh", mesh, "--profile", PROFILE, "-o", path])
+                if theirs.status:
+                    raise SystemExit(f"the baseline failed on {name}")
+                step = plan["total_seconds"] / apart(plan_summary, path)["total_seconds"]
+                cpu, memory = ours.cpu_seconds / theirs.cpu_seconds, ours.mebibytes / theirs.mebibytes
+                line += f"; {cpu:.3f} of the baseline's CPU time, {memory:.3f} of its memory, {step:.5f} of its step"
+                met = met and cpu <= 0.1 and memory <= 0.2 and step <= 1 + 1e-6
+            elif compared:
+                line += "; give BASELINE= for the ratios"
+            self.report(line, met)
+        ours, _ = self.plan(ROOT / "testdata/faults/rank-8.json", "2x2x2x2", "none")
+        self.report(f"rank-8 on 2x2x2x2: {ours.seconds:.2f} s", ours.seconds <= 1)
+
+    def deadline(self) -> None:
+        """Every model on 2x2x2x4 with --time-limit 2, and its plan checked"""
+        if not self.options.corpus:
+            raise Skip("give the folder of models with CORPUS=")
+        path = self.scratch / "plan.json"
+        for graph in sorted(self.options.corpus.rglob("*.hlo*")) + sorted(self.options.corpus.rglob("*.mlir*")):
+            flags = ["--mesh", "2x2x2x4", "--profile", PROFILE, "--ignore-shardings", "--time-limit", 2]
+            result = run([self.options.shardplan, graph, *flags, "-o", path])
+            if result.status == 2:
+                print(f"  {graph.name}: needs another mesh; skipped")
+                continue
+            valid = not result.status and not run([self.options.shardplan, "check", graph, path]).status
+            line = f"{graph.name}: {result.seconds:.2f} s" + ("" if valid else ", no valid plan")
+            self.report(line, valid and result.seconds <= 2.5)
+
+    def first_second(self) -> None:
+        """IOPDDL problems with --time-limit 1"""
+        problems = self.problems()
+        records_path = self.options.iopddl / "records.json"
+        if not records_path.exists():
+            raise Skip(f"there is no {records_path}")
+        records = json.loads(records_path.read_text())
+        for name in sorted(problems.keys() & records.keys()):
+            result = run([self.options.shardplan, "solve", problems[name], "--time-limit", 1])
+            ratio = float("inf") if result.status else result.parsed()["cost"] / records[name]["contest_best"]
+            self.report(f"{name}: {ratio:.5f} of the contest's best, {result.seconds:.2f} s", ratio <= 1)
+
+    def users(self) -> None:
+        """One value with 10,000 users, and with 100,000"""
+        graph, seconds = self.scratch / "users.json", []
+        for users in (10_000, 100_000):
+            apart(write_users, graph, users)
+            flags = ["--mesh", "2x4", "--profile", PROFILE, "--threads", 1, "-o", self.scratch / "plan.json"]
+            seconds.append(self.shardplan(graph, *flags, repeats=3).cpu_seconds)
+        growth = seconds[1] / seconds[0]
+        self.report(f"{seconds[0]:.2f} s and {seconds[1]:.2f} s of CPU: {growth:.1f} times as long", growth <= 12)
+
+    def sweep(self) -> None:
+        """A sweep of meshes on one thread and on two"""
+        command = ["sweep", self.graph("llama7b_scan_train"), "--devices", 64, "--max-axes", 3, "--profile", PROFILE]
+        one, two = (self.shardplan(*command, "--threads", threads, repeats=3) for threads in (1, 2))
+        gain = one.seconds / two.seconds
+        line = f"{one.seconds:.2f} s; two threads are {gain:.2f} times as fast"
+        self.report(line, gain >= 1.7 and one.output == two.output)
+
     def tuning(self) -> None:
         """The same bytes from two threads and from the portable kernel, and what each changes in time"""
         for name, path in self.problems("N V").items():
@@ -321,6 +409,11 @@ SECTIONS = {
         Bench.fit,
         Bench.stages,
         Bench.layers,
+        Bench.axes,
+        Bench.deadline,
+        Bench.first_second,
+        Bench.users,
+        Bench.sweep,
         Bench.tuning,
     )
 }
@@ -331,6 +424,7 @@ def main() -> int:
     parser.add_argument("shardplan", type=Path, help="the program to measure")
     parser.add_argument("--iopddl", type=Path, help="a folder of contest problems, and perhaps their records.json")
     parser.add_argument("--corpus", type=Path, help="a folder that holds the large models as HLO")
+    parser.add_argument("--baseline", type=Path, help="an earlier build, for the ratios on many axes")
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--peer-seconds", type=int, default=20, help="after which a peer is stopped (default: 20)")
     options = parser.parse_args()

@@ -181,10 +181,12 @@ static const int *count_misplaced(const struct classes *classes)
 static bool starts_with_features(const struct classes *classes, const struct value *input)
 {
     const struct region *entry = classes->graph->entry;
-    for (int i = 0; input->shape.type->kind == DTYPE_FLOAT && i < entry->parameter_count; i++) {
+    if (input->shape.type->kind != DTYPE_FLOAT || input->shape.rank == 0 || leading_size(input) <= 1)
+        return false;
+    int leading = leading_class(classes, input);
+    for (int i = 0; i < entry->parameter_count; i++) {
         const struct value *other = region_parameter(entry, i);
-        if (other->shape.rank > 1 && leading_size(input) > 1 &&
-            class_of(classes, other, other->shape.rank - 1) == leading_class(classes, input))
+        if (other->shape.rank > 1 && class_of(classes, other, other->shape.rank - 1) == leading)
             return true;
     }
     return false;
@@ -258,7 +260,11 @@ static const bool *guess_inputs(const struct classes *classes)
     const struct value *data = likeliest_input(classes, is_batch, work, misplaced);
     if (data && looks_like_weight(classes, data, work) && single_example(classes, is_batch))
         data = single_example(classes, is_batch);
-    for (int i = 0; data && i < count; i++) {
+    if (!data)
+        return is_batch;
+    int data_class = leading_class(classes, data);
+    int64_t data_size = leading_size(data);
+    for (int i = 0; i < count; i++) {
         const struct value *input = region_parameter(graph->entry, i);
         if (!is_batch[i])
             continue;
@@ -266,8 +272,8 @@ static const bool *guess_inputs(const struct classes *classes)
         /* Labels, masks and a second tower's input may never meet the batch in an op, but are as long as it
          * is. Where nothing is fed back, a weight may be too. */
         bool could_be_data = has_state || (work[root] == 0 && input->shape.type->kind != DTYPE_FLOAT);
-        is_batch[i] = root == leading_class(classes, data) ||
-                      (could_be_data && !misplaced[root] && leading_size(input) == leading_size(data));
+        is_batch[i] =
+            root == data_class || (could_be_data && !misplaced[root] && leading_size(input) == data_size);
     }
     return is_batch;
 }

@@ -109,6 +109,27 @@ static void prefer_whole_weights(struct problem_builder *builder, const struct s
     }
 }
 
+static void charge_disorder(struct problem_builder *builder, struct spec_choice choice)
+{
+    struct charge *charges = builder->nodes.at[choice.group].charges;
+    for (int label = 0; label < choice.list->count; label++)
+        charges[label].moves += !spec_in_mesh_order(spec_at(choice.list, label));
+}
+
+/* Among equal plans, axes keep the order in which the user wrote them. */
+static void prefer_mesh_order(struct problem_builder *builder, const struct groups *groups)
+{
+    for (int number = 0; number < groups->list.count; number++) {
+        const struct group *group = &groups->list.at[number];
+        if (group->specs)
+            charge_disorder(builder, (struct spec_choice){number, group->specs});
+        for (int i = 0; group->leader && i < group->leader->operand_count; i++)
+            charge_disorder(builder, groups->members[group->leader->id].operands[i]);
+        for (int i = 0; group->leader && i < group->leader->result_count; i++)
+            charge_disorder(builder, groups->values[group->leader->results[i].id]);
+    }
+}
+
 static void price_ops(struct problem_builder *builder, const struct space *space)
 {
     struct map cache = {.arena = builder->arena};
@@ -165,6 +186,7 @@ struct space *space_build_weighted(struct arena *arena, const struct setup *setu
     space->builder =
         (struct problem_builder){.arena = arena, .problem = &space->problem, .identities = {.arena = arena}};
     price_ops(&space->builder, space);
+    prefer_mesh_order(&space->builder, &space->groups);
     price_reshards(arena, space);
     if (setup->options->uniform_layers)
         tie_layers(space);

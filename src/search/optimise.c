@@ -26,8 +26,9 @@ enum {
 #define ROUGH_GAP 1e-3       /* enough to see whether the fastest plan fits */
 #define ROUNDING 1e-12       /* the evaluator adds the same terms in another order */
 #define MISSED_SHARE                                                                                         \
-    0.02                /* of the step: overlap that the problem counted on in vain, and is worth a search */
-#define RANDOM_GAP 0.05 /* any solution of a scrambled problem will do */
+    0.02 /* of the step: overlap that the problem counted on in vain, and is worth a search */
+#define TIGHTENED_EFFORT 0.25 /* a limit below the budget proves nothing, and most work goes into proofs */
+#define RANDOM_GAP 0.05       /* any solution of a scrambled problem will do */
 
 struct optimiser {
     struct best *best;
@@ -44,7 +45,8 @@ struct optimiser {
     const struct space *space;
     struct problem problem;
     struct solution solution;
-    double deadline; /* for solving, leaving time to write the plan; 0 for none */
+    double opening_seconds; /* from the start of the time limit until the first space was built */
+    double deadline;        /* for solving, leaving time to write the plan; 0 for none */
 };
 
 static double seconds_of_bound(const struct space *space, double bound)
@@ -80,21 +82,38 @@ static bool open_space(struct optimiser *optimiser, bool with_memory)
     optimiser->solution = (struct solution){
         .labels = start ? space_labels_near(optimiser->arena, optimiser->space, start) : NULL};
     /* Lowering and writing take about as long as reading and building did. */
-    if (optimiser->options->time_limit > 0 && optimiser->deadline == 0)
-        optimiser->deadline = 2 * settings->started + optimiser->options->time_limit - clock_seconds();
+    if (optimiser->options->time_limit > 0 && optimiser->deadline == 0) {
+        optimiser->opening_seconds = clock_seconds() - settings->started;
+        optimiser->deadline = settings->started + optimiser->options->time_limit - optimiser->opening_seconds;
+    }
     return true;
+}
+
+/* Whether something that cannot be cut short would pass the time limit. */
+static bool is_too_late(const struct optimiser *optimiser, double seconds)
+{
+    return optimiser->deadline != 0 && clock_seconds() + seconds >= optimiser->deadline;
+}
+
+/* Only the want of any plan within a hard budget is a reason to overrun. */
+static bool must_stop(const struct optimiser *optimiser, double seconds)
+{
+    return is_too_late(optimiser, seconds) &&
+           (optimiser->options->budget_is_soft || best_fits(optimiser->best));
 }
 
 static struct solve_settings settings_for(struct optimiser *optimiser, double gap, double share_of_time)
 {
     enum solver solver = optimiser->options->solver;
     double now = clock_seconds();
+    bool is_tightened =
+        optimiser->problem.limit > 0 && optimiser->problem.limit < optimiser->space->problem.limit;
     return (struct solve_settings){
         .method = solver == SOLVER_GLPK        ? METHOD_GLPK
                   : solver == SOLVER_DECOMPOSE ? METHOD_DECOMPOSE
                                                : METHOD_AUTO,
         .gap = solver == SOLVER_RANDOM ? RANDOM_GAP : fmax(0, gap - TIE_MARGIN),
-        .effort = optimiser->options->effort,
+        .effort = optimiser->options->effort * (is_tightened ? TIGHTENED_EFFORT : 1),
         .deadline = optimiser->deadline != 0 ? now + fmax(0, optimiser->deadline - now) * share_of_time : 0,
         .threads = optimiser->settings->threads,
         .seed = optimiser->options->seed,
@@ -155,7 +174,8 @@ static bool solve_without_memory(struct optimiser *optimiser)
     if (!solve_and_offer(optimiser, fmax(gap, ROUGH_GAP), 0.25))
         return false;
     const struct outcome *outcome = &optimiser->best->outcome;
-    if (!optimiser->solution.labels || outcome->interrupted || latest_is_over_budget(optimiser))
+    if (!optimiser->solution.labels || outcome->interrupted || latest_is_over_budget(optimiser) ||
+        is_too_late(optimiser, 0))
         return true;
     return solve_and_offer(optimiser, gap, 1);
 }
@@ -190,9 +210,9 @@ static bool loosen(struct optimiser *optimiser, int64_t too_high, double least_s
 {
     const struct outcome *outcome = &optimiser->best->outcome;
     int64_t low = optimiser->problem.limit;
-    for (int probe = 0;
-         probe < MOST_LOOSENINGS && best_fits(optimiser->best) && !outcome->interrupted &&
-         low < too_high - 1 && outcome->evaluation.cost.objective_seconds > WORTH_LOOSENING * least_seconds;
+    for (int probe = 0; probe < MOST_LOOSENINGS && !is_too_late(optimiser, 0) && best_fits(optimiser->best) &&
+                        !outcome->interrupted && low < too_high - 1 &&
+                        outcome->evaluation.cost.objective_seconds > WORTH_LOOSENING * least_seconds;
          probe++) {
         optimiser->problem.limit = low + (too_high - low) / 2;
         if (!solve_and_offer(optimiser, optimiser->options->gap, 0.5))
@@ -212,7 +232,8 @@ static bool tighten(struct optimiser *optimiser)
 {
     int64_t budget = optimiser->options->budget, too_high = 0;
     double least_seconds = INFINITY;
-    for (int round = 0; round < MOST_ROUNDS && was_misjudged(optimiser); round++) {
+    for (int round = 0; round < MOST_ROUNDS && was_misjudged(optimiser) && !must_stop(optimiser, 0);
+         round++) {
         int64_t excess = optimiser->best->last_peak - budget;
         int64_t margin = (int64_t)ldexp(FIRST_MARGIN * (double)budget, round);
         too_high = optimiser->solution.peak;
@@ -226,7 +247,7 @@ static bool tighten(struct optimiser *optimiser)
 
 static bool is_in_search_of_fit(const struct optimiser *optimiser)
 {
-    return !best_fits(optimiser->best) && latest_is_over_budget(optimiser);
+    return !best_fits(optimiser->best) && latest_is_over_budget(optimiser) && !is_too_late(optimiser, 0);
 }
 
 static bool solve_afresh(struct optimiser *optimiser, int64_t limit)
@@ -293,8 +314,8 @@ static bool misses_overlap(const struct optimiser *optimiser)
 {
     const struct outcome *outcome = &optimiser->best->outcome;
     const struct cost *cost = &outcome->evaluation.cost;
-    bool has_time =
-        optimiser->deadline == 0 ? optimiser->options->effort > 0 : clock_seconds() < optimiser->deadline;
+    bool has_time = optimiser->deadline == 0 ? optimiser->options->effort > 0
+                                             : !is_too_late(optimiser, optimiser->opening_seconds);
     return best_fits(optimiser->best) && outcome->has_bound && !outcome->interrupted && has_time &&
            outcome_gap(outcome) > optimiser->options->gap &&
            cost->most_saved_seconds - cost->saved_seconds > MISSED_SHARE * cost->objective_seconds;
@@ -358,10 +379,10 @@ bool search_optimise(struct best *best, const struct search_settings *settings, 
                                   .weights = bounding_weights(best->setup, 1),
                                   .weights_bound = true};
     best->outcome.has_bound = optimiser.options->solver != SOLVER_RANDOM;
-    bool done =
-        solve_without_memory(&optimiser) &&
-        (!latest_is_over_budget(&optimiser) || is_of_no_use(&optimiser) || solve_with_memory(&optimiser)) &&
-        (is_of_no_use(&optimiser) || reweigh(&optimiser));
+    bool done = solve_without_memory(&optimiser) &&
+                (!latest_is_over_budget(&optimiser) || is_of_no_use(&optimiser) ||
+                 must_stop(&optimiser, optimiser.opening_seconds) || solve_with_memory(&optimiser)) &&
+                (is_of_no_use(&optimiser) || reweigh(&optimiser));
     arena_free(optimiser.arena);
     return done;
 }

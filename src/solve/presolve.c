@@ -66,12 +66,12 @@ void reduction_index(struct reduction *reduction)
 }
 
 static void remove_dominated(struct reduction *reduction, struct dominance *dominance,
-                             struct domains *domains)
+                             struct domains *domains, const struct meter *meter)
 {
     const struct model *model = reduction->model;
     int *start =
         reduction->start ? COPY(reduction->store->arena, int, reduction->start, model->variable_count) : NULL;
-    for (int g = 0; g < model->variable_count; g++) {
+    for (int g = 0; g < model->variable_count && !meter_halted(meter); g++) {
         const int *stand_in = dominance_stand_ins(dominance, &model->variables[g]);
         for (int label = 0; label < model->variables[g].label_count; label++)
             if (stand_in[label] != label)
@@ -96,12 +96,13 @@ static void keep_alive(struct reduction *reduction, const struct domains *domain
     reduction_apply(reduction, &mapping);
 }
 
-static bool drop_labels(struct reduction *reduction, struct dominance *dominance, enum presolve_aim aim)
+static bool drop_labels(struct reduction *reduction, struct dominance *dominance, enum presolve_aim aim,
+                        const struct meter *meter)
 {
     struct arena *scratch = arena_new();
     int64_t work = 0;
     struct domains domains = domains_new(scratch, reduction->model, &work);
-    remove_dominated(reduction, dominance, &domains);
+    remove_dominated(reduction, dominance, &domains, meter);
     bool possible = aim == KEEP_LEAST_COST ? domains_propagate_rows(&domains) : domains_propagate(&domains);
     if (possible && domains.trail_length)
         keep_alive(reduction, &domains, NEW(scratch, int, reduction->model->most_labels));
@@ -149,7 +150,7 @@ bool presolve(struct reduction *reduction, enum presolve_aim aim, const struct m
         struct mapping mapping;
         if (contraction_find(reduction->store, reduction->model, &mapping))
             reduction_apply(reduction, &mapping);
-        possible = drop_labels(reduction, &dominance, aim);
+        possible = drop_labels(reduction, &dominance, aim, meter);
         if ((double)reduction->model->label_total >= WORTHWHILE * (double)labels_before)
             break;
     }
