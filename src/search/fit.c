@@ -169,8 +169,12 @@ bool search_fit(struct arena *arena, const struct setup *setup, const struct sea
         return false;
     setup = with_policy(arena, setup);
     const struct options *options = setup->options;
-    if (is_pipeline(setup))
-        return search_pipeline(arena, setup, settings, outcome, diag);
+    if (is_pipeline(setup)) {
+        bool planned = search_pipeline(arena, setup, settings, outcome, diag);
+        if (planned && options->uniform_layers)
+            warn_if_stages_differ(arena, setup, outcome, diag);
+        return planned;
+    }
     if (settings->start && !start_suits(options, settings->start, diag))
         return false;
     bool found = options->remat == REMAT_AUTO || options->accumulate == ACCUMULATE_AUTO

@@ -2,18 +2,23 @@
 
 #include <math.h>
 
+#include "shardplan/analysis/layers.h"
 #include "shardplan/base/clock.h"
 #include "shardplan/base/map.h"
 #include "shardplan/plan/uniform.h"
 #include "shardplan/search/layout.h"
 #include "shardplan/search/optimise.h"
+#include "shardplan/search/pipeline.h"
 
-/* The tied problem is much the smaller, and is only a second try. */
+/* A second search has a smaller problem, and a plan to fall back on. */
 #define SHARE_OF_EFFORT 0.2
+/* A graph of so few instructions is searched in a moment. */
+enum { SMALL_GRAPH = 10000 };
 
 struct preferrer {
     struct arena *arena, *scratch;
     const struct setup *setup;
+    const struct search_settings *settings;
     struct outcome *outcome;
     double most_seconds; /* that a preferred plan may cost */
     struct diag *diag;
@@ -45,15 +50,17 @@ static bool take_if_close(struct preferrer *preferrer, struct best *other)
     return true;
 }
 
-static bool prefer_uniform_layers(struct preferrer *preferrer, const struct search_settings *settings)
+static bool search_again(struct preferrer *preferrer, struct pins pins, bool uniform_layers)
 {
+    const struct search_settings *settings = preferrer->settings;
     struct options options = *preferrer->setup->options;
     struct setup setup = *preferrer->setup;
     if (options.time_limit > 0 && clock_seconds() - settings->started > options.time_limit / 2)
         return true;
-    options.uniform_layers = true;
+    options.uniform_layers = uniform_layers;
     options.effort *= SHARE_OF_EFFORT;
     setup.options = &options;
+    setup.pins = pins;
     struct search_settings quiet = {.threads = settings->threads, .started = settings->started};
     struct best other = {.setup = &setup, .most_seconds = preferrer->most_seconds};
     bool done = search_optimise(&other, &quiet, preferrer->diag);
@@ -128,7 +135,25 @@ static bool split_batch_inputs(const struct setup *setup, struct axis_list axes,
     return any;
 }
 
-/* The ops stay as they are, and read the inputs through a reshard. */
+/* Lets the ops next to the inputs adapt to them, as they would if those specs were pinned by --like. */
+static bool adapt_to_inputs(struct preferrer *preferrer, const spec *specs)
+{
+    const struct graph *graph = preferrer->setup->graph;
+    struct pins pins = preferrer->setup->pins;
+    if (graph->instrs.count > SMALL_GRAPH)
+        return true;
+    pins.values = COPY(preferrer->scratch, const struct pin *, pins.values, graph->values.count);
+    for (int i = 0; i < graph->entry->parameter_count; i++) {
+        int id = region_parameter(graph->entry, i)->id;
+        if (preferrer->setup->batch_dimension[id] >= 0 && !pins.values[id])
+            pins.values[id] = COPY(preferrer->scratch, struct pin,
+                                   (&(struct pin){.spec = specs[id], .text = "the batch's split"}), 1);
+    }
+    preferrer->most_seconds = preferrer->outcome->evaluation.cost.objective_seconds;
+    return search_again(preferrer, pins, !layers_difference(preferrer->scratch, preferrer->outcome->plan));
+}
+
+/* At first the ops stay as they are, and read the inputs through a reshard. */
 static bool prefer_split_batch(struct preferrer *preferrer)
 {
     struct axis_list axes = spec_axes(usual_batch_split(preferrer->scratch, preferrer->outcome), 0);
@@ -142,7 +167,9 @@ static bool prefer_split_batch(struct preferrer *preferrer)
         if (!best_offer(&other, &assignment, preferrer->diag))
             return false;
         bool needs_less_memory = other.outcome.plan && !other.outcome.evaluation.fits;
-        if (take_if_close(preferrer, &other) || !needs_less_memory)
+        if (take_if_close(preferrer, &other))
+            return adapt_to_inputs(preferrer, assignment.values);
+        if (!needs_less_memory)
             break;
     }
     return true;
@@ -171,9 +198,39 @@ bool search_prefer(struct arena *arena, const struct search_settings *settings, 
     if (!may_change)
         return true;
     double gap = settings->start ? 0 : setup->options->gap; /* no plan is worse than its start */
-    struct preferrer preferrer = {arena, arena_new(), setup, outcome, most_seconds(outcome, gap), diag};
+    struct preferrer preferrer = {arena, arena_new(), setup, settings, outcome, most_seconds(outcome, gap),
+                                  diag};
     bool done =
-        (!difference || prefer_uniform_layers(&preferrer, settings)) && prefer_split_batch(&preferrer);
+        (!difference || search_again(&preferrer, setup->pins, true)) && prefer_split_batch(&preferrer);
     arena_free(preferrer.scratch);
     return done;
+}
+
+void warn_if_stages_differ(struct arena *arena, const struct setup *whole, const struct outcome *outcome,
+                           struct diag *diag)
+{
+    struct map specs = {.arena = arena}; /* by title; a stage that repeats another has none */
+    for (int stage = 0; stage < outcome->pipeline->pipeline.shape.stages; stage++) {
+        const struct plan *plan = outcome->pipeline->stages[stage]->plan;
+        for (int i = 0; i < plan->graph->entry->parameter_count; i++) {
+            const struct value *input = region_parameter(plan->graph->entry, i);
+            map_put(&specs, value_title(arena, input), (void *)&plan->specs[input->id]);
+        }
+    }
+    struct repeats repeats = repeats_analyse(arena, whole->graph, whole->roles, whole->batch_dimension);
+    EACH (repeat, repeats) {
+        if (repeat->instr->op != OP_PARAMETER)
+            continue;
+        const char *title = value_title(arena, repeat->instr->results);
+        spec *own = map_find(&specs, title),
+             *earlier = map_find(&specs, value_title(arena, repeat->earlier->results));
+        if (own && earlier && *own != *earlier) {
+            diag_warn(diag, "unequal-stages", repeat->instr->results->name,
+                      "--uniform-layers holds within each stage, but '%s' differs from the stage before; pin "
+                      "it to make them agree",
+                      title);
+            return;
+        }
+        map_put(&specs, title, own ? own : earlier);
+    }
 }

@@ -10,4 +10,8 @@
 bool search_prefer(struct arena *arena, const struct search_settings *settings, struct outcome *outcome,
                    struct diag *diag);
 
+/* Stages are planned apart, so under --uniform-layers this warns if their arguments differ. */
+void warn_if_stages_differ(struct arena *arena, const struct setup *whole, const struct outcome *outcome,
+                           struct diag *diag);
+
 #endif

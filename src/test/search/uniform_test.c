@@ -108,8 +108,19 @@ START_TEST(the_batch_comes_in_split_if_that_costs_no_more_than_the_gap)
 }
 END_TEST
 
+START_TEST(stages_that_differ_earn_a_warning)
+{
+    const char *flags = "--mesh pp=2,x=2 --pipeline-axis pp --accumulate 2 --uniform-layers --pin w*=[-,-]";
+    const char *graph = model("up", "down", 256);
+    ck_assert_int_eq(count_occurrences(command_output("%s %s", graph, flags), "unequal-stages"), 0);
+    assert_contains(run_command("%s %s --pin w0=[x,-] --pin w2=[x,-]", graph, flags).err,
+                    "'p2/up' differs from the stage before");
+}
+END_TEST
+
 SUITE(uniform)
 {
+    tcase_add_test(tc, stages_that_differ_earn_a_warning);
     tcase_add_loop_test(tc, the_flag_gives_the_best_uniform_plan, 0, 2);
     tcase_add_test(tc, what_cannot_be_uniform_is_refused);
     tcase_add_test(tc, square_matrices_of_one_layer_may_differ);

@@ -118,7 +118,8 @@ START_TEST(names_stay_text)
 }
 END_TEST
 
-/* A node is a list whose tenth and eleventh entries are nanoseconds of compute and of communication. */
+/* A node is a list whose tenth and eleventh entries are nanoseconds of compute and of communication.
+ * Overlap's savings are listed apart. */
 START_TEST(the_page_accounts_for_all_the_time)
 {
     const char *page =
@@ -130,8 +131,17 @@ START_TEST(the_page_accounts_for_all_the_time)
     json_array_foreach (nodes, i, node)
         nanoseconds +=
             json_number_value(json_array_get(node, 9)) + json_number_value(json_array_get(node, 10));
-    ck_assert_double_eq_tol(nanoseconds, 1e9 * plan_figure(data, "total_seconds"),
-                            (double)json_array_size(nodes));
+    json_array_foreach (json_object_get(data, "savings"), i, node)
+        nanoseconds -= json_number_value(json_array_get(node, 1));
+    double total = 1e9 * plan_figure(data, "total_seconds"), busy = 0, talking = 0;
+    ck_assert_double_eq_tol(nanoseconds, total, (double)json_array_size(nodes));
+    json_array_foreach (json_object_get(data, "timeline"), i, node) {
+        double exposed = json_number_value(json_array_get(node, 2));
+        busy += json_number_value(json_array_get(node, 0)) + exposed;
+        talking += json_number_value(json_array_get(node, 1)) + exposed;
+    }
+    ck_assert_double_eq_tol(busy, total, 1e-5 * total);
+    ck_assert_double_eq_tol(talking, 1e9 * plan_figure(data, "communication_seconds"), 1e-5 * total);
 }
 END_TEST
 
