@@ -161,10 +161,10 @@ fuzz-xla: $(BUILD)/shardplan
 	"$$(sh scripts/xla/setup.sh)" -B scripts/xla/fuzz.py $< --plans $(FUZZ_PLANS) --seed $(FUZZ_SEED) \
 		--keep $(BUILD)/fuzz-xla $(FUZZ_OPTIONS)
 
-# The figures of shardplan-benchmarks(7): make bench IOPDDL=folder CORPUS=folder [SECTIONS='contest peers']
+# The figures of shardplan-benchmarks(7): make bench IOPDDL=folder CORPUS=folder [BASELINE=program] [SECTIONS=axes]
 bench: $(BUILD)/shardplan
 	python3 scripts/bench.py $< $(if $(IOPDDL),--iopddl "$(IOPDDL)") $(if $(CORPUS),--corpus "$(CORPUS)") \
-		$(if $(SECTIONS),--sections $(SECTIONS))
+		$(if $(BASELINE),--baseline "$(BASELINE)") $(if $(SECTIONS),--sections $(SECTIONS))
 	$(if $(SECTIONS),,$(MAKE) bench-torch)
 
 # The figures of shardplan-torch(7).

@@ -27,8 +27,8 @@ enum {
 #define ROUNDING 1e-12       /* the evaluator adds the same terms in another order */
 #define MISSED_SHARE                                                                                         \
     0.02 /* of the step: overlap that the problem counted on in vain, and is worth a search */
-#define TIGHTENED_EFFORT 0.25 /* a limit below the budget proves nothing, and most work goes into proofs */
-#define RANDOM_GAP 0.05       /* any solution of a scrambled problem will do */
+#define TIGHTENED_EFFORT 0.5 /* a limit below the budget proves nothing, and most work goes into proofs */
+#define RANDOM_GAP 0.05      /* any solution of a scrambled problem will do */
 
 struct optimiser {
     struct best *best;
