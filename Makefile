@@ -85,11 +85,11 @@ test-threads:
 	$(MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' $(BUILD)/threads/tests
 	CK_RUN_SUITE=threads setarch -R $(BUILD)/threads/tests
 
-# The suite that holds bounds and proofs against other budgets' plans, on all the models and many more graphs.
+# The suites that hold bounds and proofs against other budgets' plans, on all the models and many more graphs.
 BOUNDS_GRAPHS ?= 5000
 
 test-bounds: $(BUILD)/tests
-	BOUNDS_GRAPHS=$(BOUNDS_GRAPHS) CK_RUN_SUITE=bounds $<
+	for suite in bounds model_bounds; do BOUNDS_GRAPHS=$(BOUNDS_GRAPHS) CK_RUN_SUITE=$$suite $< || exit; done
 
 # Small runs, with each allocation failing in turn.
 test-allocations: $(BUILD)/shardplan $(BUILD)/fail_allocation.so

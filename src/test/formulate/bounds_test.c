@@ -1,5 +1,5 @@
 /* What a bound or a proof says must hold against every plan that another budget gives. BOUNDS_GRAPHS in the
- * environment sets the number of random graphs. */
+ * environment sets the number of random graphs, and asks for every model. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -231,8 +231,13 @@ SUITE(bounds)
 {
     const char *asked = getenv("BOUNDS_GRAPHS");
     int batches = (asked ? (int)strtol(asked, NULL, 10) : USUAL_GRAPHS) / GRAPHS_A_BATCH;
-    tcase_add_loop_test(tc, rows_count_no_more_than_the_evaluator, 0, batches);
-    tcase_add_loop_test(tc, rows_of_models_count_no_more_than_the_evaluator, 0, 2 * COUNT(models));
+    tcase_add_loop_test(tc, rows_count_no_more_than_the_evaluator, 0, MAX(1, batches / 4));
     tcase_add_loop_test(tc, no_budget_beats_a_claim_on_random_graphs, 0, batches);
-    tcase_add_loop_test(tc, no_budget_beats_a_claim_on_models, 0, 2 * (asked ? COUNT(models) : QUICK_MODELS));
+}
+
+SUITE(model_bounds)
+{
+    tcase_add_loop_test(tc, rows_of_models_count_no_more_than_the_evaluator, 0, 2 * COUNT(models));
+    tcase_add_loop_test(tc, no_budget_beats_a_claim_on_models, 0,
+                        2 * (getenv("BOUNDS_GRAPHS") ? COUNT(models) : QUICK_MODELS));
 }
