@@ -143,7 +143,21 @@ static bool comes_back(const struct fork *fork, const int *labels, const struct 
     return false;
 }
 
-/* Returns false for labels that come back, whose plan is that of other labels. */
+/* Whether two clones of an op want one spec of an operand, and so share what the labels reshard twice. */
+static bool clones_share(const struct graph *graph, const struct assignment *assignment)
+{
+    EACH (instr, graph->instrs) {
+        const struct supply **supplies = assignment->supplies[(*instr)->id];
+        for (int i = 0; supplies && i < (*instr)->operand_count; i++)
+            for (const struct supply *a = supplies[i]; a; a = a->next)
+                for (const struct supply *b = a->next; b; b = b->next)
+                    if (a->version->spec == b->version->spec)
+                        return true;
+    }
+    return false;
+}
+
+/* Returns false for labels of those two kinds, whose plan is that of other labels. */
 static bool compare_rows(struct subject subject, const struct space *space, const int *labels)
 {
     const struct graph *graph = space->setup->graph;
@@ -156,6 +170,8 @@ static bool compare_rows(struct subject subject, const struct space *space, cons
     }
     struct evaluation evaluation;
     struct assignment assignment = space_assignment(test_arena, space, labels);
+    if (clones_share(graph, &assignment))
+        return false;
     const struct plan *plan = plan_lower(test_arena, space->setup, &assignment);
     ck_assert_msg(plan_evaluate(test_arena, plan, &evaluation, &diag), "%s: %s", subject.name, diag.message);
     double priced = (double)problem_cost(&space->problem, labels) / space->builder.scale;
