@@ -54,15 +54,16 @@ def lower(step: Step, plan: Json, layout: Layout, stages: Stages | None) -> Lowe
 def _in_two(step: Step, walk: Walk, arguments: list[Slot], results: dict[int, Slot]) -> tuple[Program, Program]:
     count = len(results) - len(step.gradients)
     outputs, gradients = list(results.values())[:count], list(results.values())[count:]
-    for_outputs = needed_for(outputs)
     cotangents = [walk.outside.slots[value.name] for value in step.cotangents.values()]
+    tasks = in_time_order(needed_for(results.values()))
+    # Autograd must not be handed a tensor that is still on its way, so what the forward pass issues, it waits for.
+    due = [walk.waits.get(task, task) for task in tasks if task.time < walk.turn]
+    early = needed_for([*outputs, *(slot for task in due for slot in task.results)])
     first: list[Task] = []
     second: list[Task] = []
     late = set(cotangents)
-    for task in in_time_order(needed_for(results.values())):
-        # Autograd must not be handed a tensor that is still on its way, so a collective counts when it is waited for.
-        ends = walk.waits.get(task, task).time
-        is_late = task not in for_outputs and (ends >= walk.turn or not late.isdisjoint(task.operands))
+    for task in tasks:
+        is_late = task not in early or not late.isdisjoint(task.operands)
         (second if is_late else first).append(task)
         late.update(task.results if is_late else ())
     reads = [*(slot for task in second for slot in task.operands), *gradients]

@@ -13,6 +13,7 @@ import shardplan_torch
 
 # So slow that even a tiny model is worth splitting.
 SLOW = ["--profile", str(Path(__file__).parents[3] / "testdata/profiles/slow-device.yaml"), "--threads", "1"]
+SLOW += ["--overlap", "weights"]
 
 
 def random_plan(seed):

@@ -67,6 +67,7 @@ OTHERS = {
     "bart": translation(
         "bart", d_model=32, encoder_layers=1, decoder_layers=1, encoder_ffn_dim=64, decoder_ffn_dim=64, dropout=0.0
     ),
+    "convnext": vision("convnext", num_stages=2, hidden_sizes=[8, 16], depths=[1, 1]),
     "regnet": vision("regnet", embedding_size=8, hidden_sizes=[16, 16], depths=[1, 1], groups_width=8),
     "swin": vision(
         "swin",
