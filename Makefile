@@ -115,7 +115,9 @@ test-torch: $(BUILD)/shardplan
 	$(TORCH) sh scripts/pytorch/run_example.sh $(TORCH_PYTHON) scripts/examples/train_torch.py
 
 test-torch-quick: $(BUILD)/shardplan
-	$(TORCH) $(TORCH_PYTHON) -B -m unittest discover --start-directory scripts/tests/pytorch
+	$(TORCH) MODELS='llama resnet' $(TORCH_PYTHON) -B -m unittest test_models test_training.Dropout \
+		test_ops.Ops.test_every_collective_with_axes_in_any_order test_stages.ByHand test_refusals \
+		test_figures.AgainstThePlan.test_weights_and_gradients_travel_beside_compute
 
 # Models built from a config.json against transformers: parameter counts, and values under XLA.
 test-models: $(BUILD)/shardplan

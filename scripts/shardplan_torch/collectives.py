@@ -36,7 +36,8 @@ class Move:
     target: Spec
     reducer: str
 
-    def issue(self) -> Callable[[Tensor], Tensor]:
+    def issue(self) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+        """It gives what is sent too. The backend holds that until the wait, and so a tracker of memory sees it."""
         group, count = self.layout.group(self.axes).group_name, self.layout.tiles(self.axes)
         operator = OPERATORS[self.reducer]
         sends, receives = self._partners() if self.collective == "collective-permute" else ([1] * count,) * 2
@@ -49,11 +50,15 @@ class Move:
         }
         call, wire = calls[self.collective], WIRE_TYPES.get(self.dtype)
         pack = self._packer() if self.collective in ("reduce-scatter", "all-to-all") else lambda t: t.unsqueeze(0)
-        if wire:
-            return lambda t: call(pack(t).contiguous().unsqueeze(-1).view(wire))
-        return lambda t: call(pack(t).contiguous())
 
-    def wait(self) -> Callable[[Tensor], Tensor]:
+        def start(t: Tensor) -> tuple[Tensor, Tensor]:
+            sent = pack(t).contiguous()
+            made = call(sent.unsqueeze(-1).view(wire) if wire else sent)
+            return made, made if self.collective == "all-reduce" else sent
+
+        return start
+
+    def wait(self) -> Callable[[Tensor, Tensor], Tensor]:
         shape = self.layout.shape(self.shape, self.target)
 
         def arrived(t: Tensor) -> Tensor:
@@ -61,9 +66,9 @@ class Move:
             return t.view(self.dtype) if self.dtype in WIRE_TYPES else t
 
         if self.collective not in ("all-gather", "all-to-all"):
-            return lambda t: arrived(t).view(shape)
+            return lambda t, _: arrived(t).view(shape)
         stacked, order = self._stacking(self.source, self.target)
-        return lambda t: arrived(t).view(stacked).permute(order).reshape(shape)
+        return lambda t, _: arrived(t).view(stacked).permute(order).reshape(shape)
 
     def slice(self) -> Callable[[Tensor], Tensor]:
         """A copy, so that the larger tile can be freed."""

@@ -38,6 +38,13 @@ def _less(call: Call) -> Value | None:
     return _pointwise(call)
 
 
+def _conjugate(call: Call) -> Value:
+    """Never a lazy view, whose flag a collective would lose."""
+    if not call.operands:
+        return primitives.full(call.graph, (), call["self"].conjugate(), call.dtype)
+    return primitives.elementwise(call.graph, "conj", torch.conj_physical, [call.x], call.dtype)
+
+
 def _clone(call: Call) -> Value:
     """Nothing is written in place, so only a change of layout needs a copy."""
     if call["memory_format"] != torch.contiguous_format:
@@ -251,7 +258,7 @@ ROWS: dict[str, Rule] = {
     "tril triu max_pool2d_with_indices max_pool2d_with_indices_backward avg_pool2d avg_pool2d_backward "
     "_adaptive_avg_pool2d _adaptive_avg_pool2d_backward upsample_nearest2d upsample_nearest2d_backward "
     "upsample_bilinear2d upsample_bilinear2d_backward upsample_bicubic2d upsample_bicubic2d_backward": _on_last(2),
-    "_conj": lambda call: primitives.elementwise(call.graph, "conj", torch.conj_physical, [call.x], call.dtype),
+    "_conj": _conjugate,
     "view_as_real view_as_complex": kernels.complex_view,
     "histc": kernels.histogram,
     "mm": _product("mk,kn->mn"),

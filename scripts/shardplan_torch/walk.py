@@ -160,7 +160,7 @@ class Walk:
             if move.collective == "slice":
                 task = self.task(move.slice(), [slot], scope.start + place)
             else:
-                issue = self.task(move.issue(), [slot], time(step.get("issue_before"), 0.5))
+                issue = self.task(move.issue(), [slot], time(step.get("issue_before"), 0.5), 2)
                 task = self.waits[issue] = self.task(move.wait(), issue.results, time(step.get("wait_before"), 0.25))
                 if "wait_before" in step:
                     self._put_off[task.results[0]] = task.time
