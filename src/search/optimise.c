@@ -17,7 +17,7 @@ enum {
     MOST_LOOSENINGS = 2,
     /* A problem of so few labels is solved in a moment, so its solutions can be tried one by one. */
     TINY_PROBLEM = 1000,
-    MOST_RANKING_SOLVES = 500,
+    MOST_RANKING_SOLVES = 100,
 };
 #define CLOSE_PEAK 1.01      /* a peak this near the estimate is not worth lowering */
 #define WORTH_LOOSENING 1.04 /* of the cost of the last plan that did not fit */
