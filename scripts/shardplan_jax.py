@@ -164,7 +164,10 @@ def parallelize(
             _, messages = _shardplan("plan", str(graph), *flags, *options, "-o", str(stored))
             if messages:
                 warnings.warn(messages, stacklevel=2)
-        module, _ = _shardplan("apply", str(graph), str(stored), "--emit=stablehlo")
+        module, remarks = _shardplan("apply", str(graph), str(stored), "--emit=stablehlo")
+        for line in remarks.splitlines():
+            if line.endswith("[partial-between-functions]"):
+                warnings.warn(line, stacklevel=2)
         plan_text = stored.read_text(encoding="utf-8")
         if plan is not None and "pipeline" in json.loads(plan_text):
             # The buffers between the functions are numbered by the release that writes the module.

@@ -106,6 +106,11 @@ class PipelineTest(unittest.TestCase):
         with self.assertRaisesRegex(ValueError, r"float32\[4, 16\], but the plan is for float32\[8, 16\]"):
             planned(arguments[0], new(4, 16), arguments[2])
 
+    def test_a_partial_sum_is_finished_before_it_leaves_a_function(self):
+        options = "--merge-reductions", "--batch-axis=data", "--accumulate=4"
+        with self.assertWarnsRegex(UserWarning, "partial-between-functions"):
+            self.assert_trains((models.gpt2, 2), mesh_of(stage=2, data=2), *options)
+
     def test_more_stages_than_layers_are_refused(self):
         step, state = models.training(*models.llama(3))
         with self.assertRaisesRegex(ShardplanError, "has 3 layers, too few for 4 stages"):
