@@ -29,16 +29,34 @@ bool check_trial_count(struct run *run, int64_t plans)
            diag_hint(run->diag, "lower --max-axes or --points");
 }
 
+/* Not all of so many axes can be larger than 1, so those that are written as 1 stay so. */
+static void add_shapes_of_split_axes(struct arena *arena, struct mesh_shapes *shapes, int devices,
+                                     const struct mesh *named)
+{
+    unsigned axes = mesh_split_axes(named) ? mesh_split_axes(named) : 1;
+    struct mesh_shapes few = {0};
+    mesh_shapes_add(arena, &few, devices, __builtin_popcount(axes), 1);
+    EACH (sizes, few) {
+        struct mesh_shape shape = {.rank = named->rank};
+        for (int axis = 0, next = 0; axis < named->rank; axis++)
+            shape.size[axis] = axes >> axis & 1 ? sizes->size[next++] : 1;
+        PUSH(arena, *shapes, shape);
+    }
+}
+
 /* With --mesh its axes are kept, whatever their sizes, so that pins and options can name them. */
 static bool load_shapes(struct run *run, int devices, struct mesh *named, struct mesh_shapes *shapes)
 {
     int64_t most_axes = USUAL_AXES;
-    if (!count_flag(run, "max-axes", 1, MAX_AXES, &most_axes))
+    if (!count_flag(run, "max-axes", 1, MAX_SPLIT_AXES, &most_axes))
         return false;
     if (flag_given(run, "mesh")) {
         if (!mesh_parse(run->arena, flag_value(run, "mesh"), flag_place(run, "mesh"), named, run->diag))
             return false;
-        mesh_shapes_add(run->arena, shapes, devices, named->rank, 1);
+        if (named->rank <= MAX_SPLIT_AXES)
+            mesh_shapes_add(run->arena, shapes, devices, named->rank, 1);
+        else
+            add_shapes_of_split_axes(run->arena, shapes, devices, named);
         return true;
     }
     for (int rank = 1; rank <= most_axes; rank++)

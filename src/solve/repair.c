@@ -23,9 +23,9 @@ void make_fit(struct worker *worker, const double *prices, const int *labels)
     const double *priced = COPY(scratch, double, relaxation->priced, model->label_total);
     int *repaired = COPY(scratch, int, labels, model->variable_count);
     int64_t worst = model_excess(model, repaired, worker->excess);
-    for (int round = 0; round < REPAIR_ROUNDS && worst > 0 && !meter_spent(&worker->meter);
-         round++, rise *= GROWTH) {
+    for (int round = 0; round < REPAIR_ROUNDS && worst > 0 && !meter_spent(&worker->meter); round++) {
         raise_prices(raised, worker->excess, model->row_count, worst, rise);
+        rise *= GROWTH;
         relaxation_set_prices(relaxation, raised, &worker->meter);
         for (size_t i = 0; i < model->label_total; i++)
             worker->scores[i] = relaxation->beliefs[i] + relaxation->priced[i] - priced[i];

@@ -62,8 +62,18 @@ START_TEST(pin_of_many_runs_is_met)
 }
 END_TEST
 
+START_TEST(sweep_of_a_long_mesh_resizes_only_its_split_axes)
+{
+    const char *text =
+        command_output("sweep " MLP " --devices 64 --mesh a=1,b=2,c=1,d=1,e=1,f=1,g=2,h=1 --emit text");
+    assert_contains(text, "1x16x1x1x1x1x4x1");
+    ck_assert_int_eq(count_occurrences(text, "x1x1x1x1x"), 7);
+}
+END_TEST
+
 SUITE(axes)
 {
+    tcase_add_test(tc, sweep_of_a_long_mesh_resizes_only_its_split_axes);
     tcase_add_loop_test(tc, order_of_axes_with_equal_links_changes_no_time, 0, 3);
     tcase_add_loop_test(tc, few_runs_hold_the_best_plan_of_a_layer, 0, 2);
     tcase_add_test(tc, pin_of_many_runs_is_met);
