@@ -91,13 +91,21 @@ enum combiner combiner_of(const struct instr *instr)
     return has_reducer ? reducer_combiner(instr) : COMBINER_SUM;
 }
 
+/* For a reducer that may count its initial value any number of times. */
+static bool start_counts(enum op op, const struct value *start)
+{
+    if (op == OP_OR)
+        return !is_constant(start, 0);
+    if (op == OP_AND && start->shape.type->kind == DTYPE_SIGNED)
+        return !source_constant(start) || source_constant(start)->number != -1;
+    return (op == OP_MAXIMUM || op == OP_MINIMUM || op == OP_AND) &&
+           !is_extreme(start, op == OP_MAXIMUM ? -1 : 1);
+}
+
 struct reducer reducer_of(const struct instr *instr)
 {
     if (instr->op != OP_REDUCE && instr->op != OP_SCATTER)
         return (struct reducer){OP_UNKNOWN, false};
     enum op op = reducer_op(instr->applied[0]);
-    bool picks = op == OP_MAXIMUM || op == OP_MINIMUM || op == OP_OR || op == OP_AND;
-    return (struct reducer){op,
-                            picks && instr->op == OP_REDUCE &&
-                                !is_extreme(instr->operands[1], op == OP_MAXIMUM || op == OP_OR ? -1 : 1)};
+    return (struct reducer){op, instr->op == OP_REDUCE && start_counts(op, instr->operands[1])};
 }

@@ -164,6 +164,12 @@ static const struct {
      " : (tensor<8x16xf32>) -> (tensor<8x2xf32>, tensor<8x2xi32>)\nreturn %0#1 : tensor<8x2xi32> }",
      "--mesh 4 --pin 'a=[x,-]'",
      {"\"chlo.top_k\"(%shard", "{k = 2 : i64} : (tensor<2x16xf32>) -> (tensor<2x2xf32>, tensor<2x2xi32>)"}},
+    /* The greatest s8 has a bit clear, so it counts. */
+    {"HloModule m f { a = s8[] parameter(0)  b = s8[] parameter(1)  c = and(a, b) }\n"
+     "ENTRY e { x = s8[2,4] parameter(0)  s = s8[] constant(127)  y = reduce(x, s), dimensions={0}, "
+     "to_apply=f }",
+     "--mesh 2 --pin 'x=[x,-]'",
+     {"opt-barrier(", " reduce("}},
     /* Even a whole FFT is kept from the layouts around it. */
     {"ENTRY e { a = c64[4,8] parameter(0)  b = c64[4,8] fft(a), fft_type=FFT, fft_length={4,8} }",
      "--mesh 4",
