@@ -17,7 +17,7 @@ device:
   jax_memory_share: 75%
   # Sustained over a training step, and so less than a kernel timed alone reaches: estimated from published steps of
   # Megatron-LM, MaxText, llm-foundry and others. A plain copy reaches 80% (Azure/AI-benchmarking-guide).
-  efficiency: {products: 82%, attention: 50%, memory: 75%}
+  efficiency: {products: 75%, attention: 50%, memory: 78%}
   # Fitted to a grid of products, and to attention kernels (ai-dynamo/aiconfigurator).
   half_rate: {side: 128, depth: 256}
   launch_time: 4.5 us
@@ -43,4 +43,4 @@ links:
 # XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
 # (arXiv 2507.03114).
 overlap: weights
-overlap_slowdown: 15%
+overlap_slowdown: 19%

@@ -15,7 +15,7 @@ device:
   jax_memory_share: 75%
   # The h100's figures, with products and attention scaled by the best product measured on each: 78% of the peak
   # here, and 80% there (stas00/ml-engineering).
-  efficiency: {products: 60%, attention: 41%, memory: 80%}
+  efficiency: {products: 61%, attention: 41%, memory: 80%}
   half_rate: {side: 48, depth: 200}
   launch_time: 3 us
 links:
@@ -41,4 +41,4 @@ links:
 # XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
 # (arXiv 2507.03114).
 overlap: weights
-overlap_slowdown: 15%
+overlap_slowdown: 19%

@@ -14,7 +14,7 @@ device:
   jax_memory_share: 75%
   # Sustained over a training step, and so less than a kernel timed alone reaches: estimated from published steps of
   # Megatron-LM, MaxText, llm-foundry and others. A plain copy reaches 87% (Azure/AI-benchmarking-guide).
-  efficiency: {products: 62%, attention: 42%, memory: 80%}
+  efficiency: {products: 63%, attention: 42%, memory: 80%}
   # Fitted to a grid of products, and to attention kernels (ai-dynamo/aiconfigurator).
   half_rate: {side: 48, depth: 200}
   launch_time: 3 us
@@ -41,4 +41,4 @@ links:
 # XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
 # (arXiv 2507.03114).
 overlap: weights
-overlap_slowdown: 15%
+overlap_slowdown: 19%

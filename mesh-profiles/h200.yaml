@@ -13,7 +13,7 @@ device:
   # JAX's documentation, "GPU memory allocation".
   jax_memory_share: 75%
   # The same chip as the h100, whose figures these are.
-  efficiency: {products: 62%, attention: 42%, memory: 80%}
+  efficiency: {products: 63%, attention: 42%, memory: 80%}
   half_rate: {side: 48, depth: 200}
   launch_time: 3 us
 links:
@@ -39,4 +39,4 @@ links:
 # XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
 # (arXiv 2507.03114).
 overlap: weights
-overlap_slowdown: 15%
+overlap_slowdown: 19%

@@ -38,4 +38,4 @@ links:
 # XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
 # (arXiv 2507.03114).
 overlap: weights
-overlap_slowdown: 15%
+overlap_slowdown: 19%

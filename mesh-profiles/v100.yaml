@@ -13,7 +13,7 @@ device:
   # JAX's documentation, "GPU memory allocation".
   jax_memory_share: 75%
   # Assumed, from the a100.
-  efficiency: {products: 82%, attention: 50%, memory: 75%}
+  efficiency: {products: 75%, attention: 50%, memory: 78%}
   half_rate: {side: 128, depth: 256}
   launch_time: 4.5 us
 links:
@@ -36,4 +36,4 @@ links:
 # XLA and FSDP run weight gathers and gradient reductions beside compute, which slows by 13% (Galvatron) to 19%
 # (arXiv 2507.03114).
 overlap: weights
-overlap_slowdown: 15%
+overlap_slowdown: 19%
