@@ -67,7 +67,7 @@ START_TEST(sweep_of_a_long_mesh_resizes_only_its_split_axes)
     const char *text =
         command_output("sweep " MLP " --devices 64 --mesh a=1,b=2,c=1,d=1,e=1,f=1,g=2,h=1 --emit text");
     assert_contains(text, "1x16x1x1x1x1x4x1");
-    ck_assert_int_eq(count_occurrences(text, "x1x1x1x1x"), 7);
+    ck_assert_int_eq(count_occurrences(text, "\n  1x"), 7);
 }
 END_TEST
 
