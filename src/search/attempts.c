@@ -5,7 +5,7 @@
 #include "shardplan/base/clock.h"
 
 /* Plans of large graphs take longer, so fewer are made: this many instructions are planned in all. */
-enum { USUAL_WORK = 160000, FEWEST_ATTEMPTS = 4, MOST_ATTEMPTS = 16 };
+enum { USUAL_WORK = 160000, FEWEST_ATTEMPTS = 2, MORE_TO_FIT = 6, MOST_ATTEMPTS = 16 };
 /* A limit on time is for a plan that is good rather than many that are poor. */
 enum { MOST_TIME_SHARES = 4 };
 #define LEAST_SECONDS_TO_SOLVE 1e-3
@@ -105,7 +105,7 @@ bool attempts_may_go_on(const struct attempts *attempts)
     if (interrupted() || attempts->diag->status != STATUS_DONE)
         return false;
     if (!attempts->best.fits)
-        return attempts->left > -FEWEST_ATTEMPTS;
+        return attempts->left > -MORE_TO_FIT;
     return !attempts->wants_any && attempts->left > 0 &&
            seconds_left(attempts->base->options, attempts->settings) > 0;
 }
