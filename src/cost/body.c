@@ -23,7 +23,8 @@ struct instr_cost body_cost(struct arena *arena, const struct setup *setup, cons
     VEC(struct step) steps = {0};
     for (int time = 0; time < evaluation.schedule.duration; time++) {
         struct schedule_entry entry = evaluation.schedule.entries[time];
-        double trips = plan->setup->weight[plan->region_origin[entry.instr->region->id]->id];
+        int region = plan->region_origin[entry.instr->region->id]->id;
+        double trips = evaluation.instrs[entry.instr->id].counted ? (double)plan->setup->trips[region] : 0;
         if (entry.step) {
             double payload = fmin(trips * (double)entry.step->payload, (double)MAX_ARRAY_BYTES);
             PUSH(arena, steps,

@@ -24,12 +24,13 @@ struct overlapper {
 /* The times that one collective may reach, on one side of its own. */
 struct stretch {
     int time, direction;
-    int free_until; /* beyond this time, only what is not part of the update can run beside it */
-    int64_t bytes;  /* in flight */
-    int held_until; /* before this time, those bytes are a live buffer anyway */
-    double share;   /* of the collective that may hide */
-    int products;   /* the most that it passes */
-    double paid;    /* the share of it that this micro-batch pays */
+    int free_until;              /* beyond this time, only what is not part of the update can run beside it */
+    int64_t bytes;               /* in flight */
+    int held_until;              /* before this time, those bytes are a live buffer anyway */
+    double share;                /* of the collective that may hide */
+    int products;                /* the most that it passes */
+    const struct instr *partner; /* the only op that it can run beside, or NULL for any but its own */
+    double paid;                 /* the share of it that this micro-batch pays */
 };
 
 static const struct instr *instr_at(const struct overlapper *overlapper, int time)
@@ -91,6 +92,8 @@ static double take_room(struct overlapper *overlapper, struct stretch stretch, d
         products += !entry->step && overlapper->evaluation->instrs[entry->instr->id].flops > 0;
         bool waits = stretch.direction > 0 && (wrapped || time >= stretch.free_until) &&
                      is_update(overlapper->plan, entry->instr);
+        waits |= stretch.partner ? entry->instr != stretch.partner
+                                 : entry->instr == instr_at(overlapper, stretch.time);
         double taken = waits ? 0 : fmin(left, overlapper->room[time]);
         overlapper->room[time] -= taken;
         left -= taken;
@@ -142,17 +145,37 @@ static struct stretch late_stretch(const struct overlapper *overlapper, int time
         .products = PRODUCTS_A_LAYER};
 }
 
-/* A reduction goes in pieces with the product before it, and a reshard with the one after. The first piece of
- * n cannot hide. */
+/* The product that reads a value, directly or through ops that can work on it piece by piece; or NULL. */
+static const struct instr *product_reading(const struct value *value)
+{
+    while (value->uses.count > 0) {
+        const struct instr *user = value->uses.at[0].instr;
+        if (instr_has(user, TRAIT_MULTIPLIES))
+            return user;
+        if (user->result_count != 1 || !(user->op == OP_RESHARD || user->op == OP_TRANSPOSE ||
+                                         instr_is_view(user) || instr_has(user, TRAIT_ELEMENTWISE)))
+            break;
+        value = user->results;
+    }
+    return NULL;
+}
+
+/* An op's own collective goes in pieces with that op if it is a product, and a reshard with the product that
+ * reads it. The first piece of n cannot hide. */
 static struct stretch stretch_in_pieces(const struct overlapper *overlapper, int time)
 {
     struct schedule_entry entry = overlapper->evaluation->schedule.entries[time];
+    bool is_own = entry.instr->op != OP_RESHARD;
+    const struct instr *partner = !is_own ? product_reading(entry.instr->results)
+                                  : instr_has(entry.instr, TRAIT_MULTIPLIES) ? entry.instr
+                                                                             : NULL;
     return (struct stretch){.time = time,
-                            .direction = entry.instr->op == OP_RESHARD ? 1 : -1,
+                            .direction = is_own ? -1 : 1,
                             .free_until = overlapper->evaluation->schedule.duration,
                             .share =
                                 1 - 1.0 / mesh_group_size(overlapper->plan->setup->mesh, entry.step->axes),
-                            .products = 1};
+                            .products = partner ? 1 : 0,
+                            .partner = partner};
 }
 
 /* A collective that micro-batches share runs whole, beside the compute of one of them. */

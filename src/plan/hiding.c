@@ -2,8 +2,23 @@
 
 #include "shardplan/analysis/flow.h"
 
+/* Constants, counters and what is made of those alone, unlike an index that the data decides. */
+static bool is_known_early(const struct setup *setup, const struct value *value, const bool *known_early)
+{
+    const struct instr *instr = value->instr;
+    if (instr->op == OP_PARAMETER)
+        return is_scalar(value);
+    if (instr->op == OP_OPT_BARRIER)
+        return known_early[instr->operands[value->index]->id];
+    bool known = setup->cloning[instr->id] == CLONED_FROM_SCALARS;
+    for (int i = 0; i < instr->operand_count; i++)
+        known &= known_early[instr->operands[i]->id];
+    return known;
+}
+
 /* Casts, views, and the slice of a stack that is one layer's. */
-static bool is_of_weights(const struct setup *setup, const struct value *value, const bool *of_weights)
+static bool is_of_weights(const struct setup *setup, const struct value *value, const bool *of_weights,
+                          const bool *known_early)
 {
     const struct instr *instr = value->instr;
     if (is_input(value))
@@ -15,8 +30,7 @@ static bool is_of_weights(const struct setup *setup, const struct value *value, 
     bool any = false;
     for (int i = 0; i < instr->operand_count; i++) {
         const struct value *operand = instr->operands[i];
-        if (!of_weights[operand->id] && !is_scalar(operand) &&
-            setup->cloning[operand->instr->id] != CLONED_FROM_SCALARS)
+        if (!of_weights[operand->id] && !known_early[operand->id])
             return false;
         any |= of_weights[operand->id];
     }
@@ -30,11 +44,13 @@ const enum hiding *hiding_analyse(struct arena *arena, const struct setup *setup
     if (overlap == OVERLAP_NONE)
         return NULL;
     enum hiding *hides = NEW(arena, enum hiding, graph->values.count);
+    bool *known_early = NEW(arena, bool, graph->values.count);
     bool *of_weights = NEW(arena, bool, graph->values.count);
     EACH (at, graph->values) {
         const struct value *value = *at;
         enum role role = setup->roles[value->id];
-        of_weights[value->id] = is_of_weights(setup, value, of_weights);
+        known_early[value->id] = is_known_early(setup, value, known_early);
+        of_weights[value->id] = is_of_weights(setup, value, of_weights, known_early);
         if (value->instr->op == OP_MANUAL || is_scalar(value))
             continue;
         hides[value->id] = of_weights[value->id]                                          ? HIDES_EARLY

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "shardplan/analysis/flow.h"
 #include "shardplan/base/map.h"
 #include "shardplan/plan/delivery.h"
 #include "shardplan/plan/forced.h"
@@ -256,7 +257,8 @@ static struct value *deliver(struct lowering *lowering, const struct instr *user
 {
     const struct value *value = user->operands[operand];
     struct holdings *holdings = &lowering->holdings[value->id];
-    if (lowering->assignment.supplies && !is_cloned(lowering, value->instr)) {
+    /* An array of one element or none has no versions, and moves only if it is pinned. */
+    if (lowering->assignment.supplies && !is_cloned(lowering, value->instr) && !is_scalar(value)) {
         const struct supply **supplies = lowering->assignment.supplies[user->id];
         return deliver_version(lowering, holdings->copies.at, supplies ? supplies[operand] : NULL, wanted);
     }

@@ -119,8 +119,46 @@ START_TEST(gradients_are_reduced_beside_the_backward_pass)
 }
 END_TEST
 
+#define SPLIT ", sharding={devices=[4,1]<=[4]}"
+#define WHOLE ", sharding={replicated}"
+
+/* In each, the only compute at hand needs the collective, or decides what it sends. */
+static const char *const dependent[] = {
+    "sum { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] add(a, b) }\n"
+    "ENTRY e { x = f32[1024,256] parameter(0)" SPLIT "  v = f32[256,256] parameter(1)" WHOLE
+    "  all = f32[4,256,256] parameter(2), sharding={devices=[1,4,1]<=[4]}  h = f32[1024,256] dot(x, v), " DOT
+        SPLIT "  none = f32[] constant(0)  s = f32[] reduce(h, none), dimensions={0,1}, to_apply=sum  i = "
+              "s32[] convert(s)"
+    "  zero = s32[] constant(0)  part = f32[1,256,256] dynamic-slice(all, i, zero, zero), "
+    "dynamic_slice_sizes={1,256,256}"
+    "  w = f32[256,256] reshape(part)  ROOT y = f32[1024,256] dot(h, w), " DOT SPLIT " }",
+    "less { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = pred[] compare(a, b), direction=LT }\n"
+    "ENTRY e { x = f32[1024,256] parameter(0)" SPLIT "  w = f32[256,256] parameter(1)" WHOLE
+    "  s = f32[1024,256] sort(x), dimensions={0}, to_apply=less" WHOLE
+    "  ROOT y = f32[1024,256] dot(s, w), " DOT SPLIT " }",
+    "ENTRY e { x = f32[8,32,32,4] parameter(0), sharding={devices=[1,4,1,1]<=[4]}  w = f32[3,3,4,4] "
+    "parameter(1)" WHOLE
+    "  y = f32[8,32,32,4] convolution(x, w), window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f,"
+    " sharding={devices=[1,4,1,1]<=[4]}"
+    "  g = f32[3,3,4,4] convolution(x, y), window={size=32x32 pad=1_1x1_1}, dim_labels=f01b_i01o->01bf"
+    "  ROOT u = f32[3,3,4,4] subtract(w, g) }",
+};
+
+START_TEST(nothing_hides_behind_what_depends_on_it)
+{
+    json_t *plan = command_json(
+        "%s --mesh 4 --profile " SLOW_DEVICE " --forbid all-to-all --overlap %s",
+        scratch_file("dependent.hlo", arena_printf(test_arena, "HloModule m\n%s", dependent[_i])),
+        _i == 1 ? "all" : "weights");
+    ck_assert_double_gt(plan_figure(plan, "communication_seconds"), 0);
+    ck_assert_double_eq(plan_figure(plan, "exposed_communication_seconds"),
+                        plan_figure(plan, "communication_seconds"));
+}
+END_TEST
+
 SUITE(overlap)
 {
+    tcase_add_loop_test(tc, nothing_hides_behind_what_depends_on_it, 0, COUNT(dependent));
     tcase_add_loop_test(tc, only_the_first_gather_is_exposed, 0, 2);
     tcase_add_loop_test(tc, with_little_compute_the_collectives_set_the_pace, 0, 2);
     tcase_add_loop_test(tc, overlap_gives_way_where_memory_is_short, 0, 2);

@@ -46,8 +46,26 @@ START_TEST(an_op_s_own_steps_are_checked)
 }
 END_TEST
 
+START_TEST(a_branch_in_a_shard_map_counts_in_full)
+{
+    json_t *plan = command_json("testdata/faults/branch-in-shard-map.mlir --mesh x=4 --profile " SLOW_DEVICE);
+    ck_assert_double_eq(plan_figure(plan, "flops_per_device"), 2.0 * 4096 * 4096 * 4096);
+}
+END_TEST
+
+START_TEST(an_empty_array_may_be_pinned)
+{
+    const char *graph = scratch_file(
+        "empty.hlo", "ENTRY e { x = f32[0,64] parameter(0)  w = f32[64,64] parameter(1)"
+                     " ROOT h = f32[0,64] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0} }");
+    ck_assert_str_eq(plan_spec(command_json("%s --mesh 8 --pin 'x=[x,-]'", graph), "x"), "[x,-]");
+}
+END_TEST
+
 SUITE(claims)
 {
+    tcase_add_test(tc, a_branch_in_a_shard_map_counts_in_full);
+    tcase_add_test(tc, an_empty_array_may_be_pinned);
     tcase_add_loop_test(tc, a_plan_that_fits_is_found, 0, COUNT(known_plans));
     tcase_add_loop_test(tc, an_op_s_own_steps_are_checked, 0, 3);
 }
