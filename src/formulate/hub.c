@@ -93,6 +93,18 @@ static bool permits(struct lists *lists, const struct passage *passage, int row,
            (from == to ? !passage->is_loaded : may_start_with_slice(lists, passage->from->shape, from, to));
 }
 
+static bool has_large_stop(struct lists *lists, const struct passage *passage, int row, int col)
+{
+    struct shape shape = passage->from->shape;
+    struct steps route =
+        route_steps(lists->router, shape, passage->from->specs[row], passage->to->specs[col]);
+    EACH (step, route)
+        if (shard_bytes(lists->mesh, shape, step->to) >
+            MAX(passage->from->bytes[row], passage->to->bytes[col]))
+            return true;
+    return false;
+}
+
 static struct charge_matrix *route_matrix(struct hub_builder *builder, const struct passage *passage)
 {
     const struct spec_list *rows = passage->from_labels ? passage->from_labels->specs : NULL;
@@ -106,7 +118,10 @@ static struct charge_matrix *route_matrix(struct hub_builder *builder, const str
         const double *from_row = &routes[(size_t)(rows ? rows->index[row] : row) * (size_t)to_set->count];
         for (int col = 0; col < to->count; col++) {
             double seconds = from_row[cols ? cols->index[col] : col];
-            *cell++ = isinf(seconds) || !permits(builder->lists, passage, row, col, seconds)
+            bool is_banned = isinf(seconds) || !permits(builder->lists, passage, row, col, seconds) ||
+                             (builder->space->weights.bans_large_stops &&
+                              has_large_stop(builder->lists, passage, row, col));
+            *cell++ = is_banned
                           ? (struct charge){INFINITY, 0}
                           : (struct charge){seconds * passage->weight, from->specs[row] != to->specs[col]};
         }

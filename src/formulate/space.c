@@ -10,7 +10,7 @@
 
 struct weights bounding_weights(const struct setup *setup, double mix)
 {
-    return (struct weights){mix, mix * setup->mesh->profile->overlap_slowdown + 1 - mix};
+    return (struct weights){mix, mix * setup->mesh->profile->overlap_slowdown + 1 - mix, false};
 }
 
 double communication_weight(const struct space *space, const struct value *value)

@@ -28,7 +28,8 @@ enum {
 #define MISSED_SHARE                                                                                         \
     0.02 /* of the step: overlap that the problem counted on in vain, and is worth a search */
 #define TIGHTENED_EFFORT 0.5 /* a limit below the budget proves nothing, and most work goes into proofs */
-#define RANDOM_GAP 0.05      /* any solution of a scrambled problem will do */
+#define WIDE_GAP 0.1
+#define RANDOM_GAP 0.05 /* any solution of a scrambled problem will do */
 
 struct optimiser {
     struct best *best;
@@ -130,7 +131,7 @@ static void keep_proofs(struct optimiser *optimiser)
 {
     struct best *best = optimiser->best;
     const struct solution *solution = &optimiser->solution;
-    if (optimiser->problem.limit != optimiser->space->problem.limit)
+    if (optimiser->problem.limit != optimiser->space->problem.limit || optimiser->weights.bans_large_stops)
         return;
     best->proved_none = solution->status == SOLVE_INFEASIBLE;
     if (solution->status == SOLVE_FOUND && best->outcome.has_bound && optimiser->weights_bound)
@@ -303,11 +304,29 @@ static bool is_of_no_use(const struct optimiser *optimiser)
                                       best->outcome.lower_bound_seconds > best->most_seconds);
 }
 
+/* A plan that leans on what the rows miss comes back under every tighter limit. They miss most at the stops
+ * of routes. */
+static bool avoid_large_stops(struct optimiser *optimiser)
+{
+    const struct best *best = optimiser->best;
+    bool is_settled = best_fits(best) ? !best->outcome.has_bound ||
+                                            optimiser->problem.limit == optimiser->space->problem.limit ||
+                                            outcome_gap(&best->outcome) < WIDE_GAP
+                                      : best->proved_none;
+    if (is_settled || best->outcome.interrupted || optimiser->deadline != 0 ||
+        optimiser->options->effort == 0)
+        return true;
+    optimiser->weights.bans_large_stops = true;
+    return open_space(optimiser, true) && solve_and_offer(optimiser, optimiser->options->gap, 1) &&
+           tighten(optimiser);
+}
+
 static bool solve_with_memory(struct optimiser *optimiser)
 {
     return open_space(optimiser, true) && solve_and_offer(optimiser, optimiser->options->gap, 0.7) &&
-           (is_of_no_use(optimiser) || (try_in_order(optimiser) && tighten(optimiser) &&
-                                        lower_the_peak(optimiser) && use_time_left(optimiser)));
+           (is_of_no_use(optimiser) ||
+            (try_in_order(optimiser) && tighten(optimiser) && lower_the_peak(optimiser) &&
+             use_time_left(optimiser) && avoid_large_stops(optimiser)));
 }
 
 static bool misses_overlap(const struct optimiser *optimiser)
@@ -356,7 +375,7 @@ static bool reweigh(struct optimiser *optimiser)
     const struct setup *setup = optimiser->best->setup;
     const struct outcome *outcome = &optimiser->best->outcome;
     const struct cost *cost = &outcome->evaluation.cost;
-    if (misses_overlap(optimiser) && !retry(optimiser, (struct weights){1, 1}, false, 0))
+    if (misses_overlap(optimiser) && !retry(optimiser, (struct weights){1, 1, false}, false, 0))
         return false;
     int64_t headroom = misses_overlap(optimiser) ? headroom_for(outcome, setup->options->budget) : 0;
     if (headroom > 0 && !retry(optimiser, bounding_weights(setup, 1), true, headroom))

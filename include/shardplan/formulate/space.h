@@ -18,6 +18,7 @@ struct hub {
  * full. */
 struct weights {
     double compute, hidden;
+    bool bans_large_stops; /* routes by way of a shard larger than both ends, which the rows do not count */
 };
 
 /* Under these, no plan costs more than its timeline takes. Compute and what cannot hide run one after the

@@ -18,8 +18,8 @@ static const struct {
     const char *flags, *name;
     int alternatives;
 } explained[] = {
-    {SAMPLE_GRAPH " --mesh 2x4", "h", 9},
-    {SAMPLE_GRAPH " --mesh 2x4 --memory-budget 100MiB", "w", 9},
+    {SAMPLE_GRAPH " --mesh 2x4", "h", 11},
+    {SAMPLE_GRAPH " --mesh 2x4 --memory-budget 100MiB", "w", 11},
     {MLP " --mesh 4", "params*Dense_1*kernel*", 3},
 };
 

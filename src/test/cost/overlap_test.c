@@ -128,9 +128,10 @@ static const char *const dependent[] = {
     "ENTRY e { x = f32[1024,256] parameter(0)" SPLIT "  v = f32[256,256] parameter(1)" WHOLE
     "  all = f32[4,256,256] parameter(2), sharding={devices=[1,4,1]<=[4]}  h = f32[1024,256] dot(x, v), " DOT
         SPLIT "  none = f32[] constant(0)  s = f32[] reduce(h, none), dimensions={0,1}, to_apply=sum  i = "
-              "s32[] convert(s)"
+    "s32[] convert(s)"
     "  zero = s32[] constant(0)  part = f32[1,256,256] dynamic-slice(all, i, zero, zero), "
     "dynamic_slice_sizes={1,256,256}"
+    ", sharding={devices=[1,4,1]<=[4]}"
     "  w = f32[256,256] reshape(part)  ROOT y = f32[1024,256] dot(h, w), " DOT SPLIT " }",
     "less { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = pred[] compare(a, b), direction=LT }\n"
     "ENTRY e { x = f32[1024,256] parameter(0)" SPLIT "  w = f32[256,256] parameter(1)" WHOLE
