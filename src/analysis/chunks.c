@@ -17,10 +17,10 @@ struct mapper {
     VEC(const struct instr *) order; /* of the entry, with the body in the loop's place */
     /* By instruction id. */
     int *seed;
-    int *reach;    /* the last chunk that has the op's results for nothing */
-    int *earliest; /* the first chunk in which it could run */
-    int *wish;     /* of an update, its weight's chunk */
-    bool *waits;   /* it has no chunk, but reads a scalar that has one */
+    int *reach;     /* the last chunk that has the op's results for nothing */
+    int *earliest;  /* the first chunk in which it could run */
+    int *preferred; /* of an update, its weight's chunk */
+    bool *waits;    /* it has no chunk, but reads a scalar that has one */
 };
 
 const struct instr *chunk_maker(const struct chunk_map *map, const struct value *value)
@@ -164,8 +164,8 @@ static int stage_of(const struct mapper *m, int chunk)
 
 static int chunk_of_update(const struct mapper *m, const struct instr *instr, struct reading reading)
 {
-    if (m->wish[instr->id] != UNLIMITED)
-        return m->wish[instr->id];
+    if (m->preferred[instr->id] != UNLIMITED)
+        return m->preferred[instr->id];
     int chunk = UNLIMITED;
     bool is_spread = false;
     EACH (value, m->map.reads[instr->id]) {
@@ -215,14 +215,14 @@ static void find_wishes(struct mapper *m)
         const struct instr *instr = m->order.at[i];
         if (instr->region == m->body || instr->id < m->loop->id || gives_scalars(instr))
             continue;
-        m->wish[instr->id] = read_by(m, instr).first_use;
+        m->preferred[instr->id] = read_by(m, instr).first_use;
         if (m->map.sources[instr->id] == FROM_WEIGHTS)
-            m->map.first_use[instr->id] = m->reach[instr->id] = m->wish[instr->id];
+            m->map.first_use[instr->id] = m->reach[instr->id] = m->preferred[instr->id];
     }
     for (int i = m->order.count - 1; i >= 0 && m->order.at[i]->region != m->body; i--) {
         EACH (value, m->map.reads[m->order.at[i]->id]) {
-            int *wish = &m->wish[maker_id(m, *value)];
-            *wish = is_scalar(*value) ? *wish : MIN(*wish, m->wish[m->order.at[i]->id]);
+            int *preferred = &m->preferred[maker_id(m, *value)];
+            *preferred = is_scalar(*value) ? *preferred : MIN(*preferred, m->preferred[m->order.at[i]->id]);
         }
     }
 }
@@ -261,7 +261,7 @@ static int last_reader(const struct mapper *m, const struct instr *instr)
     for (int r = 0; r < instr->result_count; r++) {
         EACH (use, instr->results[r].uses) {
             const struct instr *user = user_of(m, *use);
-            int chunk = user->op == OP_RETURN ? m->wish[instr->id] : m->map.chunk[user->id];
+            int chunk = user->op == OP_RETURN ? m->preferred[instr->id] : m->map.chunk[user->id];
             last = MAX(last, chunk == NO_CHUNK ? UNLIMITED : chunk);
         }
     }
@@ -346,7 +346,7 @@ struct chunk_map chunks_analyse(struct arena *arena, struct chunk_request reques
                        .seed = COPY(scratch, int, request.forward, count),
                        .reach = NEW(scratch, int, count),
                        .earliest = NEW(scratch, int, count),
-                       .wish = filled(scratch, count, UNLIMITED),
+                       .preferred = filled(scratch, count, UNLIMITED),
                        .waits = NEW(scratch, bool, count)};
     list_ops(arena, &m, request.graph->entry);
     trace_forward_ops(&m);

@@ -21,15 +21,16 @@ static struct qkv project(struct transformer *t, struct value *x, const char *na
     static const char *const apart[] = {"q_proj", "k_proj", "v_proj"};
     const struct model_config *c = t->config;
     const char *joined = c->type->names->qkv;
-    struct matrix matrix = {joined ? part_name(t, name, joined) : NULL,
-                            "ih",
-                            {3, (int64_t)c->heads * c->head_size},
-                            c->traits & MODEL_QKV_BIAS,
-                            NULL};
+    struct linear_layer matrix = {joined ? part_name(t, name, joined) : NULL,
+                                  "ih",
+                                  {3, (int64_t)c->heads * c->head_size},
+                                  c->traits & MODEL_QKV_BIAS,
+                                  NULL};
     struct qkv qkv;
     if (joined && c->heads == c->kv_heads) {
         if (c->traits & MODEL_QKV_BY_HEAD)
-            matrix = (struct matrix){matrix.name, "hic", {c->heads, 3, c->head_size}, matrix.has_bias, NULL};
+            matrix =
+                (struct linear_layer){matrix.name, "hic", {c->heads, 3, c->head_size}, matrix.has_bias, NULL};
         struct value *all = linear(t, x, matrix);
         for (int i = 0; i < COUNT(qkv.at); i++)
             qkv.at[i] = pick(t, all, 'i', i);
@@ -65,11 +66,11 @@ static struct value *project_out(struct transformer *t, struct value *context, c
     const struct model_config *c = t->config;
     const int64_t *size = context->shape.size;
     return linear(t, build_reshape(t->b, context, "bsh", SIZES(size[0], size[1], size[2] * size[3])),
-                  (struct matrix){part_name(t, name, c->type->names->attention_out),
-                                  "d",
-                                  {c->hidden},
-                                  c->traits & MODEL_OUT_BIAS,
-                                  NULL});
+                  (struct linear_layer){part_name(t, name, c->type->names->attention_out),
+                                        "d",
+                                        {c->hidden},
+                                        c->traits & MODEL_OUT_BIAS,
+                                        NULL});
 }
 
 struct value *self_attention(struct transformer *t, struct value *x)
@@ -95,16 +96,16 @@ static struct value *latent_queries(struct transformer *t, struct value *x, cons
     const struct model_config *c = t->config;
     if (c->q_rank) {
         x = linear(t, x,
-                   (struct matrix){
+                   (struct linear_layer){
                        part_name(t, name, "q_a_proj"), "l", {c->q_rank}, c->traits & MODEL_QKV_BIAS, NULL});
         x = norm(t, x, part_name(t, name, "q_a_layernorm"));
     }
     x = linear(t, x,
-               (struct matrix){part_name(t, name, c->q_rank ? "q_b_proj" : "q_proj"),
-                               "h",
-                               {(int64_t)c->heads * c->head_size},
-                               false,
-                               NULL});
+               (struct linear_layer){part_name(t, name, c->q_rank ? "q_b_proj" : "q_proj"),
+                                     "h",
+                                     {(int64_t)c->heads * c->head_size},
+                                     false,
+                                     NULL});
     return rotate(t, into_heads(t, x, "bshc", c->heads), c->head_size - c->rotary_size);
 }
 
@@ -136,11 +137,11 @@ struct value *latent_attention(struct transformer *t, struct value *x)
     int64_t batch = axis_size(x, 'b'), tokens = axis_size(x, 's'), plain = c->head_size - c->rotary_size;
     struct value *q = latent_queries(t, x, name);
     x = linear(t, x,
-               (struct matrix){part_name(t, name, "kv_a_proj_with_mqa"),
-                               "l",
-                               {c->kv_rank + c->rotary_size},
-                               c->traits & MODEL_QKV_BIAS,
-                               NULL});
+               (struct linear_layer){part_name(t, name, "kv_a_proj_with_mqa"),
+                                     "l",
+                                     {c->kv_rank + c->rotary_size},
+                                     c->traits & MODEL_QKV_BIAS,
+                                     NULL});
     struct value *latents =
         norm(t, build_slice(b, x, 'l', 0, c->kv_rank), part_name(t, name, "kv_a_layernorm"));
     struct value *rotated = build_slice(b, x, 'l', c->kv_rank, c->rotary_size);
@@ -151,7 +152,8 @@ struct value *latent_attention(struct transformer *t, struct value *x)
         through_cache(t, build_reshape(b, rotated, "btc", rotated->shape.size), "key_cache");
     if (t->options->task == TASK_DECODE)
         return project_out(t, attend_to_latents(t, q, old_latents, old_rotated, expander), name);
-    x = linear(t, latents, (struct matrix){expander, "g", {c->heads * (plain + c->value_size)}, false, NULL});
+    x = linear(t, latents,
+               (struct linear_layer){expander, "g", {c->heads * (plain + c->value_size)}, false, NULL});
     x = into_heads(t, x, "bsgc", c->heads);
     rotated = build_broadcast(b, rotated, "bsgc", SIZES(batch, tokens, c->heads, c->rotary_size));
     struct value *k =

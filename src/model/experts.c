@@ -31,7 +31,7 @@ static struct routing route(struct transformer *t, struct value *x, const char *
     struct build *b = t->b;
     const struct model_config *c = t->config;
     struct value *scores =
-        linear(t, x, (struct matrix){part_name(t, name, "gate"), "x", {c->experts}, false, NULL});
+        linear(t, x, (struct linear_layer){part_name(t, name, "gate"), "x", {c->experts}, false, NULL});
     scores = build_convert(b, scores, t->wide);
     scores = c->traits & MODEL_SIGMOID_ROUTER ? build_unary(b, OP_LOGISTIC, scores)
                                               : softmax(t, scores, 'x', t->wide);

@@ -36,7 +36,7 @@ static const char *without_axis(const struct transformer *t, const struct value 
     return arena_printf(t->b->arena, "%.*s%s", d, x->axes, x->axes + d + 1);
 }
 
-struct value *linear(struct transformer *t, struct value *x, struct matrix matrix)
+struct value *linear(struct transformer *t, struct value *x, struct linear_layer matrix)
 {
     struct build *b = t->b;
     int last = x->shape.rank - 1, rank = (int)strlen(matrix.axes);
@@ -164,15 +164,17 @@ struct value *mlp(struct transformer *t, struct value *x, const char *name, int6
     bool bias = t->config->traits & MODEL_MLP_BIAS;
     struct value *gate = NULL, *up;
     if (names->gate_up) {
-        up = linear(t, x, (struct matrix){part_name(t, name, names->gate_up), "if", {2, size}, bias, NULL});
+        up = linear(t, x,
+                    (struct linear_layer){part_name(t, name, names->gate_up), "if", {2, size}, bias, NULL});
         gate = pick(t, up, 'i', 0);
         up = pick(t, up, 'i', 1);
     } else {
         if (names->gate)
-            gate = linear(t, x, (struct matrix){part_name(t, name, names->gate), "f", {size}, bias, NULL});
-        up = linear(t, x, (struct matrix){part_name(t, name, names->up), "f", {size}, bias, NULL});
+            gate =
+                linear(t, x, (struct linear_layer){part_name(t, name, names->gate), "f", {size}, bias, NULL});
+        up = linear(t, x, (struct linear_layer){part_name(t, name, names->up), "f", {size}, bias, NULL});
     }
     x = gate ? build_binary(t->b, OP_MULTIPLY, activate(t, gate), up) : activate(t, up);
-    return linear(t, x,
-                  (struct matrix){part_name(t, name, names->down), "d", {t->config->hidden}, bias, NULL});
+    return linear(
+        t, x, (struct linear_layer){part_name(t, name, names->down), "d", {t->config->hidden}, bias, NULL});
 }

@@ -52,7 +52,7 @@ static void warn_of_host(const struct instr *instr, const struct profile *profil
     if (crosses_to_other_memory(instr) && profile->host_bandwidth == 0 && is_first(warned, "unpriced", instr))
         diag_warn(diag, "unpriced", name_of(instr),
                   "the step time leaves out copies to and from the host (the profile has no host_bandwidth)");
-    if (destination_of_mark(instr) == TO_HOST && !instr->results[0].on_host &&
+    if (placement_destination(instr) == TO_HOST && !instr->results[0].on_host &&
         is_first(warned, "host-compute", instr))
         diag_warn(
             diag, "host-compute", name_of(instr),

@@ -99,7 +99,7 @@ static bool report_no_fit(struct arena *arena, const struct best *best, struct d
                                  " bytes); the largest buffers at that peak:\n%s",
                                  bytes_text(arena, peak), peak, largest_buffers(arena, &best->outcome));
     const struct setup *setup = best->setup;
-    const struct value *held = largest_held_by_mark(setup->graph, setup->mesh, &setup->pins);
+    const struct value *held = largest_held_by_annotation(setup->graph, setup->mesh, &setup->pins);
     if (held)
         return diag_hint(
             diag,

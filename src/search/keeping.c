@@ -37,17 +37,17 @@ static struct keeping keeping_of(struct arena *arena, const struct keep_prices *
     return keeping;
 }
 
-static bool *marks_of(struct arena *arena, const struct keep_prices *prices, struct ints ids)
+static bool *flags_of(struct arena *arena, const struct keep_prices *prices, struct ints ids)
 {
-    bool *marks = NEW(arena, bool, prices->passes->graph->values.count);
+    bool *flags = NEW(arena, bool, prices->passes->graph->values.count);
     EACH (id, ids)
-        marks[*id] = true;
-    return marks;
+        flags[*id] = true;
+    return flags;
 }
 
 struct keeping keeping_priced(struct arena *arena, const struct keep_prices *prices, struct ints recomputed)
 {
-    return keeping_of(arena, prices, marks_of(arena, prices, recomputed));
+    return keeping_of(arena, prices, flags_of(arena, prices, recomputed));
 }
 
 /* On the source's side, a value's node says that it is needed and an op's that it is recomputed. */
@@ -63,17 +63,17 @@ static struct keeping best_at_price(struct arena *arena, const struct keep_price
         bool may = isfinite(prices->seconds[id]);
         int op = may ? CUT_FIRST_NODE + id : CUT_SINK;
         if (may)
-            PUSH(scratch, arcs, (struct arc){op, CUT_SINK, prices->seconds[id]});
+            PUSH(scratch, arcs, (struct flow_arc){op, CUT_SINK, prices->seconds[id]});
         for (int i = 0; may && i < instr->operand_count; i++)
-            PUSH(scratch, arcs, (struct arc){op, values + instr->operands[i]->id, INFINITY});
+            PUSH(scratch, arcs, (struct flow_arc){op, values + instr->operands[i]->id, INFINITY});
         for (int i = 0; i < instr->result_count; i++) {
             int value = instr->results[i].id;
             end = MAX(end, values + value + 1);
-            PUSH(
-                scratch, arcs,
-                (struct arc){values + value, op, price * prices->bytes[value] + prices->keep_seconds[value]});
+            PUSH(scratch, arcs,
+                 (struct flow_arc){values + value, op,
+                                   price * prices->bytes[value] + prices->keep_seconds[value]});
             if (passes->read_back[value])
-                PUSH(scratch, arcs, (struct arc){CUT_SOURCE, values + value, INFINITY});
+                PUSH(scratch, arcs, (struct flow_arc){CUT_SOURCE, values + value, INFINITY});
         }
     }
     const bool *with_source = min_cut(scratch, end, arcs);
@@ -223,7 +223,7 @@ static struct keeping filled(struct frontier *frontier, struct keeping start, do
     struct arena *scratch = arena_new();
     struct filling f = {scratch,
                         &frontier->prices,
-                        marks_of(scratch, &frontier->prices, start.recomputed),
+                        flags_of(scratch, &frontier->prices, start.recomputed),
                         NEW(scratch, int, passes->graph->values.count),
                         {0}};
     for (int id = 0; id < passes->graph->values.count; id++)

@@ -100,7 +100,7 @@ int match_own_axis(const struct notation *notation, struct own_axes axes, const 
     return axis >= 0 && own_axis_named(axes, mesh->axes[axis].name) ? NO_AXIS : axis;
 }
 
-struct marked {
+struct annotation_text {
     const char *text;
     bool is_manual;
 };
@@ -108,40 +108,42 @@ struct marked {
 struct mesh_search {
     struct arena *arena;
     const struct graph *graph;
-    VEC(struct marked) marks;
+    VEC(struct annotation_text) annotations;
     struct map seen[2];
 };
 
-static void add_mark(struct mesh_search *search, const char *text, bool is_manual)
+static void add_annotation(struct mesh_search *search, const char *text, bool is_manual)
 {
     if (!text || map_find(&search->seen[is_manual], text))
         return;
     map_put(&search->seen[is_manual], text, search);
-    PUSH(search->arena, search->marks, (struct marked){text, is_manual});
+    PUSH(search->arena, search->annotations, (struct annotation_text){text, is_manual});
 }
 
-static void list_marks(struct mesh_search *search)
+static void list_annotations(struct mesh_search *search)
 {
     const struct graph *graph = search->graph;
     EACH (value, graph->values)
-        add_mark(search, (*value)->annotation.text, (*value)->instr->op == OP_MANUAL);
+        add_annotation(search, (*value)->annotation.text, (*value)->instr->op == OP_MANUAL);
     EACH (instr, graph->instrs)
         for (int i = 0; (*instr)->operand_annotations && i < (*instr)->operand_count; i++)
-            add_mark(search, (*instr)->operand_annotations[i].text, true);
+            add_annotation(search, (*instr)->operand_annotations[i].text, true);
     for (int i = 0; i < region_return(graph->entry)->operand_count; i++)
-        add_mark(search, graph->outputs[i].annotation.text, false);
+        add_annotation(search, graph->outputs[i].annotation.text, false);
 }
 
-/* The text for --mesh if that mesh suits every mark, or else NULL. It is read back as the flag would be. */
+/* The text for --mesh if that mesh suits every annotation, or else NULL. It is read back as the flag would
+ * be. */
 static const char *if_suitable(const struct mesh_search *search, const char *text)
 {
     struct diag ignored = {.arena = search->arena};
     struct mesh mesh = {0};
     bool suits = mesh_parse(search->arena, text, NOWHERE, &mesh, &ignored);
     mesh_name_axes(&mesh);
-    EACH (mark, search->marks) {
-        struct notation notation = {search->arena, &mesh, search->graph, mark->is_manual, &ignored, true};
-        suits = suits && pin_parse(&notation, &(struct pin){.text = mark->text}, &(int){0});
+    EACH (annotation, search->annotations) {
+        struct notation notation = {search->arena,         &mesh,    search->graph,
+                                    annotation->is_manual, &ignored, true};
+        suits = suits && pin_parse(&notation, &(struct pin){.text = annotation->text}, &(int){0});
     }
     return suits ? text : NULL;
 }
@@ -183,7 +185,7 @@ bool hint_other_mesh(const struct notation *notation, struct own_axes axes, int 
         return diag_hint(notation->diag, "write it with the axes of --mesh, as in [x,-]");
     struct arena *scratch = arena_new();
     struct mesh_search search = {scratch, notation->graph, .seen = {{.arena = scratch}, {.arena = scratch}}};
-    list_marks(&search);
+    list_annotations(&search);
     const char *mesh = try_named(&search, first_mesh_axes(notation->graph));
     mesh = mesh ? mesh : try_named(&search, axes);
     for (int count = 1; !mesh && devices > 0 && count <= MAX_SPLIT_AXES; count++)

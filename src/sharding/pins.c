@@ -167,8 +167,8 @@ static void warn_if_all_replicated(const struct binder *binder, const struct gra
                   "the program's own shardings replicate every parameter; --ignore-shardings frees them");
 }
 
-const struct value *largest_held_by_mark(const struct graph *graph, const struct mesh *mesh,
-                                         const struct pins *pins)
+const struct value *largest_held_by_annotation(const struct graph *graph, const struct mesh *mesh,
+                                               const struct pins *pins)
 {
     const struct value *largest = NULL;
     int64_t most = 0;

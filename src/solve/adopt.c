@@ -147,7 +147,7 @@ static void rank_changes(struct knapsack *knapsack, struct arena *arena)
 
 void adopt_changes(struct worker *worker, const int *other)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     if (worker->best.cost >= COST_FORBIDDEN) {
         worker_offer(worker, other);
         return;

@@ -6,7 +6,7 @@
 struct contraction {
     struct store *store;
     struct arena *scratch;
-    const struct model *model;
+    const struct solver_model *model;
     int *parent;          /* by variable; itself if it has none */
     const int **label_of; /* by variable: its label for each of its parent's */
     int *family;          /* union-find over variables joined so far */
@@ -66,7 +66,7 @@ static void best_replies(struct contraction *contraction, const struct variable 
 /* Peeling a leaf may make its neighbour one, so whole trees go in one pass. */
 static void peel_leaves(struct contraction *contraction)
 {
-    const struct model *model = contraction->model;
+    const struct solver_model *model = contraction->model;
     int *degree = NEW(contraction->scratch, int, model->variable_count);
     int64_t **gathered = NEW(contraction->scratch, int64_t *, model->variable_count);
     for (int g = 0; g < model->variable_count; g++)
@@ -151,7 +151,7 @@ static void place(struct contraction *contraction, struct mapping *mapping, int 
     }
 }
 
-bool contraction_find(struct store *store, const struct model *model, struct mapping *mapping)
+bool contraction_find(struct store *store, const struct solver_model *model, struct mapping *mapping)
 {
     struct arena *scratch = arena_new();
     struct contraction contraction = {

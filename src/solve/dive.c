@@ -27,7 +27,7 @@ static void try_pin(struct domains *domains, int variable, int label)
  */
 static struct ranked *hubs_first(struct worker *worker, struct arena *scratch)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     struct ranked *order = NEW(scratch, struct ranked, model->variable_count);
     for (int g = 0; g < model->variable_count; g++)
         order[g] = (struct ranked){-model->variables[g].arcs.count * (0.3 + random_unit(&worker->random)), g};
@@ -85,7 +85,7 @@ struct extremes {
 
 static bool find_extremes(struct worker *worker, struct extremes *extremes, struct arena *scratch)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     const int *mixed[MOST_PARENTS];
     master_restrict(&worker->master, NULL);
     master_solve(&worker->master, 2 * worker->relaxation.price_sums[model->row_count],
@@ -119,7 +119,7 @@ static void try_side(struct worker *worker, int g, double threshold, bool above)
 
 /* All the variables, nearest to `first` first. Passing through a variable with many couplings counts as far,
  * or the variables that all layers share would make every layer a neighbour. */
-static int *order_by_distance(const struct model *model, int first, struct arena *scratch)
+static int *order_by_distance(const struct solver_model *model, int first, struct arena *scratch)
 {
     int *order = NEW(scratch, int, model->variable_count), count = 0;
     bool *reached = NEW(scratch, bool, model->variable_count);
@@ -145,7 +145,7 @@ static int *order_by_distance(const struct model *model, int first, struct arena
 /* Most often from one end of the model, which leaves one seam and not two. */
 static const int *random_order(struct worker *worker, struct arena *scratch)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     const int *order =
         order_by_distance(model, random_below(&worker->random, model->variable_count), scratch);
     for (int turns = random_below(&worker->random, 3); turns > 0; turns--)
@@ -159,7 +159,7 @@ static const int *random_order(struct worker *worker, struct arena *scratch)
  * as the light. */
 static bool splice(struct worker *worker, struct arena *scratch)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     const struct relaxation *relaxation = &worker->relaxation;
     struct extremes extremes;
     if (!find_extremes(worker, &extremes, scratch))
@@ -183,7 +183,7 @@ static bool splice(struct worker *worker, struct arena *scratch)
 /* Rounds, fuses the result with the best labeling and, if it has promise, moves the prices to make it fit. */
 static void surface(struct worker *worker, const struct root *root, struct arena *scratch)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     int *labels = NEW(scratch, int, model->variable_count);
     relaxation_round(&worker->relaxation, &worker->domains, labels);
     polish_labels(worker,

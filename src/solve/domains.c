@@ -12,7 +12,7 @@ static void mark_pending(struct domains *domains, int variable)
     domains->is_pending[variable] = true;
 }
 
-struct domains domains_new(struct arena *arena, const struct model *model, int64_t *work)
+struct domains domains_new(struct arena *arena, const struct solver_model *model, int64_t *work)
 {
     struct domains domains = {
         .model = model,
@@ -104,7 +104,7 @@ static int64_t least_bytes(const struct domains *domains, const struct load *loa
 
 static void remove_overflowing(struct domains *domains)
 {
-    const struct model *model = domains->model;
+    const struct solver_model *model = domains->model;
     int64_t *excess = domains->excess, held = 0;
     memset(excess, 0, ((size_t)model->row_count + 1) * sizeof *excess);
     EACH (load, model->loads) {

@@ -42,7 +42,7 @@ struct decision {
 
 struct eliminator {
     struct arena *arena;
-    const struct model *model;
+    const struct solver_model *model;
     const struct choices *choices;
     struct vertex *vertices;
     int queues[SIZE_CLASSES + 1], mark;
@@ -65,7 +65,7 @@ struct eliminator {
         (vec).count += (extra);                                                                              \
     } while (0)
 
-struct eliminator *eliminator_new(struct arena *arena, const struct model *model)
+struct eliminator *eliminator_new(struct arena *arena, const struct solver_model *model)
 {
     struct eliminator *eliminator = NEW(arena, struct eliminator, 1);
     eliminator->arena = arena;

@@ -11,7 +11,7 @@
 enum { ABSENT = -1, MEGABYTES = 4096, ROWS_AT_ONCE = 8 };
 
 struct ilp {
-    const struct model *model;
+    const struct solver_model *model;
     const struct ilp_request *request;
     struct lp lp;
     int64_t dearest; /* no term above this is in a labeling as good as the start */
@@ -22,7 +22,7 @@ struct ilp {
     struct meter *meter;
 };
 
-int64_t ilp_size(const struct model *model)
+int64_t ilp_size(const struct solver_model *model)
 {
     return (int64_t)model->label_total + model->cell_total;
 }
@@ -86,7 +86,7 @@ static double row_unit(const struct ilp *ilp, int row)
 
 static void add_memory_row(struct ilp *ilp, int row)
 {
-    const struct model *model = ilp->model;
+    const struct solver_model *model = ilp->model;
     double scale = ROW_SCALE / row_unit(ilp, row), room = (double)model->capacity[row];
     if (ilp->request->cautious)
         room = floor(room * (1 - 2 * ROW_TOLERANCE) + 0.5);
@@ -113,7 +113,7 @@ static double label_value(const struct ilp *ilp, const double *values, const str
 static void separate(void *context, const double *values)
 {
     struct ilp *ilp = context;
-    const struct model *model = ilp->model;
+    const struct solver_model *model = ilp->model;
     double *excess = ilp->excess, held = 0, most = 0;
     memset(excess, 0, ((size_t)model->row_count + 1) * sizeof *excess);
     EACH (load, model->loads) {
@@ -150,8 +150,8 @@ static const int *read_labels(struct arena *arena, const struct ilp *ilp, const 
     return labels;
 }
 
-struct ilp_answer ilp_solve(struct arena *arena, const struct model *model, const struct ilp_request *request,
-                            struct meter *meter)
+struct ilp_answer ilp_solve(struct arena *arena, const struct solver_model *model,
+                            const struct ilp_request *request, struct meter *meter)
 {
     struct arena *scratch = arena_new();
     int64_t upper =

@@ -11,7 +11,7 @@
 #define TOLERANCE 1e-6 /* on a row, as a share of the capacities */
 enum { CUTS_A_SOLVE = 8, WIDE_CUTS_A_SOLVE = 2, PROMISING = 30, CROWD = 8 };
 
-struct master master_new(struct arena *arena, const struct model *model)
+struct master master_new(struct arena *arena, const struct solver_model *model)
 {
     return (struct master){
         .arena = arena, .model = model, .mixed_excess = NEW(arena, double, model->row_count)};
@@ -42,7 +42,7 @@ static int room_for_column(struct master *master)
 
 void master_add(struct master *master, const int *labels, struct meter *meter)
 {
-    const struct model *model = master->model;
+    const struct solver_model *model = master->model;
     size_t size = (size_t)model->variable_count * sizeof *labels;
     uint64_t hash = hash_bytes(0, labels, size);
     for (int c = 0; c < master->column_count; c++)
@@ -56,7 +56,7 @@ void master_add(struct master *master, const int *labels, struct meter *meter)
     *column = (struct column){
         memcpy(column->labels, labels, size), cost, column->excess, hash, true, 0, ++master->clock};
     model_excess(model, labels, column->excess);
-    for (struct cut *cut = master->cuts; cut < master->cuts + master->cut_count; cut++)
+    for (struct row_cut *cut = master->cuts; cut < master->cuts + master->cut_count; cut++)
         cut->excess[c] = weigh(cut->weights, column->excess, model->row_count);
     meter->work += 10 * (int64_t)(model->couplings.count + model->loads.count) +
                    (int64_t)master->cut_count * model->row_count;
@@ -77,14 +77,14 @@ void master_restrict(struct master *master, const struct domains *domains)
     }
 }
 
-static struct cut *room_for_cut(struct master *master)
+static struct row_cut *room_for_cut(struct master *master)
 {
-    struct cut *oldest = master->cuts;
+    struct row_cut *oldest = master->cuts;
     if (master->cut_count < MOST_CUTS) {
         master->cuts[master->cut_count].weights = NEW(master->arena, double, master->model->row_count);
         return &master->cuts[master->cut_count++];
     }
-    for (struct cut *cut = master->cuts; cut < master->cuts + MOST_CUTS; cut++)
+    for (struct row_cut *cut = master->cuts; cut < master->cuts + MOST_CUTS; cut++)
         oldest = cut->last_used < oldest->last_used ? cut : oldest;
     return oldest;
 }
@@ -103,7 +103,7 @@ static bool add_cut(struct master *master, double allowed, bool wide)
         worst = excess[row] > excess[worst] ? row : worst;
     if (!rows || excess[worst] <= allowed)
         return false;
-    struct cut *cut = room_for_cut(master);
+    struct row_cut *cut = room_for_cut(master);
     double nearly = excess[worst] - 0.1 * (excess[worst] - allowed);
     for (int row = 0; row < rows; row++)
         total += cut->weights[row] = wide ? excess[row] >= nearly : row == worst;

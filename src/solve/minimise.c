@@ -59,7 +59,7 @@ static void save_root(struct search *search)
 {
     struct worker *lead = search->lead;
     struct relaxation *relaxation = &lead->relaxation;
-    const struct model *model = lead->model;
+    const struct solver_model *model = lead->model;
     struct root *root = &search->root;
     struct sweep_limits limits = {search_is_over(search) ? 1 : SHORT_SWEEPS, INFINITY, 0};
     relaxation_set_prices(relaxation, root->prices, &lead->meter);
@@ -221,7 +221,7 @@ struct minimum minimise(struct reduction *reduction, const struct solve_settings
 {
     if (!presolve(reduction, KEEP_LEAST_COST, meter))
         return (struct minimum){.best = {.cost = COST_FORBIDDEN}, .bound = COST_FORBIDDEN};
-    const struct model *model = reduction->model;
+    const struct solver_model *model = reduction->model;
     struct search search = {.settings = settings, .bound = model->base_cost};
     struct worker *lead = search.lead = search_worker(&search, model, 0);
     search.root.prices = NEW(lead->arena, double, model->row_count);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void add_rows(struct arena *arena, struct model *model, const struct problem *problem)
+static void add_rows(struct arena *arena, struct solver_model *model, const struct problem *problem)
 {
     struct row_span *spans = NEW(arena, struct row_span, problem->usages.count);
     if (problem->limit != NO_LIMIT)
@@ -19,10 +19,10 @@ static void add_rows(struct arena *arena, struct model *model, const struct prob
     }
 }
 
-struct model *model_from_problem(struct store *store, const struct problem *problem)
+struct solver_model *model_from_problem(struct store *store, const struct problem *problem)
 {
     struct arena *arena = store->arena;
-    struct model *model = NEW(arena, struct model, 1);
+    struct solver_model *model = NEW(arena, struct solver_model, 1);
     model->variable_count = problem->nodes.count;
     model->variables = NEW(arena, struct variable, model->variable_count);
     for (int n = 0; n < model->variable_count; n++) {
@@ -59,11 +59,11 @@ static int64_t *only_bans(struct arena *arena, const int64_t *costs, size_t coun
     return bans;
 }
 
-struct model *model_without_costs(struct store *store, const struct model *model)
+struct solver_model *model_without_costs(struct store *store, const struct solver_model *model)
 {
     struct arena *arena = store->arena;
-    struct model *bare = NEW(arena, struct model, 1);
-    *bare = (struct model){
+    struct solver_model *bare = NEW(arena, struct solver_model, 1);
+    *bare = (struct solver_model){
         .variables = NEW(arena, struct variable, model->variable_count),
         .variable_count = model->variable_count,
         .loads = model->loads,
@@ -93,7 +93,7 @@ struct model *model_without_costs(struct store *store, const struct model *model
     return bare;
 }
 
-static void index_variables(struct arena *arena, struct model *model)
+static void index_variables(struct arena *arena, struct solver_model *model)
 {
     struct arc *arcs = NEW(arena, struct arc, 2 * (size_t)model->couplings.count);
     EACH (coupling, model->couplings) {
@@ -124,7 +124,7 @@ static void index_variables(struct arena *arena, struct model *model)
 }
 
 /* Gives each coupling's variable on `side` its arc. */
-static void add_arcs(struct model *model, int side)
+static void add_arcs(struct solver_model *model, int side)
 {
     size_t backward = 0, forward = model->backward_total;
     EACH (coupling, model->couplings) {
@@ -148,7 +148,7 @@ static void add_arcs(struct model *model, int side)
     model->message_total = forward;
 }
 
-void model_index(struct arena *arena, struct model *model)
+void model_index(struct arena *arena, struct solver_model *model)
 {
     index_variables(arena, model);
     EACH (coupling, model->couplings) {
@@ -164,7 +164,7 @@ void model_index(struct arena *arena, struct model *model)
         model->memory_scale = MAX(model->memory_scale, llabs(model->capacity[row]));
 }
 
-int64_t model_cost(const struct model *model, const int *labels)
+int64_t model_cost(const struct solver_model *model, const int *labels)
 {
     int64_t cost = model->base_cost;
     for (int g = 0; g < model->variable_count; g++)
@@ -176,7 +176,7 @@ int64_t model_cost(const struct model *model, const int *labels)
     return cost;
 }
 
-int64_t model_excess(const struct model *model, const int *labels, int64_t *excess)
+int64_t model_excess(const struct solver_model *model, const int *labels, int64_t *excess)
 {
     memset(excess, 0, ((size_t)model->row_count + 1) * sizeof *excess);
     EACH (load, model->loads) {

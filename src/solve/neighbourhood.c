@@ -8,7 +8,7 @@ enum { NEIGHBOURS = 3, SETTLE_PASSES = 4 };
 /* Sets the prices to a multiple of the root's, and the scores to the root's beliefs moved to match. */
 static void scale_prices(struct worker *worker, const struct root *root, double factor, struct arena *scratch)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     double *prices = NEW(scratch, double, model->row_count);
     for (int row = 0; row < model->row_count; row++)
         prices[row] = factor * root->prices[row];
@@ -20,7 +20,7 @@ static void scale_prices(struct worker *worker, const struct root *root, double 
 /* Bars each label that would overflow a row if nothing else changed. */
 static void bar_overflowing(struct worker *worker)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     model_excess(model, worker->best.labels, worker->excess);
     segment_tree_set(&worker->row_loads, worker->excess);
     EACH (load, model->loads) {
@@ -37,7 +37,7 @@ static void bar_overflowing(struct worker *worker)
 /* The variables nearest to a random one. Changes inside a small region are small enough to fit. */
 static const bool *random_region(struct worker *worker, struct arena *scratch)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     bool *inside = NEW(scratch, bool, model->variable_count);
     int *queue = NEW(scratch, int, model->variable_count), count = 0;
     double share = random_unit(&worker->random);

@@ -5,7 +5,7 @@ enum { SQUEEZE_ROUNDS = 16, MOST_STEPS = 64, SHARES = 6 };
 
 struct bisection {
     struct arena *arena;
-    const struct model *model; /* without costs */
+    const struct solver_model *model; /* without costs */
     struct solve_settings settings;
     struct meter *meter;
     struct labeling best;
@@ -17,7 +17,7 @@ static void try_overflow(struct bisection *bisection, int64_t allowed)
 {
     struct arena *scratch = arena_new();
     struct store store = store_new(scratch);
-    struct model raised = *bisection->model;
+    struct solver_model raised = *bisection->model;
     raised.capacity = NEW(scratch, int64_t, raised.row_count);
     for (int row = 0; row < raised.row_count; row++)
         raised.capacity[row] = bisection->model->capacity[row] + allowed;
@@ -53,7 +53,7 @@ static int64_t squeeze_first(struct bisection *bisection, double close_enough)
     return least;
 }
 
-struct labeling minimise_overflow(struct store *store, const struct model *model,
+struct labeling minimise_overflow(struct store *store, const struct solver_model *model,
                                   const struct solve_settings *settings, struct meter *meter)
 {
     struct reduction reduction = {.store = store, .model = model_without_costs(store, model)};

@@ -25,7 +25,7 @@ static void add_best_scored(struct choices *choices, const struct polish *polish
 
 void polish_labels(struct worker *worker, const struct polish *polish, int *labels)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     for (int g = 0; g < model->variable_count; g++) {
         struct choices *choices = &worker->choices[g];
         choices->count = 1;

@@ -49,7 +49,7 @@ static void keep(struct store *store, struct mapping *mapping, int variable, con
 
 void reduction_index(struct reduction *reduction)
 {
-    const struct model *model = reduction->model;
+    const struct solver_model *model = reduction->model;
     struct mapping mapping = mapping_new(reduction->store->arena, model);
     int *labels = NEW(reduction->store->arena, int, model->most_labels);
     for (int g = 0; g < model->variable_count; g++) {
@@ -68,7 +68,7 @@ void reduction_index(struct reduction *reduction)
 static void remove_dominated(struct reduction *reduction, struct dominance *dominance,
                              struct domains *domains, const struct meter *meter)
 {
-    const struct model *model = reduction->model;
+    const struct solver_model *model = reduction->model;
     int *start =
         reduction->start ? COPY(reduction->store->arena, int, reduction->start, model->variable_count) : NULL;
     for (int g = 0; g < model->variable_count && !meter_halted(meter); g++) {
@@ -84,7 +84,7 @@ static void remove_dominated(struct reduction *reduction, struct dominance *domi
 
 static void keep_alive(struct reduction *reduction, const struct domains *domains, int *labels)
 {
-    const struct model *model = reduction->model;
+    const struct solver_model *model = reduction->model;
     struct mapping mapping = mapping_new(reduction->store->arena, model);
     for (int g = 0; g < model->variable_count; g++) {
         int count = 0;
@@ -114,7 +114,7 @@ static bool drop_labels(struct reduction *reduction, struct dominance *dominance
  * neighbour. Within that, the given order is kept. */
 static void connect_order(struct reduction *reduction, struct arena *scratch)
 {
-    const struct model *model = reduction->model;
+    const struct solver_model *model = reduction->model;
     struct mapping mapping = mapping_new(reduction->store->arena, model);
     bool *seen = NEW(scratch, bool, model->variable_count), moved = false;
     int *labels = NEW(scratch, int, model->most_labels);

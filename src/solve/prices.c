@@ -26,7 +26,7 @@ struct pricing {
 /* With prices in hand the penalty keeps the next ones near them. Without, it starts at cost over capacity. */
 static double first_penalty(const struct pricing *pricing)
 {
-    const struct model *model = pricing->worker->model;
+    const struct solver_model *model = pricing->worker->model;
     double total = 0;
     for (int row = 0; row < model->row_count; row++)
         total += pricing->best[row];
@@ -184,7 +184,7 @@ static bool move_prices(struct pricing *pricing)
 int64_t find_prices(struct worker *worker, double *prices, struct price_search search)
 {
     struct arena *scratch = arena_new();
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     struct pricing pricing = {
         .worker = worker,
         .search = search,

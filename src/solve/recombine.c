@@ -28,7 +28,7 @@ static unsigned find_pattern(const int *const *parents, int count, int variable,
 }
 
 /* The first parent is label 0 of every choice. */
-static struct mapping map_to_choices(struct arena *arena, const struct model *model,
+static struct mapping map_to_choices(struct arena *arena, const struct solver_model *model,
                                      const int *const *parents, int count)
 {
     struct mapping mapping = mapping_new(arena, model);
@@ -62,7 +62,7 @@ static struct mapping map_to_choices(struct arena *arena, const struct model *mo
 /* False if the program would be too large. */
 static bool try_parents(struct worker *worker, const int *const *parents, int count, struct arena *scratch)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     struct store store = store_new(scratch);
     struct reduction reduction = {.store = &store, .model = model};
     struct mapping mapping = map_to_choices(scratch, model, parents, count);

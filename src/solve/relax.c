@@ -10,7 +10,7 @@
 #define ROUNDING 1e-14
 enum { PLAIN_SWEEPS = 2, PATIENCE = 2, ROUNDING_TRIES = 8 };
 
-struct relaxation relaxation_new(struct arena *arena, const struct model *model)
+struct relaxation relaxation_new(struct arena *arena, const struct solver_model *model)
 {
     return (struct relaxation){
         .model = model,
@@ -26,7 +26,7 @@ struct relaxation relaxation_new(struct arena *arena, const struct model *model)
     };
 }
 
-int64_t sweep_work(const struct model *model)
+int64_t sweep_work(const struct solver_model *model)
 {
     int64_t work = model->cell_total / 4;
     for (const struct variable *variable = model->variables;
@@ -37,7 +37,7 @@ int64_t sweep_work(const struct model *model)
 
 void relaxation_set_prices(struct relaxation *relaxation, const double *prices, struct meter *meter)
 {
-    const struct model *model = relaxation->model;
+    const struct solver_model *model = relaxation->model;
     relaxation->rebate = 0;
     for (int row = 0; row < model->row_count; row++) {
         relaxation->price_sums[row + 1] = relaxation->price_sums[row] + prices[row];
@@ -62,7 +62,7 @@ void relaxation_set_prices(struct relaxation *relaxation, const double *prices, 
 /* The sum is compensated (Kahan), so that its error does not grow with the number of variables. */
 static double sweep_one_way(struct relaxation *relaxation, bool forwards)
 {
-    const struct model *model = relaxation->model;
+    const struct solver_model *model = relaxation->model;
     struct sweep_arrays arrays = {relaxation->open_costs, relaxation->beliefs, relaxation->messages,
                                   relaxation->scratch, relaxation->scratch_rows};
     double bound = 0, lost = 0;
@@ -91,7 +91,7 @@ static void extrapolate(struct relaxation *relaxation, double momentum)
 double relaxation_sweep(struct relaxation *relaxation, const struct domains *domains,
                         struct sweep_limits limits, struct meter *meter)
 {
-    const struct model *model = relaxation->model;
+    const struct solver_model *model = relaxation->model;
     for (size_t i = 0; i < model->label_total; i++)
         relaxation->open_costs[i] = domains->alive[i] ? relaxation->priced[i] : INFINITY;
     int64_t work = sweep_work(model);
@@ -155,7 +155,7 @@ static void score_labels(const struct relaxation *relaxation, const struct varia
 
 void relaxation_round(struct relaxation *relaxation, struct domains *domains, int *labels)
 {
-    const struct model *model = relaxation->model;
+    const struct solver_model *model = relaxation->model;
     double *scores = relaxation->scratch;
     size_t start = domains->trail_length;
     for (int g = 0; g < model->variable_count; g++) {

@@ -15,7 +15,7 @@ static void raise_prices(double *prices, const int64_t *excess, int rows, int64_
 
 void make_fit(struct worker *worker, const double *prices, const int *labels)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     struct relaxation *relaxation = &worker->relaxation;
     struct arena *scratch = arena_new();
     double *raised = COPY(scratch, double, prices, model->row_count),

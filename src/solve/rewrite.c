@@ -26,9 +26,9 @@ struct partition {
 struct rewriter {
     struct store *store;
     struct arena *scratch;
-    const struct model *old;
+    const struct solver_model *old;
     const struct mapping *mapping;
-    struct model *model;
+    struct solver_model *model;
     int64_t **costs; /* by new variable */
     VEC(struct term) terms;
     VEC(int *) class_rooms; /* two for each term */
@@ -36,7 +36,7 @@ struct rewriter {
     int *last_set, *previous_set, *classes;
 };
 
-struct mapping mapping_new(struct arena *arena, const struct model *model)
+struct mapping mapping_new(struct arena *arena, const struct solver_model *model)
 {
     return (struct mapping){.images = NEW(arena, struct image, model->variable_count),
                             .old_count = model->variable_count};
@@ -191,7 +191,7 @@ static int compare_crossings(const void *left, const void *right)
 
 static void add_couplings(struct rewriter *rewriter)
 {
-    const struct model *old = rewriter->old;
+    const struct solver_model *old = rewriter->old;
     struct crossing *crossings = NEW(rewriter->scratch, struct crossing, old->couplings.count),
                     *end = crossings;
     for (int l = 0; l < old->couplings.count; l++) {
@@ -214,7 +214,7 @@ static void add_couplings(struct rewriter *rewriter)
 
 static void store_costs(struct rewriter *rewriter)
 {
-    struct model *model = rewriter->model;
+    struct solver_model *model = rewriter->model;
     for (int g = 0; g < model->variable_count; g++) {
         int64_t *costs = rewriter->costs[g], least = COST_FORBIDDEN;
         int count = model->variables[g].label_count;
@@ -230,7 +230,7 @@ static void store_costs(struct rewriter *rewriter)
 static void make_room(struct rewriter *rewriter)
 {
     struct arena *scratch = rewriter->scratch;
-    struct model *model = rewriter->model;
+    struct solver_model *model = rewriter->model;
     rewriter->costs = NEW(scratch, int64_t *, model->variable_count);
     for (int g = 0; g < model->variable_count; g++) {
         model->variables[g].label_count = rewriter->mapping->label_counts.at[g];
@@ -249,10 +249,11 @@ static void make_room(struct rewriter *rewriter)
     rewriter->classes = NEW(scratch, int, most + LANES);
 }
 
-struct model *model_rewrite(struct store *store, const struct model *model, const struct mapping *mapping)
+struct solver_model *model_rewrite(struct store *store, const struct solver_model *model,
+                                   const struct mapping *mapping)
 {
-    struct model *rewritten = NEW(store->arena, struct model, 1);
-    *rewritten = (struct model){
+    struct solver_model *rewritten = NEW(store->arena, struct solver_model, 1);
+    *rewritten = (struct solver_model){
         .variables = NEW(store->arena, struct variable, mapping->label_counts.count),
         .variable_count = mapping->label_counts.count,
         .base_cost = model->base_cost,

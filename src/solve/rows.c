@@ -5,8 +5,8 @@
 #include <string.h>
 
 /* Takes each load's least out of the capacities, so that a load that no label changes disappears. */
-static void map_loads(struct store *store, struct arena *scratch, const struct model *from,
-                      const struct mapping *mapping, struct model *to)
+static void map_loads(struct store *store, struct arena *scratch, const struct solver_model *from,
+                      const struct mapping *mapping, struct solver_model *to)
 {
     int64_t *taken = NEW(scratch, int64_t, from->row_count + 1);
     int64_t *bytes = NEW(scratch, int64_t, to->most_labels);
@@ -39,7 +39,7 @@ static void map_loads(struct store *store, struct arena *scratch, const struct m
 }
 
 /* For each row, the most that its loads can hold. */
-static int64_t *row_ceilings(struct arena *scratch, const struct model *model)
+static int64_t *row_ceilings(struct arena *scratch, const struct solver_model *model)
 {
     int64_t *ceilings = NEW(scratch, int64_t, model->row_count + 1);
     EACH (load, model->loads) {
@@ -55,7 +55,7 @@ static int64_t *row_ceilings(struct arena *scratch, const struct model *model)
 }
 
 /* A row is implied if it cannot overflow, or if a neighbour has all of its loads and no more capacity. */
-static bool *needed_rows(struct arena *scratch, const struct model *model)
+static bool *needed_rows(struct arena *scratch, const struct solver_model *model)
 {
     int count = model->row_count;
     int *starts = NEW(scratch, int, count + 1), *ends = NEW(scratch, int, count + 1);
@@ -83,7 +83,7 @@ static bool *needed_rows(struct arena *scratch, const struct model *model)
     return needed;
 }
 
-static void drop_implied_rows(struct arena *scratch, struct model *model)
+static void drop_implied_rows(struct arena *scratch, struct solver_model *model)
 {
     const bool *needed = needed_rows(scratch, model);
     int *needed_before = NEW(scratch, int, model->row_count + 1), rows = 0, loads = 0;
@@ -110,7 +110,7 @@ static int compare_loads(const void *left, const void *right)
                                       : a->end - b->end;
 }
 
-static void sum_equal_spans(struct store *store, struct arena *scratch, struct model *model)
+static void sum_equal_spans(struct store *store, struct arena *scratch, struct solver_model *model)
 {
     struct load *loads = model->loads.at;
     int64_t *bytes = NEW(scratch, int64_t, model->most_labels);
@@ -130,8 +130,8 @@ static void sum_equal_spans(struct store *store, struct arena *scratch, struct m
     model->loads.count = kept;
 }
 
-void rows_rewrite(struct store *store, const struct model *from, const struct mapping *mapping,
-                  struct model *to)
+void rows_rewrite(struct store *store, const struct solver_model *from, const struct mapping *mapping,
+                  struct solver_model *to)
 {
     struct arena *scratch = arena_new();
     map_loads(store, scratch, from, mapping, to);

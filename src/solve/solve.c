@@ -15,7 +15,7 @@
 #define FALLBACK_SHARE 0.25
 #define FALLBACK_GAP 10 /* times the gap asked for, on the cost of labels that do not fit anyway */
 
-static int64_t default_work(const struct model *model, enum solve_method method, double effort)
+static int64_t default_work(const struct solver_model *model, enum solve_method method, double effort)
 {
     double sweep = (double)sweep_work(model);
     double work = MAX(LEAST_SWEEPS * sweep, MIN(MOST_WORK, MAX(LEAST_WORK, DEFAULT_SWEEPS * sweep)));

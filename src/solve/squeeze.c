@@ -20,7 +20,7 @@ static void reweigh(double *weights, const int64_t *excess, int rows, double mos
 
 int64_t squeeze(struct worker *worker, int rounds, double close_enough)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     struct relaxation *relaxation = &worker->relaxation;
     struct arena *scratch = arena_new();
     const double *messages = COPY(scratch, double, relaxation->messages, model->backward_total);

@@ -26,7 +26,7 @@ struct batch {
     int count;
 };
 
-struct worker *search_worker(struct search *search, const struct model *model, int index)
+struct worker *search_worker(struct search *search, const struct solver_model *model, int index)
 {
     const struct solve_settings *settings = search->settings;
     if (!search->workers[index])

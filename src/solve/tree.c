@@ -126,7 +126,7 @@ static struct dilemma find_dilemma(const struct worker *worker, const struct var
 static void add_tied_splits(struct splitter *splitter, double open)
 {
     struct worker *worker = splitter->worker;
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     struct ranked *ranking = NEW(splitter->scratch, struct ranked, model->variable_count);
     double *near = NEW(splitter->scratch, double, model->most_labels),
            *far = NEW(splitter->scratch, double, model->most_labels);

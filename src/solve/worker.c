@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-struct worker *worker_new(const struct model *model, double gap, uint64_t seed)
+struct worker *worker_new(const struct solver_model *model, double gap, uint64_t seed)
 {
     struct arena *arena = arena_new();
     struct worker *worker = NEW(arena, struct worker, 1);
@@ -26,7 +26,7 @@ struct worker *worker_new(const struct model *model, double gap, uint64_t seed)
 
 bool worker_offer(struct worker *worker, const int *labels)
 {
-    const struct model *model = worker->model;
+    const struct solver_model *model = worker->model;
     struct labeling *best = &worker->best;
     int64_t cost = model_cost(model, labels);
     worker->meter.work += 5 * (int64_t)(model->variable_count + model->couplings.count + model->loads.count);

@@ -1,5 +1,5 @@
 /* Finds the values that lie in the host's memory. As in XLA's offloader, an array that is sent there stays
- * there through slices, updates and loops, until a mark brings it back. */
+ * there through slices, updates and loops, until a placement op brings it back. */
 #include "shardplan/analysis/flow.h"
 #include "shardplan/ops/kernel.h"
 #include "shardplan/transform/finish.h"
@@ -56,7 +56,7 @@ static bool is_moved(const struct value *value)
 
 static bool is_sent(const struct value *value)
 {
-    return is_input(value) ? value->on_host : destination_of_mark(value->instr) == TO_HOST;
+    return is_input(value) ? value->on_host : placement_destination(value->instr) == TO_HOST;
 }
 
 static void join_moves(const struct sets *sets, const struct graph *graph)
@@ -72,8 +72,9 @@ static void join_moves(const struct sets *sets, const struct graph *graph)
         const struct value *value = *at;
         sets->is_sent[root_of(sets, value)] |= is_sent(value);
         EACH (use, value->uses)
-            sets->is_computed_with[root_of(sets, value)] |= !mover_of(*use) && use->instr->op != OP_RETURN &&
-                                                            destination_of_mark(use->instr) == NO_DESTINATION;
+            sets->is_computed_with[root_of(sets, value)] |=
+                !mover_of(*use) && use->instr->op != OP_RETURN &&
+                placement_destination(use->instr) == NO_DESTINATION;
     }
 }
 

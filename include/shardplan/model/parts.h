@@ -27,7 +27,7 @@ struct value *labelled(struct value *value, const char *label);
 struct value *weight(struct transformer *t, const char *label, const char *axes, const int64_t *sizes);
 
 /* The matrix of a linear layer, which reads the last axis of its input. */
-struct matrix {
+struct linear_layer {
     const char *name;
     const char *axes; /* of its outputs */
     int64_t sizes[3];
@@ -35,7 +35,7 @@ struct matrix {
     const char *rows; /* if it is only these rows of the checkpoint's: "[0:64]" */
 };
 
-struct value *linear(struct transformer *t, struct value *x, struct matrix matrix);
+struct value *linear(struct transformer *t, struct value *x, struct linear_layer matrix);
 /* Element `index` of an axis, without the axis. */
 struct value *pick(struct transformer *t, struct value *x, char axis, int index);
 /* Over the last axis. */

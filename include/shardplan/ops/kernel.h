@@ -46,8 +46,8 @@ unsigned custom_call_traits(const struct instr *instr);
 
 /* The memory that a call only puts its operand in. */
 enum destination { NO_DESTINATION, TO_HOST, TO_DEVICE };
-enum destination destination_of_mark(const struct instr *instr);
-/* Whether it is such a mark, and its operand is not there yet. */
+enum destination placement_destination(const struct instr *instr);
+/* Whether it is such an op, and its operand is not there yet. */
 bool crosses_to_other_memory(const struct instr *instr);
 
 /* Digits of a text that are to be replaced. */

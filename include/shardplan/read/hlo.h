@@ -6,7 +6,7 @@
 
 struct hlo_reader {
     struct parsed_module parsed;
-    struct scan scan;
+    struct hlo_scan scan;
     VEC(struct attribute) header;
     struct map empty_meshes; /* by symbol */
     struct map other_meshes; /* by symbol, the text of those that differ from the graph's */

@@ -9,7 +9,7 @@ struct span {
     size_t length;
 };
 
-struct scan {
+struct hlo_scan {
     struct arena *arena;
     struct diag *diag;
     const char *at;
@@ -17,27 +17,27 @@ struct scan {
     const char *counted, *line_start; /* NULL unless the text is a file */
 };
 
-struct scan scan_text(struct arena *arena, struct diag *diag, const char *text, struct place place);
-struct scan scan_file(struct arena *arena, struct diag *diag, const char *text, const char *name);
+struct hlo_scan scan_text(struct arena *arena, struct diag *diag, const char *text, struct place place);
+struct hlo_scan scan_file(struct arena *arena, struct diag *diag, const char *text, const char *name);
 
 /* All of these first skip white space and comments. */
 
-char scan_peek(struct scan *scan);
-struct place scan_place(struct scan *scan);
+char scan_peek(struct hlo_scan *scan);
+struct place scan_place(struct hlo_scan *scan);
 /* Takes the token if it is next. */
-bool scan_take(struct scan *scan, const char *token);
-bool scan_take_word(struct scan *scan, const char *word);
+bool scan_take(struct hlo_scan *scan, const char *token);
+bool scan_take_word(struct hlo_scan *scan, const char *word);
 /* A name, an opcode or a keyword, without any %; empty if none is next. */
-struct span scan_word(struct scan *scan);
+struct span scan_word(struct hlo_scan *scan);
 
 /* These return false after an error that says what was wanted and what was found. */
-bool scan_fail(struct scan *scan, const char *wanted);
-bool scan_expect(struct scan *scan, const char *token);
-bool scan_end(struct scan *scan);
-bool scan_int(struct scan *scan, int64_t *number);
+bool scan_fail(struct hlo_scan *scan, const char *wanted);
+bool scan_expect(struct hlo_scan *scan, const char *token);
+bool scan_end(struct hlo_scan *scan);
+bool scan_int(struct hlo_scan *scan, int64_t *number);
 /* Text in which brackets and quotes balance, up to a comma, a space or a closing bracket. */
-bool scan_value(struct scan *scan, struct span *value);
-bool scan_type(struct scan *scan, struct hlo_type *type);
+bool scan_value(struct hlo_scan *scan, struct span *value);
+bool scan_type(struct hlo_scan *scan, struct hlo_type *type);
 
 bool span_is(struct span span, const char *text);
 const char *span_string(struct arena *arena, struct span span);
@@ -45,7 +45,7 @@ const char *span_string(struct arena *arena, struct span span);
 const char *span_unquote(struct arena *arena, struct span span);
 
 /* Steps through `{name=value name=value}`, with or without commas. False at the end or at anything else. */
-bool scan_field(struct scan *scan, struct span *name, struct span *value);
+bool scan_field(struct hlo_scan *scan, struct span *name, struct span *value);
 /* The unquoted value of one field of such a text, or NULL. */
 const char *field_of(struct arena *arena, const char *text, const char *name);
 

@@ -35,8 +35,8 @@ bool glob_reaches_ops(const struct graph *graph, const char *glob);
 bool has_op_label(const struct graph *graph, const struct value *value);
 
 /* Of the values that the program's own annotations keep from using every axis; or NULL. */
-const struct value *largest_held_by_mark(const struct graph *graph, const struct mesh *mesh,
-                                         const struct pins *pins);
+const struct value *largest_held_by_annotation(const struct graph *graph, const struct mesh *mesh,
+                                               const struct pins *pins);
 
 /* Whether the glob matches the value's name, or perhaps its label. */
 bool value_matches(const char *glob, const struct value *value, bool by_label);

@@ -10,7 +10,7 @@ struct removal {
 };
 
 struct domains {
-    const struct model *model;
+    const struct solver_model *model;
     bool *alive;     /* by label */
     int *live_count; /* by variable */
     bool wiped_out;  /* some variable has no label left */
@@ -25,7 +25,7 @@ struct domains {
 };
 
 /* Starts with every label that is not forbidden, not yet propagated. Work done is added to `work`. */
-struct domains domains_new(struct arena *arena, const struct model *model, int64_t *work);
+struct domains domains_new(struct arena *arena, const struct solver_model *model, int64_t *work);
 void domains_remove(struct domains *domains, int variable, int label);
 void domains_pin(struct domains *domains, int variable, int label);
 

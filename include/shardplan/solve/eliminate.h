@@ -16,7 +16,7 @@ struct choices {
 
 struct eliminator;
 
-struct eliminator *eliminator_new(struct arena *arena, const struct model *model);
+struct eliminator *eliminator_new(struct arena *arena, const struct solver_model *model);
 
 /* Minimises `costs`, by label, plus the couplings. Where a matrix would pass `matrix_limit` entries, some
  * variable keeps the label it has. The result is never worse than the first choices. */

@@ -20,8 +20,8 @@ struct ilp_answer {
 };
 
 /* At most this many columns. */
-int64_t ilp_size(const struct model *model);
-struct ilp_answer ilp_solve(struct arena *arena, const struct model *model, const struct ilp_request *request,
-                            struct meter *meter);
+int64_t ilp_size(const struct solver_model *model);
+struct ilp_answer ilp_solve(struct arena *arena, const struct solver_model *model,
+                            const struct ilp_request *request, struct meter *meter);
 
 #endif

@@ -19,7 +19,7 @@ struct column {
 };
 
 /* A weighted mean of rows. One cut can price the same row of hundreds of equal layers. */
-struct cut {
+struct row_cut {
     double *weights;             /* by row */
     double excess[MOST_COLUMNS]; /* of each column */
     int last_used;
@@ -27,9 +27,9 @@ struct cut {
 
 struct master {
     struct arena *arena;
-    const struct model *model;
+    const struct solver_model *model;
     struct column columns[MOST_COLUMNS];
-    struct cut cuts[MOST_CUTS];
+    struct row_cut cuts[MOST_CUTS];
     int column_count, cut_count, clock;
     int shared_until; /* by the clock */
     double *mixed_excess;
@@ -41,7 +41,7 @@ struct mix {
     double overflow; /* bytes by which it passes a row */
 };
 
-struct master master_new(struct arena *arena, const struct model *model);
+struct master master_new(struct arena *arena, const struct solver_model *model);
 /* Forbidden and known labelings are passed over. The column unused for longest makes room. */
 void master_add(struct master *master, const int *labels, struct meter *meter);
 /* Adds the columns that `from` has used since its `shared_until`. */

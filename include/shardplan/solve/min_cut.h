@@ -6,13 +6,13 @@
 
 enum { CUT_SOURCE, CUT_SINK, CUT_FIRST_NODE };
 
-struct arc {
+struct flow_arc {
     int from, to;
     double capacity; /* may be INFINITY, but not along a whole path */
 };
 
 struct arcs {
-    struct arc *at;
+    struct flow_arc *at;
     int count, capacity;
 };
 

@@ -18,7 +18,7 @@ struct minimum minimise(struct reduction *reduction, const struct solve_settings
                         struct meter *meter);
 
 /* The permitted labeling of least overflow that can be found, whatever it costs. */
-struct labeling minimise_overflow(struct store *store, const struct model *model,
+struct labeling minimise_overflow(struct store *store, const struct solver_model *model,
                                   const struct solve_settings *settings, struct meter *meter);
 
 #endif

@@ -41,7 +41,7 @@ struct variable {
     } loads;
 };
 
-struct model {
+struct solver_model {
     struct variable *variables;
     int variable_count;
     VEC(struct coupling) couplings;
@@ -74,22 +74,23 @@ struct mapping {
 };
 
 /* Variable n is node n, with the same labels. Only model_rewrite can use it, for it is not indexed. */
-struct model *model_from_problem(struct store *store, const struct problem *problem);
+struct solver_model *model_from_problem(struct store *store, const struct problem *problem);
 /* The same labels and rows, with every permitted cost zero. It is not indexed either. */
-struct model *model_without_costs(struct store *store, const struct model *model);
+struct solver_model *model_without_costs(struct store *store, const struct solver_model *model);
 /* Couplings must go from an earlier variable to a later, and loads be in the order of their variables. */
-void model_index(struct arena *arena, struct model *model);
+void model_index(struct arena *arena, struct solver_model *model);
 
-struct mapping mapping_new(struct arena *arena, const struct model *model);
+struct mapping mapping_new(struct arena *arena, const struct solver_model *model);
 /* Returns the new variable. */
 int mapping_add_variable(struct arena *arena, struct mapping *mapping, int label_count);
 void mapping_expand(const struct mapping *mapping, const int *labels, int *old_labels);
 /* The model whose labelings cost and hold what their expansions do. */
-struct model *model_rewrite(struct store *store, const struct model *model, const struct mapping *mapping);
+struct solver_model *model_rewrite(struct store *store, const struct solver_model *model,
+                                   const struct mapping *mapping);
 
-int64_t model_cost(const struct model *model, const int *labels);
+int64_t model_cost(const struct solver_model *model, const int *labels);
 /* Fills in bytes held less capacity for each row, with room for one more, and returns the largest or zero. */
-int64_t model_excess(const struct model *model, const int *labels, int64_t *excess);
+int64_t model_excess(const struct solver_model *model, const int *labels, int64_t *excess);
 
 static inline int64_t arc_cost(const struct arc *arc, int label, int other_label)
 {

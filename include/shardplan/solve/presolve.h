@@ -8,7 +8,7 @@
 /* A model and the steps that led to it. Start one with `store`, `model` and perhaps `start`. */
 struct reduction {
     struct store *store;
-    const struct model *model;
+    const struct solver_model *model;
     const int *start; /* labels of `model`, or NULL; if they fitted before a step, they fit after it */
     VEC(struct mapping) steps;
 };
@@ -28,7 +28,7 @@ enum presolve_aim {
 bool presolve(struct reduction *reduction, enum presolve_aim aim, const struct meter *meter);
 
 /* Merges each variable whose best label a neighbour decides into that neighbour. False if there is none. */
-bool contraction_find(struct store *store, const struct model *model, struct mapping *mapping);
+bool contraction_find(struct store *store, const struct solver_model *model, struct mapping *mapping);
 
 /* Remembers answers between variables and rounds. */
 struct dominance {

@@ -7,7 +7,7 @@
 #include "shardplan/solve/meter.h"
 
 struct relaxation {
-    const struct model *model;
+    const struct solver_model *model;
     variable_kernel *kernel;
     double *priced;      /* by label: its cost, plus its bytes at their prices */
     double *price_sums;  /* of the rows before each */
@@ -25,7 +25,7 @@ struct sweep_limits {
     double tolerance; /* or when sweeps gain less than this */
 };
 
-struct relaxation relaxation_new(struct arena *arena, const struct model *model);
+struct relaxation relaxation_new(struct arena *arena, const struct solver_model *model);
 /* A price for each row. The messages stay, as a warm start. */
 void relaxation_set_prices(struct relaxation *relaxation, const double *prices, struct meter *meter);
 /* Sweeps at least once, and returns a bound on the live labelings that fit; infinite if none is permitted.
@@ -40,7 +40,7 @@ void relaxation_prune(const struct relaxation *relaxation, struct domains *domai
 void relaxation_round(struct relaxation *relaxation, struct domains *domains, int *labels);
 
 /* The work of one sweep. */
-int64_t sweep_work(const struct model *model);
+int64_t sweep_work(const struct solver_model *model);
 
 static inline double priced_bytes(const struct relaxation *relaxation, const struct variable *variable,
                                   int label)

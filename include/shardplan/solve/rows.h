@@ -5,7 +5,7 @@
 #include "shardplan/solve/model.h"
 
 /* Gives `to` the loads and rows of `from` under the mapping, less the rows that others imply. */
-void rows_rewrite(struct store *store, const struct model *from, const struct mapping *mapping,
-                  struct model *to);
+void rows_rewrite(struct store *store, const struct solver_model *from, const struct mapping *mapping,
+                  struct solver_model *to);
 
 #endif

@@ -24,7 +24,7 @@ struct search {
     } stages[STAGE_COUNT];
 };
 
-struct worker *search_worker(struct search *search, const struct model *model, int index);
+struct worker *search_worker(struct search *search, const struct solver_model *model, int index);
 /* Whether the gap is met or the meter spent. It also reports progress. */
 bool search_is_over(const struct search *search);
 /* Whether much of the root's gap is there at its own prices, and so is the relaxation's doing and not

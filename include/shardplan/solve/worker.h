@@ -14,7 +14,7 @@ struct labeling {
 
 struct worker {
     struct arena *arena;
-    const struct model *model;
+    const struct solver_model *model;
     double gap;
     struct meter meter;
     struct random random;
@@ -37,7 +37,7 @@ struct root {
 };
 
 /* It has an arena of its own, which the caller frees. */
-struct worker *worker_new(const struct model *model, double gap, uint64_t seed);
+struct worker *worker_new(const struct solver_model *model, double gap, uint64_t seed);
 /* Keeps the labels if they are the best so far, and says whether they were. */
 bool worker_offer(struct worker *worker, const int *labels);
 /* Only labelings that cost less than this are of interest. */

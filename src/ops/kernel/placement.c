@@ -12,7 +12,7 @@ static bool keeps_shape(const struct instr *instr)
            shape_equal(instr->operands[0]->shape, instr->results[0].shape);
 }
 
-enum destination destination_of_mark(const struct instr *instr)
+enum destination placement_destination(const struct instr *instr)
 {
     if (instr->op != OP_CUSTOM_CALL || !keeps_shape(instr))
         return NO_DESTINATION;
@@ -30,13 +30,13 @@ enum destination destination_of_mark(const struct instr *instr)
 
 bool crosses_to_other_memory(const struct instr *instr)
 {
-    enum destination destination = destination_of_mark(instr);
+    enum destination destination = placement_destination(instr);
     return destination != NO_DESTINATION && instr->operands[0]->on_host != (destination == TO_HOST);
 }
 
-static bool is_idle_mark(const struct instr *instr)
+static bool is_idle_placement(const struct instr *instr)
 {
-    return destination_of_mark(instr) != NO_DESTINATION && !crosses_to_other_memory(instr);
+    return placement_destination(instr) != NO_DESTINATION && !crosses_to_other_memory(instr);
 }
 
 static bool only_makes_one(const struct instr *instr)
@@ -46,7 +46,7 @@ static bool only_makes_one(const struct instr *instr)
 
 static const struct kernel kernels[] = {
     {"*", KERNEL, rule_elementwise, .suits = crosses_to_other_memory},
-    {"*", VIEW, rule_elementwise, .suits = is_idle_mark},
+    {"*", VIEW, rule_elementwise, .suits = is_idle_placement},
     {"LayoutConstraint", KERNEL, rule_elementwise, .suits = keeps_shape},
     {"AllocateBuffer", STORES | LEADS, rule_elementwise, .suits = only_makes_one},
 };

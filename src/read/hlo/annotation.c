@@ -14,7 +14,7 @@ struct annotator {
     struct diag ignored; /* what we cannot read of an annotation is left out */
 };
 
-static struct scan scan_leniently(struct annotator *a, const char *text)
+static struct hlo_scan scan_leniently(struct annotator *a, const char *text)
 {
     return scan_text(a->scratch, &a->ignored, text, NOWHERE);
 }
@@ -22,7 +22,7 @@ static struct scan scan_leniently(struct annotator *a, const char *text)
 static void read_metadata(struct annotator *a, const char *text)
 {
     struct statement *s = a->statement;
-    struct scan scan = scan_leniently(a, text);
+    struct hlo_scan scan = scan_leniently(a, text);
     for (struct span name, value; scan_field(&scan, &name, &value);) {
         if (span_is(name, "op_name") && value.length > 2 && s->labels.count == 0)
             PUSH(a->scratch, s->labels, span_unquote(a->arena, value));
@@ -76,7 +76,7 @@ static void read_frontend_attributes(struct annotator *a, struct attribute attri
 {
     struct statement *s = a->statement;
     struct text others = {.arena = a->scratch};
-    struct scan scan = scan_leniently(a, attribute.text);
+    struct hlo_scan scan = scan_leniently(a, attribute.text);
     for (struct span name, value; scan_field(&scan, &name, &value);) {
         const char *text = span_unquote(a->scratch, value);
         if (span_is(name, "xla.sdy.sharding") || span_is(name, "xla.sdy.out_shardings"))
@@ -134,7 +134,7 @@ static void push_xla_annotation(struct annotator *a, const char *start, const ch
 /* sharding: '{' ... '}' | '{' (sharding ','?)* '}' */
 static void read_xla_annotations(struct annotator *a)
 {
-    struct scan scan = scan_leniently(a, a->sharding);
+    struct hlo_scan scan = scan_leniently(a, a->sharding);
     if (scan_take(&scan, "{") && scan_peek(&scan) != '{' && *scan.at != '}') {
         push_xla_annotation(a, a->sharding, a->sharding + strlen(a->sharding));
         return;

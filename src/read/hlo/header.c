@@ -20,7 +20,7 @@ static const char *header_text(const struct hlo_reader *reader, const char *name
 
 /* mesh: '#sdy.mesh<[' (string '=' size ','?)* ']' ... '>'
  * The first that has axes is the program's. */
-static bool read_mesh(struct hlo_reader *r, struct scan *scan, struct span symbol)
+static bool read_mesh(struct hlo_reader *r, struct hlo_scan *scan, struct span symbol)
 {
     struct graph *graph = r->parsed.graph;
     bool is_first = graph->mesh.count == 0;
@@ -62,7 +62,7 @@ bool hlo_read_meshes(struct hlo_reader *reader)
     const char *meshes = frontend ? field_of(reader->parsed.scratch, frontend->text, "xla.sdy.meshes") : NULL;
     if (!meshes)
         return true;
-    struct scan scan = scan_text(reader->parsed.scratch, reader->parsed.diag, meshes, frontend->place);
+    struct hlo_scan scan = scan_text(reader->parsed.scratch, reader->parsed.diag, meshes, frontend->place);
     scan_take(&scan, "{");
     for (struct span symbol; (symbol = scan_word(&scan)).length > 0; scan_take(&scan, ","))
         if (!scan_expect(&scan, "=") || !read_mesh(reader, &scan, symbol))
@@ -71,7 +71,7 @@ bool hlo_read_meshes(struct hlo_reader *reader)
 }
 
 /* Steps into one element of a tuple. */
-static bool read_step(struct scan *scan, const struct hlo_type **type, int *leaf)
+static bool read_step(struct hlo_scan *scan, const struct hlo_type **type, int *leaf)
 {
     int64_t index;
     if (!scan_int(scan, &index))
@@ -86,7 +86,7 @@ static bool read_step(struct scan *scan, const struct hlo_type **type, int *leaf
 }
 
 /* path: '{' (index ','?)* '}' */
-static bool read_path(struct scan *scan, const struct hlo_type *type, int *leaf)
+static bool read_path(struct hlo_scan *scan, const struct hlo_type *type, int *leaf)
 {
     if (!scan_expect(scan, "{"))
         return false;
@@ -97,7 +97,7 @@ static bool read_path(struct scan *scan, const struct hlo_type *type, int *leaf)
 }
 
 /* donor: '(' number ',' path (',' kind)? ')' */
-static bool read_donor(struct scan *scan, struct graph *graph, int *leaf)
+static bool read_donor(struct hlo_scan *scan, struct graph *graph, int *leaf)
 {
     const struct hlo_type *type = &graph->hlo->parameters;
     if (!scan_expect(scan, "(") || !read_step(scan, &type, leaf) || !scan_expect(scan, ",") ||
@@ -116,7 +116,7 @@ static bool read_donations(struct hlo_reader *r, const char *name)
     const struct attribute *attribute = hlo_header(r, name);
     if (!attribute)
         return true;
-    struct scan scan = scan_text(r->parsed.scratch, r->parsed.diag, attribute->text, attribute->place);
+    struct hlo_scan scan = scan_text(r->parsed.scratch, r->parsed.diag, attribute->text, attribute->place);
     for (scan_take(&scan, "{"); !scan_take(&scan, "}"); scan_take(&scan, ",")) {
         int output = 0, input = 0;
         bool is_paired = scan_peek(&scan) == '{';

@@ -47,7 +47,7 @@ static bool skip_attributes(struct hlo_reader *r)
 /* callees: name | '{' (name (',' name)*)? '}' */
 static bool read_callees(struct hlo_reader *r, struct statement *s, struct attribute attribute)
 {
-    struct scan scan = scan_text(r->parsed.scratch, r->parsed.diag, attribute.text, attribute.place);
+    struct hlo_scan scan = scan_text(r->parsed.scratch, r->parsed.diag, attribute.text, attribute.place);
     bool is_list = scan_take(&scan, "{");
     for (struct span name; (name = scan_word(&scan)).length > 0; scan_take(&scan, ",")) {
         attribute.text = span_string(r->parsed.scratch, name);
@@ -56,9 +56,9 @@ static bool read_callees(struct hlo_reader *r, struct statement *s, struct attri
     return (!is_list || scan_expect(&scan, "}")) && scan_end(&scan);
 }
 
-static bool type_is_next(struct scan *scan)
+static bool type_is_next(struct hlo_scan *scan)
 {
-    struct scan ahead = *scan;
+    struct hlo_scan ahead = *scan;
     scan_take(&ahead, "b(");
     return scan_peek(&ahead) == '(' || (scan_word(&ahead).length > 0 && *ahead.at == '[');
 }
@@ -69,7 +69,7 @@ static bool read_operation(struct hlo_reader *r, struct computation *c, struct s
  * An operation in this place is a statement of its own, named after its user. */
 static bool read_operand(struct hlo_reader *r, struct computation *c, struct statement *s, int depth)
 {
-    struct scan start = r->scan;
+    struct hlo_scan start = r->scan;
     struct span type;
     const char *name;
     if ((type_is_next(&r->scan) && !scan_value(&r->scan, &type)) ||

@@ -9,14 +9,14 @@
 
 enum { LONGEST_QUOTE = 40 };
 
-struct scan scan_text(struct arena *arena, struct diag *diag, const char *text, struct place place)
+struct hlo_scan scan_text(struct arena *arena, struct diag *diag, const char *text, struct place place)
 {
-    return (struct scan){.arena = arena, .diag = diag, .at = text, .place = place};
+    return (struct hlo_scan){.arena = arena, .diag = diag, .at = text, .place = place};
 }
 
-struct scan scan_file(struct arena *arena, struct diag *diag, const char *text, const char *name)
+struct hlo_scan scan_file(struct arena *arena, struct diag *diag, const char *text, const char *name)
 {
-    return (struct scan){arena, diag, text, {.file = name, .line = 1}, text, text};
+    return (struct hlo_scan){arena, diag, text, {.file = name, .line = 1}, text, text};
 }
 
 static bool is_space(char c)
@@ -41,7 +41,7 @@ static const char *after_comment(const char *at)
     return *at ? at + 2 : at;
 }
 
-char scan_peek(struct scan *scan)
+char scan_peek(struct hlo_scan *scan)
 {
     for (;;) {
         while (is_space(*scan->at))
@@ -53,7 +53,7 @@ char scan_peek(struct scan *scan)
     }
 }
 
-struct place scan_place(struct scan *scan)
+struct place scan_place(struct hlo_scan *scan)
 {
     scan_peek(scan);
     if (!scan->counted || scan->at < scan->counted)
@@ -67,7 +67,7 @@ struct place scan_place(struct scan *scan)
     return scan->place;
 }
 
-bool scan_take(struct scan *scan, const char *token)
+bool scan_take(struct hlo_scan *scan, const char *token)
 {
     if (scan_peek(scan) != token[0] || strncmp(scan->at, token, strlen(token)) != 0)
         return false;
@@ -75,14 +75,14 @@ bool scan_take(struct scan *scan, const char *token)
     return true;
 }
 
-bool scan_take_word(struct scan *scan, const char *word)
+bool scan_take_word(struct hlo_scan *scan, const char *word)
 {
     size_t length = strlen(word);
     return scan_peek(scan) == word[0] && strncmp(scan->at, word, length) == 0 && !is_word(scan->at[length]) &&
            scan_take(scan, word);
 }
 
-struct span scan_word(struct scan *scan)
+struct span scan_word(struct hlo_scan *scan)
 {
     scan->at += scan_peek(scan) == '%' && is_word(scan->at[1]);
     const char *start = scan->at;
@@ -91,7 +91,7 @@ struct span scan_word(struct scan *scan)
     return (struct span){start, (size_t)(scan->at - start)};
 }
 
-bool scan_fail(struct scan *scan, const char *wanted)
+bool scan_fail(struct hlo_scan *scan, const char *wanted)
 {
     struct place place = scan_place(scan);
     if (pasted_character(scan->at))
@@ -113,17 +113,17 @@ bool scan_fail(struct scan *scan, const char *wanted)
     return diag_hint(scan->diag, "HLO text reads: name = f32[8,4] opcode(operand, ...), attribute=value");
 }
 
-bool scan_expect(struct scan *scan, const char *token)
+bool scan_expect(struct hlo_scan *scan, const char *token)
 {
     return scan_take(scan, token) || scan_fail(scan, arena_printf(scan->arena, "'%s'", token));
 }
 
-bool scan_end(struct scan *scan)
+bool scan_end(struct hlo_scan *scan)
 {
     return scan_peek(scan) == '\0' || scan_fail(scan, "nothing more");
 }
 
-bool scan_int(struct scan *scan, int64_t *number)
+bool scan_int(struct hlo_scan *scan, int64_t *number)
 {
     bool is_negative = scan_peek(scan) == '-';
     if (!isdigit((unsigned char)scan->at[is_negative]))
@@ -138,7 +138,7 @@ bool scan_int(struct scan *scan, int64_t *number)
     return true;
 }
 
-static bool skip_string(struct scan *scan)
+static bool skip_string(struct hlo_scan *scan)
 {
     for (scan->at++;; scan->at += 2) {
         scan->at += strcspn(scan->at, "\"\\");
@@ -152,7 +152,7 @@ static bool skip_string(struct scan *scan)
 }
 
 /* From an opening bracket to its match. */
-static bool skip_brackets(struct scan *scan)
+static bool skip_brackets(struct hlo_scan *scan)
 {
     char closers[MAX_NESTING][2];
     for (int depth = 0;; scan->at++) {
@@ -175,7 +175,7 @@ static bool skip_brackets(struct scan *scan)
     }
 }
 
-bool scan_value(struct scan *scan, struct span *value)
+bool scan_value(struct hlo_scan *scan, struct span *value)
 {
     scan_peek(scan);
     const char *start = scan->at;
@@ -222,7 +222,7 @@ const char *span_unquote(struct arena *arena, struct span span)
     return string;
 }
 
-bool scan_field(struct scan *scan, struct span *name, struct span *value)
+bool scan_field(struct hlo_scan *scan, struct span *name, struct span *value)
 {
     if (!scan_take(scan, "{"))
         scan_take(scan, ",");
@@ -233,7 +233,7 @@ bool scan_field(struct scan *scan, struct span *name, struct span *value)
 const char *field_of(struct arena *arena, const char *text, const char *name)
 {
     struct diag ignored = {.arena = arena};
-    struct scan scan = scan_text(arena, &ignored, text ? text : "", NOWHERE);
+    struct hlo_scan scan = scan_text(arena, &ignored, text ? text : "", NOWHERE);
     for (struct span key, value; scan_field(&scan, &key, &value);)
         if (span_is(key, name))
             return span_unquote(arena, value);

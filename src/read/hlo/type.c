@@ -5,7 +5,7 @@
 
 #include "shardplan/read/hlo_scan.h"
 
-static bool refuse_element_type(struct scan *scan, struct place place, struct span name)
+static bool refuse_element_type(struct hlo_scan *scan, struct place place, struct span name)
 {
     static const char *const elsewhere[][2] = {
         {"float32", "f32"}, {"fp32", "f32"},      {"float", "f32"},   {"float16", "f16"},
@@ -23,7 +23,7 @@ static bool refuse_element_type(struct scan *scan, struct place place, struct sp
 }
 
 /* sizes: '[' (integer (',' integer)*)? ']' */
-static bool scan_sizes(struct scan *scan, struct shape *shape)
+static bool scan_sizes(struct hlo_scan *scan, struct shape *shape)
 {
     int64_t sizes[MAX_RANK];
     if (!scan_expect(scan, "["))
@@ -47,7 +47,7 @@ static bool scan_sizes(struct scan *scan, struct shape *shape)
 
 /* array: element-type sizes layout?
  * A layout follows at once, which tells it from the body of a computation after a signature. */
-static bool scan_array(struct scan *scan, struct hlo_type *type)
+static bool scan_array(struct hlo_scan *scan, struct hlo_type *type)
 {
     struct place place = scan_place(scan);
     struct span name = scan_word(scan);
@@ -69,7 +69,7 @@ static bool scan_array(struct scan *scan, struct hlo_type *type)
 }
 
 /* type: array | 'b(' array ')' | '(' (type (',' type)*)? ')' */
-static bool scan_nested(struct scan *scan, struct hlo_type *type, int depth)
+static bool scan_nested(struct hlo_scan *scan, struct hlo_type *type, int depth)
 {
     if (scan_take(scan, "b("))
         return scan_array(scan, type) && (type->is_buffer = scan_expect(scan, ")"));
@@ -90,7 +90,7 @@ static bool scan_nested(struct scan *scan, struct hlo_type *type, int depth)
     return true;
 }
 
-bool scan_type(struct scan *scan, struct hlo_type *type)
+bool scan_type(struct hlo_scan *scan, struct hlo_type *type)
 {
     return scan_nested(scan, type, 0);
 }

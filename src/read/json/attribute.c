@@ -65,7 +65,7 @@ static bool write_window(struct text *out, struct located value)
 static const char *as_one_value(struct arena *arena, const char *text)
 {
     struct diag ignored = {.arena = arena};
-    struct scan scan = scan_text(arena, &ignored, text, NOWHERE);
+    struct hlo_scan scan = scan_text(arena, &ignored, text, NOWHERE);
     struct span value;
     if (scan_value(&scan, &value) && value.length == strlen(text))
         return text;

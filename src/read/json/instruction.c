@@ -40,7 +40,7 @@ static const char *const elsewhere[][2] = {
 
 static bool is_plain_word(struct arena *arena, const char *text)
 {
-    struct scan scan = scan_text(arena, NULL, text, NOWHERE);
+    struct hlo_scan scan = scan_text(arena, NULL, text, NOWHERE);
     return *text && scan_word(&scan).length == strlen(text);
 }
 
@@ -76,7 +76,7 @@ static bool read_shape(struct located value, struct statement *s)
     if (!json_is_string(value.json))
         return located_fail(value, "a shape such as \"bf16[8,4096]\"");
     struct hlo_type *type = NEW(value.parsed->scratch, struct hlo_type, 1);
-    struct scan scan =
+    struct hlo_scan scan =
         scan_text(value.parsed->arena, value.parsed->diag, json_string_value(value.json), value.place);
     s->type = type;
     return scan_type(&scan, type) && scan_end(&scan);

@@ -10,7 +10,7 @@ enum { LARGEST_GROUP = 1 << 20 };
 typedef VEC(int64_t) list;
 
 struct reader {
-    struct scan scan; /* in scratch memory */
+    struct hlo_scan scan; /* in scratch memory */
     struct arena *arena;
     struct instr *instr;
 };

@@ -5,7 +5,7 @@
 #include "shardplan/read/assemble.h"
 
 struct literal {
-    struct scan scan;
+    struct hlo_scan scan;
     struct instr *instr;
     int64_t elements; /* read so far */
     bool is_elided;
@@ -13,7 +13,7 @@ struct literal {
 
 static bool read_number(struct literal *l)
 {
-    struct scan *scan = &l->scan;
+    struct hlo_scan *scan = &l->scan;
     double number = scan_take_word(scan, "true");
     if (number == 0 && !scan_take_word(scan, "false")) {
         char *end;
@@ -62,7 +62,7 @@ static bool read_array(struct literal *l, int dimension)
            diag_hint(l->scan.diag, "give every element, or one number for them all");
 }
 
-static bool read_leaf(struct assembly *a, struct scan *scan, struct instr *instr)
+static bool read_leaf(struct assembly *a, struct hlo_scan *scan, struct instr *instr)
 {
     struct literal l = {*scan, instr, 0, false};
     bool is_splat = scan_peek(&l.scan) != '{';
@@ -78,7 +78,7 @@ static bool read_leaf(struct assembly *a, struct scan *scan, struct instr *instr
 }
 
 /* literal: array | '(' (literal (',' literal)*)? ')' */
-static bool read_literal(struct assembly *a, struct scan *scan, const struct hlo_type *type,
+static bool read_literal(struct assembly *a, struct hlo_scan *scan, const struct hlo_type *type,
                          struct value **leaves)
 {
     if (!type->is_tuple)
@@ -95,6 +95,6 @@ bool assemble_constant(struct assembly *a)
     const struct statement *s = a->statement;
     if (!s->literal || strcmp(s->literal, "{...}") == 0)
         return true;
-    struct scan scan = scan_text(a->parsed->scratch, a->parsed->diag, s->literal, s->place);
+    struct hlo_scan scan = scan_text(a->parsed->scratch, a->parsed->diag, s->literal, s->place);
     return read_literal(a, &scan, s->type, a->result.leaves) && scan_end(&scan);
 }

@@ -168,7 +168,7 @@ static bool assemble_element(struct assembly *a)
     if (s->operands.count != 1 || !a->operands->type->is_tuple || !text)
         return refuse(a, "it takes one tuple and an index",
                       "an op with one result needs no get-tuple-element");
-    struct scan scan = scan_text(a->parsed->scratch, a->parsed->diag, text, s->place);
+    struct hlo_scan scan = scan_text(a->parsed->scratch, a->parsed->diag, text, s->place);
     int64_t index;
     if (!scan_int(&scan, &index) || !scan_end(&scan))
         return false;

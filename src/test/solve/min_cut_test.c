@@ -21,8 +21,8 @@ START_TEST(agrees_with_trying_every_cut)
         struct random random = {seed};
         struct arcs arcs = {0};
         for (int i = 0; i < ARCS; i++) {
-            struct arc arc = {random_below(&random, NODES), random_below(&random, NODES),
-                              random_below(&random, 9)};
+            struct flow_arc arc = {random_below(&random, NODES), random_below(&random, NODES),
+                                   random_below(&random, 9)};
             arc.capacity = arc.to != CUT_SINK && arc.capacity == 8 ? INFINITY : arc.capacity;
             PUSH(test_arena, arcs, arc);
         }

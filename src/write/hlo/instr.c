@@ -180,8 +180,8 @@ static const char *placement(const struct hlo_scope *scope, const struct instr *
         is_whole &= hlo_spec_of(scope, &instr->results[i]) == SPEC_WHOLE;
     if (instr_extra(instr, "sharding") || !scope->is_planned)
         return instr_extra(instr, "sharding");
-    bool has_effect =
-        instr->op == OP_CUSTOM_CALL && instr->has_side_effect && destination_of_mark(instr) == NO_DESTINATION;
+    bool has_effect = instr->op == OP_CUSTOM_CALL && instr->has_side_effect &&
+                      placement_destination(instr) == NO_DESTINATION;
     return has_effect && is_whole ? "{maximal device=0}" : NULL;
 }
 

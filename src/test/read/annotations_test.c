@@ -104,7 +104,7 @@ START_TEST(a_hinted_mesh_works)
 }
 END_TEST
 
-SUITE(marks)
+SUITE(annotations)
 {
     tcase_add_loop_test(tc, marks_are_obeyed_or_refused, 0, COUNT(cases));
     tcase_add_loop_test(tc, a_hinted_mesh_works, 0, COUNT(hinted));
