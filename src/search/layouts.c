@@ -15,7 +15,7 @@ enum {
     MOST_PRICED = 24,
     MOST_FITTING = 8,
 
-    FREE_AXES = 3,
+    FREE_AXES = 2,
     USUAL_HOST = 8
 };
 /* How far an estimate may be over the truth. */
