@@ -194,7 +194,8 @@ struct estimate bound_layout(struct estimator *estimator, const struct options *
     double talk = layers * least_tensor_seconds(estimator, options, tokens);
     double kept = layers * share / options->accumulate * micro_batches_in_flight(options) *
                   MAX(high->layer.peak_bytes - low->layer.peak_bytes, 0);
-    bool may_hide = options_overlap(options, &(struct mesh){.profile = estimator->request->profile}) == OVERLAP_ALL;
+    bool may_hide =
+        options_overlap(options, &(struct mesh){.profile = estimator->request->profile}) == OVERLAP_ALL;
     return (struct estimate){(may_hide ? MAX(compute, talk) : compute + talk) * bubble_factor(options),
                              state + kept, state};
 }
