@@ -38,7 +38,7 @@ LAYERS, BATCH, LENGTH, WIDTH, HEADS, WORDS = 8, 16, 128, 128, 4, 256
 
 def least_peak(shardplan: Path, graph: Path, *options: str) -> int:
     profile = TESTDATA / "profiles" / f"{PROFILE}.yaml"
-    command = [shardplan, graph, "--mesh", MESH, "--profile", profile, "--memory-budget", "1", *options]
+    command = [str(shardplan), str(graph), "--mesh", MESH, "--profile", str(profile), "--memory-budget", "1", *options]
     refusal = subprocess.run(command, check=False, capture_output=True, text=True).stderr
     return int(re.findall(r"\((\d+) bytes\)", refusal)[0])
 
@@ -115,7 +115,7 @@ def write_transformer(path: Path, scanned: bool) -> Path:
         return jax.ShapeDtypeStruct(sizes, jnp.float32)
 
     head = (HEADS, WIDTH // HEADS)
-    shapes = dict.fromkeys("qkv", (WIDTH, *head)) | {"o": (*head, WIDTH)}
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys("qkv", (WIDTH, *head)) | {"o": (*head, WIDTH)}
     shapes |= {"up": (WIDTH, 4 * WIDTH), "down": (4 * WIDTH, WIDTH)}
     one = {name: floats(*[LAYERS][:scanned], *shape) for name, shape in shapes.items()}
     params = {"embed": floats(WORDS, WIDTH), "head": floats(WIDTH, WORDS), "layers": one if scanned else [one] * LAYERS}

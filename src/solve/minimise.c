@@ -65,7 +65,7 @@ static void save_root(struct search *search)
     relaxation_set_prices(relaxation, root->prices, &lead->meter);
     double bound = relaxation_sweep(relaxation, &lead->domains, limits, &lead->meter);
     root->bound = search->bound = MAX(search->bound, relaxation_proven(relaxation, bound));
-    root->messages = COPY(lead->arena, double, relaxation->messages, model->backward_total);
+    root->messages = relaxation_save(lead->arena, relaxation);
     root->beliefs = COPY(lead->arena, double, relaxation->beliefs, model->label_total);
     root->priced = COPY(lead->arena, double, relaxation->priced, model->label_total);
     root->domains = domains_save(lead->arena, &lead->domains);

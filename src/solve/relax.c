@@ -5,9 +5,10 @@
 #include <string.h>
 
 #define MOST_MOMENTUM 0.9
-/* Every sum in a bound is of terms no larger than the bound before the rebate, so its error is a share of
- * that. */
+/* Every sum in a bound is of terms no larger than the bound before the rebate, or of messages from higher
+ * prices, so its error is a share of those. */
 #define ROUNDING 1e-14
+#define STALE 1e3 /* messages this much larger than the priced costs would drown them */
 enum { PLAIN_SWEEPS = 2, PATIENCE = 2, ROUNDING_TRIES = 8 };
 
 struct relaxation relaxation_new(struct arena *arena, const struct solver_model *model)
@@ -24,6 +25,18 @@ struct relaxation relaxation_new(struct arena *arena, const struct solver_model 
         .scratch = NEW(arena, double, model->most_labels),
         .scratch_rows = NEW(arena, int, model->most_labels),
     };
+}
+
+struct warm_start relaxation_save(struct arena *arena, const struct relaxation *relaxation)
+{
+    return (struct warm_start){COPY(arena, double, relaxation->messages, relaxation->model->backward_total),
+                               relaxation->highest_rebate};
+}
+
+void relaxation_restore(struct relaxation *relaxation, struct warm_start saved)
+{
+    memcpy(relaxation->messages, saved.messages, relaxation->model->backward_total * sizeof *saved.messages);
+    relaxation->highest_rebate = saved.highest_rebate;
 }
 
 int64_t sweep_work(const struct solver_model *model)
@@ -88,12 +101,23 @@ static void extrapolate(struct relaxation *relaxation, double momentum)
     }
 }
 
+static void forget_stale_messages(struct relaxation *relaxation)
+{
+    const struct solver_model *model = relaxation->model;
+    if (relaxation->highest_rebate > STALE * (fabs(relaxation->rebate) + (double)model->base_cost)) {
+        memset(relaxation->messages, 0, model->backward_total * sizeof *relaxation->messages);
+        relaxation->highest_rebate = 0;
+    }
+    relaxation->highest_rebate = MAX(relaxation->highest_rebate, fabs(relaxation->rebate));
+}
+
 double relaxation_sweep(struct relaxation *relaxation, const struct domains *domains,
                         struct sweep_limits limits, struct meter *meter)
 {
     const struct solver_model *model = relaxation->model;
     for (size_t i = 0; i < model->label_total; i++)
         relaxation->open_costs[i] = domains->alive[i] ? relaxation->priced[i] : INFINITY;
+    forget_stale_messages(relaxation);
     int64_t work = sweep_work(model);
     double best = -INFINITY, last = -INFINITY;
     for (int done = 0, rising = 0, idle = 0;;) {
@@ -114,7 +138,7 @@ double relaxation_sweep(struct relaxation *relaxation, const struct domains *dom
 
 static double rounding_error(const struct relaxation *relaxation, double bound)
 {
-    return ROUNDING * (fabs(bound) + 2 * fabs(relaxation->rebate)) + 1e-6;
+    return ROUNDING * (fabs(bound) + 2 * relaxation->highest_rebate) + 1e-6;
 }
 
 int64_t relaxation_proven(const struct relaxation *relaxation, double bound)

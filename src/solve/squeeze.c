@@ -1,6 +1,5 @@
 /* Looks for the least overflow, under prices so high that costs only break ties. */
 #include <math.h>
-#include <string.h>
 
 #include "shardplan/solve/worker.h"
 
@@ -23,7 +22,7 @@ int64_t squeeze(struct worker *worker, int rounds, double close_enough)
     const struct solver_model *model = worker->model;
     struct relaxation *relaxation = &worker->relaxation;
     struct arena *scratch = arena_new();
-    const double *messages = COPY(scratch, double, relaxation->messages, model->backward_total);
+    struct warm_start messages = relaxation_save(scratch, relaxation);
     double *weights = NEW(scratch, double, model->row_count),
            *prices = NEW(scratch, double, model->row_count);
     int *labels = NEW(scratch, int, model->variable_count);
@@ -51,7 +50,7 @@ int64_t squeeze(struct worker *worker, int rounds, double close_enough)
             break;
         reweigh(weights, worker->excess, model->row_count, most, MAX(1, most - least));
     }
-    memcpy(relaxation->messages, messages, model->backward_total * sizeof *messages);
+    relaxation_restore(relaxation, messages);
     arena_free(scratch);
     return (int64_t)ceil(fmax(0, fmin(least, (double)COST_FORBIDDEN)));
 }

@@ -158,7 +158,7 @@ static void take_side(struct worker *worker, const struct split *split, bool sid
 }
 
 /* Strong branching: bounds both sides at the present prices, from the same messages. */
-static void try_split(struct worker *worker, struct split *split, const double *messages, double floor)
+static void try_split(struct worker *worker, struct split *split, struct warm_start messages, double floor)
 {
     struct relaxation *relaxation = &worker->relaxation;
     double cutoff = (double)worker_cutoff(worker), open = MAX(1, cutoff - floor);
@@ -167,7 +167,7 @@ static void try_split(struct worker *worker, struct split *split, const double *
         size_t mark = worker->domains.trail_length;
         double bound = INFINITY;
         take_side(worker, split, side);
-        memcpy(relaxation->messages, messages, worker->model->backward_total * sizeof *messages);
+        relaxation_restore(relaxation, messages);
         if (domains_propagate(&worker->domains))
             bound =
                 relaxation_sweep(relaxation, &worker->domains,
@@ -189,8 +189,7 @@ static const struct split *choose_split(struct splitter *splitter, const double 
     if (splitter->splits.count && priced - (double)bound <= open / 2)
         return splitter->splits.at;
     add_tied_splits(splitter, MAX(1, MIN(open, priced - (double)bound)));
-    const double *messages =
-        COPY(splitter->scratch, double, worker->relaxation.messages, worker->model->backward_total);
+    struct warm_start messages = relaxation_save(splitter->scratch, &worker->relaxation);
     double floor = worker->relaxation.belief_floor;
     const struct split *best = splitter->splits.at;
     EACH (split, splitter->splits) {

@@ -63,7 +63,6 @@ void worker_restart(struct worker *worker, const struct root *root, const uint8_
                     const double *prices)
 {
     domains_restore(&worker->domains, domains);
-    memcpy(worker->relaxation.messages, root->messages,
-           worker->model->backward_total * sizeof *root->messages);
+    relaxation_restore(&worker->relaxation, root->messages);
     relaxation_set_prices(&worker->relaxation, prices, &worker->meter);
 }

@@ -9,14 +9,21 @@
 struct relaxation {
     const struct solver_model *model;
     variable_kernel *kernel;
-    double *priced;      /* by label: its cost, plus its bytes at their prices */
-    double *price_sums;  /* of the rows before each */
-    double rebate;       /* the capacities at their prices */
-    double *messages;    /* the first `backward_total` are all that a sweep starts from */
-    double *beliefs;     /* by label: no labeling with it costs less than `belief_floor` plus this */
-    double belief_floor; /* both are as of the last sweep */
+    double *priced;        /* by label: its cost, plus its bytes at their prices */
+    double *price_sums;    /* of the rows before each */
+    double rebate;         /* the capacities at their prices */
+    double *messages;      /* the first `backward_total` are all that a sweep starts from */
+    double highest_rebate; /* of those that the messages were passed under, and so their size */
+    double *beliefs;       /* by label: no labeling with it costs less than `belief_floor` plus this */
+    double belief_floor;   /* both are as of the last sweep */
     double *open_costs, *earlier_messages, *scratch;
     int *scratch_rows;
+};
+
+/* A copy of the messages that a sweep starts from. */
+struct warm_start {
+    const double *messages;
+    double highest_rebate;
 };
 
 struct sweep_limits {
@@ -26,6 +33,8 @@ struct sweep_limits {
 };
 
 struct relaxation relaxation_new(struct arena *arena, const struct solver_model *model);
+struct warm_start relaxation_save(struct arena *arena, const struct relaxation *relaxation);
+void relaxation_restore(struct relaxation *relaxation, struct warm_start saved);
 /* A price for each row. The messages stay, as a warm start. */
 void relaxation_set_prices(struct relaxation *relaxation, const double *prices, struct meter *meter);
 /* Sweeps at least once, and returns a bound on the live labelings that fit; infinite if none is permitted.

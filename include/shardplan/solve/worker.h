@@ -31,7 +31,8 @@ struct worker {
 
 /* What the stages after the first bound start from. */
 struct root {
-    double *prices, *messages, *beliefs, *priced;
+    double *prices, *beliefs, *priced;
+    struct warm_start messages;
     const uint8_t *domains;
     int64_t bound;
 };

@@ -107,6 +107,16 @@ START_TEST(no_budget_beats_a_claim_on_random_graphs)
 }
 END_TEST
 
+/* Here no rounded plan fits for many rounds, so the solver's prices rise by thirty orders of magnitude. */
+START_TEST(claims_hold_after_prices_run_away)
+{
+    struct subject subject = random_subject(4768);
+    struct claim claim = claim_under(subject, 1820 + 29 * _i);
+    ck_assert_int_gt(claim.peak, 0);
+    ck_assert_double_le(claim.bound, claim.seconds);
+}
+END_TEST
+
 START_TEST(no_budget_beats_a_claim_on_models)
 {
     hold_claims_to_account(model_subject(_i), getenv("BOUNDS_GRAPHS") ? 5 : 2);
@@ -248,6 +258,7 @@ SUITE(bounds)
     const char *asked = getenv("BOUNDS_GRAPHS");
     int batches = (asked ? (int)strtol(asked, NULL, 10) : USUAL_GRAPHS) / GRAPHS_A_BATCH;
     tcase_add_loop_test(tc, rows_count_no_more_than_the_evaluator, 0, MAX(1, batches / 4));
+    tcase_add_loop_test(tc, claims_hold_after_prices_run_away, 0, 2);
     tcase_add_loop_test(tc, no_budget_beats_a_claim_on_random_graphs, 0, batches);
 }
 
