@@ -8,21 +8,29 @@
 #include "shardplan/read/options.h"
 #include "shardplan/search/layout.h"
 
+static const struct flag *first_model_flag(const struct run *run)
+{
+    EACH (given, run->flags)
+        if (given->flag->group & FLAGS_MODEL)
+            return given->flag;
+    return NULL;
+}
+
 bool load_input(struct run *run, const char *path, struct input_file *input)
 {
     struct source *source = NEW(run->arena, struct source, 1);
     *input = (struct input_file){0};
     if (!file_read(run->arena, path, source, run->diag))
         return false;
-    if (is_config(source))
+    /* A model's flags show that a file which is no program was meant as a configuration. */
+    const struct flag *model_flag = first_model_flag(run);
+    if (is_config(source) ||
+        (model_flag && !read_graph(run->arena, source, &(struct diag){.arena = run->arena})))
         return (input->config = read_config(run->arena, source, run->diag)) != NULL;
-    EACH (given, run->flags)
-        if (given->flag->group & FLAGS_MODEL)
-            return diag_error(run->diag, flag_place(run, given->flag->name),
-                              "this option is for a model's config.json, and '%s' is a program",
-                              source->name) ||
-                   diag_hint(run->diag,
-                             "a program has its own shapes; for its devices give --mesh or --devices");
+    if (model_flag)
+        return diag_error(run->diag, flag_place(run, model_flag->name),
+                          "this option is for a model's config.json, and '%s' is a program", source->name) ||
+               diag_hint(run->diag, "a program has its own shapes; for its devices give --mesh or --devices");
     input->graph = read_graph(run->arena, source, run->diag);
     return input->graph && graph_admit(run->arena, input->graph, run->diag);
 }

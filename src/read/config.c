@@ -267,7 +267,7 @@ static const struct model_type *find_type(const struct reader *r)
     if (name)
         diag_error(r->diag, s.place, "shardplan cannot build a model of type '%.100s'", name);
     else
-        diag_error(r->diag, s.place, "expected the name of a model type");
+        diag_error(r->diag, s.place, "expected the name of a model type in \"model_type\"");
     diag_hint(r->diag, "it builds %s; %s", text_string(&all),
               json_object_get(r->given, "text_config")
                   ? "for the language model alone, save this file's \"text_config\" as a file"

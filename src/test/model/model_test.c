@@ -207,6 +207,10 @@ START_TEST(models_and_programs_are_told_apart)
 {
     assert_contains(run_command("testdata/configs/gpt2.json --mesh 2").err, "a model needs --sequence");
     assert_contains(run_command("testdata/faults/few-kv-heads.json --mesh 2 --batch 4").err, "is a program");
+    const char *commented = scratch_file("commented.json", "// mine\n{\"model_type\": \"llama\"}");
+    assert_contains(run_command("%s --mesh 2 --batch 4", commented).err, "no comments");
+    const char *untyped = scratch_file("untyped.json", "{\"hidden_size\": 64}");
+    assert_contains(run_command("%s --mesh 2 --batch 4", untyped).err, "model_type");
     const char *plan = scratch_file("plan.json", command_output(TINY " --layout dp=2"));
     ck_assert_int_eq(run_command("check testdata/configs/gpt2.json %s", plan).status, 1);
     const char *graph = scratch_file(
