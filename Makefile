@@ -99,8 +99,11 @@ $(BUILD)/fail_allocation.so: src/test/tools/fail_allocation.c
 	$(COMPILE) -shared -fPIC -o $@ $<
 
 # The Python scripts, with the JAX helper on eight CPU devices. The first run installs JAX with micromamba.
+JAX_TESTS ?= test_*.py
+
 test-jax: $(BUILD)/shardplan
-	SHARDPLAN=$< PYTHONPATH=scripts "$$(sh scripts/xla/setup.sh)" -B -m unittest discover --start-directory scripts/tests
+	SHARDPLAN=$< PYTHONPATH=scripts "$$(sh scripts/xla/setup.sh)" -B -m unittest discover --start-directory scripts/tests \
+		--pattern '$(JAX_TESTS)'
 
 # Each schedule with each model and number of stages, of which test-jax runs a few.
 test-pipelines: $(BUILD)/shardplan
