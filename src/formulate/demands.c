@@ -9,6 +9,7 @@ enum { LOOK_BACK = 32 };
 struct collector {
     struct arena *arena;
     const struct groups *groups;
+    const enum cloning *cloning;
     struct demands *demands;
 };
 
@@ -20,7 +21,9 @@ static bool same_choice(struct spec_choice a, struct spec_choice b)
 static void add_demand(struct collector *collector, struct use use, struct spec_choice choice)
 {
     const struct value *value = use.instr->operands[use.operand];
-    if (is_scalar(value) || same_choice(choice, collector->groups->values[value->id]))
+    /* A roll's slice passes its demands on, even if it has one element. */
+    bool is_always_whole = is_scalar(value) && collector->cloning[value->instr->id] != CLONED_FROM_SMALL;
+    if (is_always_whole || same_choice(choice, collector->groups->values[value->id]))
         return;
     struct demands *demands = &collector->demands[value->id];
     int at = MAX(0, demands->list.count - LOOK_BACK);
@@ -46,7 +49,8 @@ const struct demands *demands_collect(struct arena *arena, struct candidate_cach
                                       const struct groups *groups)
 {
     const struct setup *setup = cache->setup;
-    struct collector collector = {arena, groups, NEW(arena, struct demands, setup->graph->values.count)};
+    struct collector collector = {arena, groups, setup->cloning,
+                                  NEW(arena, struct demands, setup->graph->values.count)};
     for (int id = setup->graph->instrs.count - 1; id >= 0; id--) {
         struct instr *instr = setup->graph->instrs.at[id];
         /* What is made from scalars costs nothing in any spec. */

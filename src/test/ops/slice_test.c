@@ -67,6 +67,17 @@ START_TEST(roll_moves_only_what_changes_device)
 }
 END_TEST
 
+START_TEST(roll_by_one_element_reads_a_resharded_operand)
+{
+    const char *path =
+        scratch_file("m.hlo", "HloModule m\nENTRY e {\nx = f32[4] parameter(0)\nw = f32[4] exponential(x)\n"
+                              "a = f32[1] slice(w), slice={[3:4]}\nb = f32[3] slice(w), slice={[0:3]}\n"
+                              "y = f32[4] concatenate(a, b), dimensions={0}\n}\n");
+    ck_assert_int_eq(plan_count(command_json("%s --mesh 3 --pin w=[x]", path), "all-gather"), 1);
+    ck_assert_int_eq(plan_count(command_json("%s --mesh 2 --pin w=[-] --pin y=[x]", path), "all-gather"), 0);
+}
+END_TEST
+
 START_TEST(row_is_written_where_the_cache_lies)
 {
     json_t *plan = command_json(FAULTS "cache-write.json --mesh 8");
@@ -166,6 +177,7 @@ SUITE(slice)
     tcase_add_loop_test(tc, halos_are_what_the_neediest_tile_lacks, 2, 7);
     tcase_add_test(tc, stencil_is_split_with_halos);
     tcase_add_loop_test(tc, roll_moves_only_what_changes_device, 0, COUNT(rolls));
+    tcase_add_test(tc, roll_by_one_element_reads_a_resharded_operand);
     tcase_add_test(tc, row_is_written_where_the_cache_lies);
     tcase_add_test(tc, scatter_costs_what_it_writes_unless_it_must_copy);
     tcase_add_test(tc, offloaded_array_keeps_its_spec_and_pays_for_its_copies);
