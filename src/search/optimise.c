@@ -18,6 +18,7 @@ enum {
     /* A problem of so few labels is solved in a moment, so its solutions can be tried one by one. */
     TINY_PROBLEM = 1000,
     MOST_RANKING_SOLVES = 100,
+    LARGE_GRAPH = 30000, /* instructions */
 };
 #define CLOSE_PEAK 1.01      /* a peak this near the estimate is not worth lowering */
 #define WORTH_LOOSENING 1.04 /* of the cost of the last plan that did not fit */
@@ -329,6 +330,14 @@ static bool solve_with_memory(struct optimiser *optimiser)
              use_time_left(optimiser) && avoid_large_stops(optimiser)));
 }
 
+/* Many rewrites are searched in turn, and on such a graph each solve takes a second or more. */
+static bool is_one_of_many_large(const struct optimiser *optimiser)
+{
+    const struct options *options = optimiser->options;
+    return (options->remat == REMAT_AUTO || options->accumulate == ACCUMULATE_AUTO) &&
+           optimiser->best->setup->graph->instrs.count > LARGE_GRAPH;
+}
+
 static bool misses_overlap(const struct optimiser *optimiser)
 {
     const struct outcome *outcome = &optimiser->best->outcome;
@@ -401,7 +410,7 @@ bool search_optimise(struct best *best, const struct search_settings *settings, 
     bool done = solve_without_memory(&optimiser) &&
                 (!latest_is_over_budget(&optimiser) || is_of_no_use(&optimiser) ||
                  must_stop(&optimiser, optimiser.opening_seconds) || solve_with_memory(&optimiser)) &&
-                (is_of_no_use(&optimiser) || reweigh(&optimiser));
+                (is_of_no_use(&optimiser) || is_one_of_many_large(&optimiser) || reweigh(&optimiser));
     arena_free(optimiser.arena);
     return done;
 }
